@@ -65,13 +65,21 @@ extern "C" fn check_range<const WRITE: bool>(address: usize, size: usize, pc: us
     }
 }
 
+/// Checks a plain access that has failed the hit test.
 #[inline(always)]
-extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize) {
+pub extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize) {
     // SAFETY: only threads of the detector set the state's planes.
     let has_read = || unsafe { hits_shared(&context::current().state, address, size) };
-    if WRITE || !(crate::process::map().is_shared(address) && has_read()) {
+    if WRITE || !crate::process::map().is_shared(address) {
         record::<WRITE>(address, size, pc);
+    } else if !has_read() {
+        record_shared(address, size, pc);
     }
+}
+
+#[inline(never)]
+extern "C" fn record_shared(address: usize, size: usize, pc: usize) {
+    with_thread(|thread| thread.miss_shared(address, size, pc));
 }
 
 #[inline(never)]

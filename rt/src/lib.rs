@@ -18,6 +18,7 @@ mod detector;
 mod epoch;
 mod history;
 mod lock;
+mod prefetch;
 mod registry;
 mod shadow;
 mod site;

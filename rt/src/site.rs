@@ -22,6 +22,8 @@ const BLENDS: usize = ENTRIES / 4;
 /// Blends are tried in this many entries first, so that a few of them touch few pages.
 const BLEND_WINDOW: usize = 1 << 16;
 
+const MEMO_BITS: u32 = 14;
+
 const SITE_TAG: u64 = 1 << 62;
 const BLEND_TAG: u64 = 1 << 63;
 const KINDS: [AccessKind; 10] = {
@@ -132,6 +134,8 @@ impl Blend {
 pub(crate) struct Sites {
     keys: Zeroed<[AtomicU64; ENTRIES]>,
     blends_of_site: Zeroed<[AtomicU8; ENTRIES]>,
+    /// The latest answers of [`blend`](Self::blend), each with the rest of its question above it.
+    memos: Zeroed<[AtomicU64; 1 << MEMO_BITS]>,
     blends: AtomicUsize,
     overflowed: AtomicBool,
 }
@@ -145,6 +149,7 @@ impl Sites {
         let sites = Self {
             keys: Zeroed::new(),
             blends_of_site: Zeroed::new(),
+            memos: Zeroed::new(),
             blends: AtomicUsize::new(0),
             overflowed: AtomicBool::new(false),
         };
@@ -161,7 +166,18 @@ impl Sites {
     #[inline(always)]
     pub(crate) fn intern(&self, site: Site) -> SiteId {
         // Neighbours in the code are neighbours in the table, and share its pages.
-        let first = (site.0 as usize >> 3) % ENTRIES;
+        self.intern_from(site, site.0 as usize >> 3)
+    }
+
+    /// [`intern`](Self::intern) for a call, which stands for accesses of many kinds and sizes.
+    #[inline(always)]
+    pub(crate) fn intern_call(&self, site: Site) -> SiteId {
+        self.intern_from(site, (site.0 as usize >> 3) + (hash(site.0) >> 18))
+    }
+
+    #[inline(always)]
+    fn intern_from(&self, site: Site, first: usize) -> SiteId {
+        let first = first % ENTRIES;
         if self.keys[first].load(Relaxed) == site.0 {
             return SiteId(first as u32);
         }
@@ -201,12 +217,22 @@ impl Sites {
         if rest == site || rest.is_mixed() {
             return rest;
         }
-        self.blend_different(Blend { site, bytes, rest })
+        // Multiplying by an odd number loses none of the key's bits, which fill the word.
+        let mixed = (Blend { site, bytes, rest }.key() << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let memo = &self.memos[(mixed >> (64 - MEMO_BITS)) as usize];
+        let label = mixed << MEMO_BITS | 1 << SITE_BITS;
+        let mut id = memo.load(Relaxed) ^ label;
+        if id >> SITE_BITS != 0 {
+            id = self.find_blend(rest, site, bytes).0.into();
+            memo.store(label | id, Relaxed);
+        }
+        SiteId(id as u32)
     }
 
+    #[cold]
     #[inline(never)]
-    fn blend_different(&self, mut blend: Blend) -> SiteId {
-        let site = blend.site;
+    fn find_blend(&self, rest: SiteId, site: SiteId, bytes: u8) -> SiteId {
+        let mut blend = Blend { site, bytes, rest };
         if let Some(last) = Blend::from_key(self.key(blend.rest)).filter(|last| last.site == site) {
             blend.bytes |= last.bytes;
             blend.rest = last.rest;

@@ -1,5 +1,12 @@
 //! Start-up, calls and plain accesses.
 
+use std::mem::offset_of;
+
+use racewatch_abi::entry::ThreadState;
+use racewatch_abi::shadow::{
+    HIT_BITS, MAP_TABLE_OFFSET, READ_CELL_OFFSET, REGION_SHIFT, REGIONS, WORD_IN_REGION,
+    WRITE_CELL_OFFSET,
+};
 use racewatch_report::raw::AccessKind;
 
 use crate::context::{self, with_thread};
@@ -28,22 +35,58 @@ extern "C" fn sized<const WRITE: bool, const SIZE: usize>(address: usize, pc: us
     check::<WRITE>(address, SIZE, pc);
 }
 
+/// Defines `$symbol` as the hit test for `$size` bytes in one word. Most calls end here, and in
+/// assembly they need no second jump to learn their return address.
+macro_rules! tested {
+    ($symbol:expr, 16, $write:literal) => {
+        symbol!("globl", $symbol, ["mov rsi, [rsp]", "jmp {0}"], sym sized::<$write, 16>);
+    };
+    ($symbol:expr, $size:literal, $write:literal) => {
+        symbol!(
+            "globl",
+            $symbol,
+            [
+                ".if {size} > 1", "test dil, {size} - 1", "jnz 3f", ".endif",
+                "mov rsi, [rip + __racewatch_map@GOTPCREL]",
+                "mov rax, rdi", "shr rax, {shift}", "and eax, {regions} - 1",
+                "mov edx, edi", "and edx, {word}",
+                "add rdx, [rsi + 8 * rax + {table}]",
+                "mov rax, [rip + __racewatch_thread@GOTTPOFF]",
+                "mov rax, fs:[rax + {stamp}]",
+                "xor rax, [rsi + rdx + {row}]",
+                ".if {size} == 8", "test rax, {bits} | 0xff", ".else",
+                "mov ecx, edi", "and ecx, 7", "shr al, cl", "test rax, {bits} | ((1 << {size}) - 1)",
+                ".endif",
+                "jnz 2f",
+                "ret",
+                "2:", "mov esi, {size}", "mov rdx, [rsp]", "jmp {miss}",
+                "3:", "mov rsi, [rsp]", "jmp {check}",
+            ],
+            size = const $size,
+            shift = const REGION_SHIFT,
+            regions = const REGIONS,
+            word = const WORD_IN_REGION,
+            table = const MAP_TABLE_OFFSET,
+            stamp = const offset_of!(ThreadState, stamp),
+            row = const if $write { WRITE_CELL_OFFSET } else { READ_CELL_OFFSET },
+            bits = const HIT_BITS as i64,
+            miss = sym entry::miss::<$write>,
+            check = sym sized::<$write, $size>,
+        );
+    };
+}
+
 /// Defines the accesses of each size. A volatile one is plain, and a read and write is a write.
 macro_rules! accesses {
-    ($($size:literal)+) => {$(
+    (@ $size:tt, $write:literal, $($name:literal)+) => {$(
+        tested!(concat!("__tsan_", $name, $size), $size, $write);
+    )+};
+    ($($size:tt)+) => {$(
         accesses!(@ $size, false, "read" "unaligned_read" "volatile_read" "unaligned_volatile_read");
         accesses!(@ $size, true, "write" "unaligned_write" "volatile_write" "unaligned_volatile_write");
         accesses!(@ $size, true, "read_write" "unaligned_read_write");
         symbol!("globl", concat!("__tsan_read", $size, "_pc"), ["jmp {0}"], sym sized::<false, $size>);
         symbol!("globl", concat!("__tsan_write", $size, "_pc"), ["jmp {0}"], sym sized::<true, $size>);
-    )+};
-    (@ $size:literal, $write:literal, $($name:literal)+) => {$(
-        symbol!(
-            "globl",
-            concat!("__tsan_", $name, $size),
-            ["mov rsi, [rsp]", "jmp {0}"],
-            sym sized::<$write, $size>
-        );
     )+};
 }
 

@@ -22,6 +22,7 @@ use bytemuck::Zeroable;
 use racewatch_abi::shadow::REGION_SHIFT;
 
 use crate::cell::{Cell, Header, Slot};
+use crate::prefetch;
 use crate::spin::SpinLock;
 use crate::zeroed::Zeroed;
 pub(crate) use hot::{Hot, State as HotState, Visit};
@@ -108,14 +109,33 @@ impl Region {
         &self.chunks[address % REGION / CHUNK]
     }
 
+    /// Asks for the lines that an access will need once it has the lock.
+    #[inline(always)]
+    pub(crate) fn prefetch<const WRITE: bool>(&self, address: usize) {
+        let cells = self.cells.word(address);
+        prefetch::to_write(&self.pages[address % REGION / PAGE]);
+        prefetch::to_write(cells.read);
+        match WRITE {
+            true => prefetch::to_write(cells.write),
+            false => prefetch::to_read(cells.write),
+        }
+    }
+
     /// Locks the page of `address`.
     #[inline(always)]
     pub(crate) fn lock(&self, address: usize) -> Page<'_> {
         let index = address % REGION / PAGE;
         let mut page = Page::new(address, &self.cells, self.pages[index].lock());
         if !page.is_touched() {
-            page.touch(self.chunk(address).touch(address));
+            page = self.touch(page);
         }
+        page
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn touch<'a>(&self, mut page: Page<'a>) -> Page<'a> {
+        page.touch(self.chunk(page.start).touch(page.start));
         page
     }
 }
@@ -264,6 +284,12 @@ pub(crate) fn pieces(mut range: Range<usize>, unit: usize) -> impl Iterator<Item
         range.start = range.end.min((start | (unit - 1)).saturating_add(1));
         (start < range.end).then_some(start..range.start)
     })
+}
+
+/// Whether `size` bytes at `address` lie in one word, and are not none.
+#[inline(always)]
+pub(crate) fn is_in_word(address: usize, size: usize) -> bool {
+    size.wrapping_sub(1) < WORD - address % WORD
 }
 
 /// The bytes of one word that `size` bytes at `address` take up.

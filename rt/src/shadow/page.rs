@@ -89,6 +89,14 @@ pub(crate) struct Extra {
     pub(crate) heat: Heat,
 }
 
+impl Extra {
+    #[cold]
+    #[inline(never)]
+    fn boxed() -> Box<Self> {
+        Box::default()
+    }
+}
+
 /// For each word, how many atomic operations it has seen lately.
 pub(crate) struct Heat(pub(crate) [u8; PAGE_WORDS]);
 
@@ -98,11 +106,12 @@ impl Default for Heat {
     }
 }
 
+/// All zeros while the page is untouched, and its cells are the chunk's.
 pub(super) struct PageState {
-    /// Whether the cells are real, and no longer the chunk's.
-    touched: bool,
-    /// A bit for each word of which `extra` holds something.
-    complex: u64,
+    /// A bit for each word that has no object, hot atomic or plane.
+    ordinary: u64,
+    /// A bit for each word that has a spill.
+    spilled: u64,
     extra: Option<Box<Extra>>,
 }
 
@@ -124,12 +133,12 @@ impl<'a> Page<'a> {
 
     #[inline(always)]
     pub(super) fn is_touched(&self) -> bool {
-        self.state.touched
+        self.state.ordinary != 0 || self.state.extra.is_some()
     }
 
     #[inline(always)]
     pub(super) fn touch(&mut self, fill: Cell) {
-        self.state.touched = true;
+        self.state.ordinary = u64::MAX;
         if fill != Cell::EMPTY {
             self.fill(0..PAGE_WORDS, fill);
         }
@@ -156,7 +165,27 @@ impl<'a> Page<'a> {
     /// A bit for each word that has more than its two cells.
     #[inline(always)]
     pub(crate) fn complex(&self) -> u64 {
-        self.state.complex
+        !self.state.ordinary | self.state.spilled
+    }
+
+    /// Whether a word has nothing but its cells and its spill.
+    #[inline(always)]
+    pub(crate) fn is_ordinary(&self, word: usize) -> bool {
+        self.state.ordinary >> word & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_spill(&self, word: usize) -> bool {
+        self.state.spilled >> word & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn change_spill<R>(&mut self, change: impl FnOnce(&mut Spill) -> R) -> R {
+        let state = &mut *self.state;
+        let spill = &mut state.extra.get_or_insert_with(Extra::boxed).spill;
+        let result = change(spill);
+        state.spilled = spill.words();
+        result
     }
 
     #[inline(always)]
@@ -167,20 +196,21 @@ impl<'a> Page<'a> {
     /// Call [`settle`](Self::settle) after changing it.
     #[inline(always)]
     pub(crate) fn extra(&mut self) -> &mut Extra {
-        self.state.extra.get_or_insert_default()
+        self.state.extra.get_or_insert_with(Extra::boxed)
     }
 
     #[inline(always)]
     pub(crate) fn settle(&mut self) {
-        let complex = |extra: &Extra| {
-            extra.spill.words() | extra.objects.words() | extra.shared | extra.hot_words
-        };
-        self.state.complex = self.state.extra.as_deref().map_or(0, complex);
+        let state = &mut *self.state;
+        if let Some(extra) = &state.extra {
+            state.ordinary = !(extra.objects.words() | extra.shared | extra.hot_words);
+            state.spilled = extra.spill.words();
+        }
     }
 
     pub(super) fn drop_extra(&mut self) {
         self.state.extra = None;
-        self.state.complex = 0;
+        (self.state.ordinary, self.state.spilled) = (u64::MAX, 0);
     }
 
     /// The hot atomic at `span`, which is made so unless one of another shape is in the way.

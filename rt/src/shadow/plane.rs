@@ -3,6 +3,7 @@
 //! Data that many threads read would otherwise make them fight over its cells. With a plane each,
 //! they only look at the cells, and a writer visits all the planes.
 
+use std::cell::UnsafeCell;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -50,15 +51,19 @@ unsafe impl Send for Displaced {}
 /// It changes under the lock of its reader or, if it has none, of its page.
 pub(crate) struct Plane {
     latest: [Slot; PAGE_WORDS],
-    older: SpinLock<Option<Box<Spill>>>,
+    /// Only a plane with a reader has any.
+    older: UnsafeCell<Option<Box<Spill>>>,
     pub(crate) reader: Option<Arc<Reader>>,
 }
+
+// SAFETY: `older` is used only under the lock of the reader.
+unsafe impl Sync for Plane {}
 
 impl Default for Plane {
     fn default() -> Self {
         Self {
             latest: std::array::from_fn(|_| Slot::default()),
-            older: SpinLock::default(),
+            older: UnsafeCell::default(),
             reader: None,
         }
     }
@@ -85,8 +90,21 @@ impl Plane {
         }
     }
 
+    /// `reading` is that of the plane's reader, here and below.
+    #[inline(always)]
+    fn older<'a>(&'a self, _reading: &'a mut Reading) -> &'a mut Spill {
+        // SAFETY: the reader's lock is held, and stays borrowed for as long as the result.
+        unsafe { &mut *self.older.get() }.get_or_insert_with(Spill::boxed)
+    }
+
     /// Replaces each read of a word. Returns the bytes of those that it kept.
-    fn update(&self, word: usize, mut change: impl FnMut(Cell) -> Cell) -> u8 {
+    #[inline(always)]
+    fn update(
+        &self,
+        reading: Option<&mut Reading>,
+        word: usize,
+        mut change: impl FnMut(Cell) -> Cell,
+    ) -> u8 {
         let mut bytes = 0;
         let mut change = |cell| {
             let cell = change(cell);
@@ -95,22 +113,21 @@ impl Plane {
         };
         let (latest, mut has_older) = self.latest(word);
         let latest = change(latest);
-        if has_older {
-            let mut older = self.older.lock();
-            let older = older.get_or_insert_default();
-            older.update(word, change);
-            has_older = older.words() >> word & 1 != 0;
+        if let Some(reading) = reading.filter(|_| has_older) {
+            has_older = self.older(reading).update(word, change);
         }
         self.set(word, latest, has_older);
         bytes
     }
 
+    #[inline(always)]
     fn set(&self, word: usize, latest: Cell, has_older: bool) {
-        self.latest[word].set(Cell(latest.0 | (u64::from(has_older) * HAS_OLDER)));
+        self.latest[word % PAGE_WORDS].set(Cell(latest.0 | (u64::from(has_older) * HAS_OLDER)));
     }
 
-    fn add_older(&self, word: usize, cell: Cell) {
-        self.older.lock().get_or_insert_default().push(word, cell);
+    #[inline(always)]
+    fn add_older(&self, reading: &mut Reading, word: usize, cell: Cell) {
+        self.older(reading).push(word, cell);
         self.set(word, self.latest(word).0, true);
     }
 
@@ -118,18 +135,17 @@ impl Plane {
     pub(crate) fn settle(&self) -> Option<SpinGuard<'_, Reading>> {
         let mut reading = self.reader.as_ref()?.0.lock();
         if let Some(old) = reading.displaced.take_if(|old| old.plane == self.into()) {
-            self.add_older(old.word, old.cell);
+            self.add_older(&mut reading, old.word, old.cell);
         }
         Some(reading)
     }
 
     /// Takes out the reads of `span` in some `words`. Returns those that still have one.
     pub(super) fn take(&self, span: Span, words: u64, mut taken: impl FnMut(usize, Cell)) -> u64 {
-        let _lock = self.settle();
-        let mut left = 0;
+        let (mut reading, mut left) = (self.settle(), 0);
         for word in set_bits(words).filter(|&word| self.latest[word].get() != Cell::EMPTY) {
             let bytes = span.bytes(word);
-            let kept = self.update(word, |cell| {
+            let kept = self.update(reading.as_deref_mut(), word, |cell| {
                 if cell.bytes() & bytes != 0 {
                     taken(word, cell.with_bytes(cell.bytes() & bytes));
                 }
@@ -142,8 +158,8 @@ impl Plane {
 
     /// Bytes of a word that are sure to have a read here.
     #[inline(never)]
-    pub(crate) fn bytes(&self, word: usize) -> u8 {
-        self.update(word, |cell| cell)
+    pub(crate) fn bytes(&self, reading: &mut Reading, word: usize) -> u8 {
+        self.update(Some(reading), word, |cell| cell)
     }
 
     /// Adds the first read of a word to a plane that has no reader.
@@ -172,16 +188,18 @@ impl Plane {
             }
             old.cell.is_empty()
         });
-        self.update(word, |cell| cell.without(new.bytes()));
-        let (rest, has_older) = self.latest(word);
-        let (latest, cell) = new.displace(rest, sites);
+        let (latest, mut has_older) = self.latest(word);
+        if has_older {
+            has_older = (self.older(reading)).update(word, |cell| cell.without(new.bytes()));
+        }
+        let (latest, cell) = new.displace(latest.without(new.bytes()), sites);
         self.set(word, latest, has_older);
         if cell.is_empty() {
             return;
         }
         if let Some(old) = reading.displaced.replace(Displaced { plane, word, cell }) {
             // SAFETY: it is another of this thread's planes.
-            unsafe { old.plane.as_ref() }.add_older(old.word, old.cell);
+            unsafe { old.plane.as_ref() }.add_older(reading, old.word, old.cell);
         }
     }
 }

@@ -13,6 +13,8 @@ struct Node {
     next: Link,
 }
 
+/// In this order, so that all but the heads share a cache line.
+#[repr(C)]
 pub(crate) struct Spill {
     words: u64,
     nodes: Vec<Node>,
@@ -32,13 +34,19 @@ impl Default for Spill {
 }
 
 impl Spill {
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn boxed() -> Box<Self> {
+        Box::default()
+    }
+
     /// A bit for each word whose list is not empty.
     #[inline(always)]
     pub(crate) fn words(&self) -> u64 {
         self.words
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, word: usize, cell: Cell) {
         debug_assert!(!cell.is_empty());
         let next = self.heads[word];
@@ -56,11 +64,12 @@ impl Spill {
         self.words |= 1 << word;
     }
 
-    /// Replaces each cell of a word, and drops those that become empty.
+    /// Replaces each cell of a word, and drops those that become empty. Returns whether any is left.
     #[inline(always)]
-    pub(crate) fn update(&mut self, word: usize, mut change: impl FnMut(Cell) -> Cell) {
+    pub(crate) fn update(&mut self, word: usize, mut change: impl FnMut(Cell) -> Cell) -> bool {
+        let word = word % PAGE_WORDS;
         if self.words >> word & 1 == 0 {
-            return;
+            return false;
         }
         let (mut previous, mut link) = (0, self.heads[word]);
         while link != 0 {
@@ -81,5 +90,6 @@ impl Spill {
         if previous == 0 {
             self.words &= !(1 << word);
         }
+        previous != 0
     }
 }

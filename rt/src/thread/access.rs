@@ -1,6 +1,5 @@
 //! Plain reads and writes.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::ops::Range;
 
 use racewatch_abi::shadow::stamp;
@@ -8,7 +7,8 @@ use racewatch_report::raw::AccessKind;
 
 use super::Thread;
 use crate::cell::Cell;
-use crate::shadow::{CHUNK, PAGE, Span, WORD, bytes_of, pieces, set_bits};
+use crate::prefetch;
+use crate::shadow::{CHUNK, PAGE, Span, bytes_of, is_in_word, pieces, set_bits};
 use crate::site::Site;
 
 impl Thread<'_> {
@@ -41,6 +41,7 @@ impl Thread<'_> {
     }
 
     /// [`read`](Self::read) or [`write`](Self::write), for an access that has failed the hit test.
+    /// A read of a shared word is faster through [`miss_shared`](Self::miss_shared).
     #[inline(always)]
     pub fn miss<const WRITE: bool>(&mut self, address: usize, size: usize, pc: usize) {
         let kind = match WRITE {
@@ -48,6 +49,14 @@ impl Thread<'_> {
             false => AccessKind::Read,
         };
         self.record::<WRITE>(address, size, kind, pc);
+    }
+
+    /// [`read`](Self::read), for an access that has failed [`hits_shared`](super::hits_shared).
+    #[inline(always)]
+    pub fn miss_shared(&mut self, address: usize, size: usize, pc: usize) {
+        if self.ignored.accesses == 0 {
+            self.read_shared(address, size, Site::new(pc, AccessKind::Read, size));
+        }
     }
 
     /// An access that hits adds nothing to what this thread has done in its current epoch. Another
@@ -61,8 +70,13 @@ impl Thread<'_> {
         pc: usize,
     ) {
         let range = address..address.saturating_add(size);
-        if !(self.shadow.map()).hits_all::<WRITE>(range, stamp(self.epoch().0)) {
+        if (self.shadow.map()).hits_all::<WRITE>(range.clone(), stamp(self.epoch().0)) {
+            return;
+        }
+        if WRITE || !self.is_shared(address) {
             self.record::<WRITE>(address, size, kind, pc);
+        } else if self.ignored.accesses == 0 && !self.has_read_shared(&range) {
+            self.read_shared(address, size, Site::new(pc, kind, size));
         }
     }
 
@@ -77,30 +91,27 @@ impl Thread<'_> {
         if self.ignored.accesses > 0 {
             return;
         }
-        prefetch(address);
-        if size.wrapping_sub(1) >= WORD - address % WORD {
+        let data = std::ptr::without_provenance::<u8>(address);
+        match WRITE {
+            true => prefetch::to_write(data),
+            false => prefetch::to_read(data),
+        }
+        if !is_in_word(address, size) {
             let range = address..address.saturating_add(size);
             return self.access_range::<WRITE>(range, Site::new(pc, kind, size));
         }
-        let site = Site::new(pc, kind, size);
-        if !WRITE && self.is_shared(address) {
-            return self.read_shared_word(address, size, site);
-        }
-        let cells = self.shadow.peek(address);
-        prefetch(std::ptr::from_ref(if WRITE { cells.read } else { cells.write }).addr());
-        let new = self.log_at(site, address, size).plain::<WRITE>();
-        let (page, word) = (self.shadow.lock(address), address % PAGE / WORD);
+        let (site, region) = (Site::new(pc, kind, size), self.shadow.region(address));
+        region.prefetch::<WRITE>(address);
+        let new = self.log_at(site, address, size);
         let new = new.with_bytes(bytes_of(address, size));
-        if page.complex() >> word & 1 != 0 || !self.record_simply(page.word(word), new) {
-            self.record_complex::<WRITE>(page, address, site, new);
-        }
+        self.record_in_word::<WRITE>(region.lock(address), address, site, new);
     }
 
     #[inline(never)]
     pub(super) fn access_range<const WRITE: bool>(&mut self, range: Range<usize>, site: Site) {
         let is_in_page = range.len().wrapping_sub(1) < PAGE - range.start % PAGE;
         let is_shared = !WRITE && self.is_shared(range.start);
-        if range.is_empty() || is_in_page && is_shared && self.has_read_shared(&range) {
+        if range.is_empty() || is_shared && self.has_read_shared(&range) {
             return;
         }
         let new = self.log_at(site, range.start, range.len()).plain::<WRITE>();
@@ -125,7 +136,7 @@ impl Thread<'_> {
         let new = new.plain::<false>();
         for mut range in pieces(range, PAGE) {
             if self.is_shared(range.start) {
-                range.start = self.read_shared(range.clone(), new);
+                range.start = self.read_shared_words(range.clone(), new);
             }
             if !range.is_empty() {
                 self.record_span(&mut self.shadow.lock(range.start), Span::new(&range), new);
@@ -162,11 +173,4 @@ impl Thread<'_> {
             }
         }
     }
-}
-
-/// No load overtakes the taking of a lock, so what is needed after it is asked for before.
-#[inline(always)]
-fn prefetch(address: usize) {
-    // SAFETY: a prefetch may have any address.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)) };
 }

@@ -7,6 +7,7 @@ mod heap;
 mod held;
 mod ignore;
 mod locks;
+mod ordinary;
 mod races;
 mod shared;
 mod stack;
@@ -195,7 +196,7 @@ impl<'d> Thread<'d> {
         });
         // The cell outlasts the history, so it gets the more telling of the two places.
         if let Some(pc) = self.stack.call_into_std() {
-            id = sites.intern(site.with_pc(pc));
+            id = sites.intern_call(site.with_pc(pc));
         }
         Cell::new(epoch, id, site.kind())
     }

@@ -10,7 +10,10 @@ use rustc_hash::FxHashMap;
 
 use super::Thread;
 use crate::cell::Cell;
-use crate::shadow::{PAGE, Page, Plane, PlaneIndex, Reader, Reading, Span, WORD, bytes_of};
+use crate::prefetch;
+use crate::shadow::{
+    PAGE, Page, Plane, PlaneIndex, Reader, Reading, Span, WORD, bytes_of, is_in_word,
+};
 use crate::site::Site;
 
 /// How many of a page's planes a new reader looks at for one to take over.
@@ -80,31 +83,31 @@ impl<'d> Thread<'d> {
         let (mark, word) = (self.shadow.peek(address).read.get(), address % PAGE / WORD);
         let safe = mark.is_shared()
             && (!mark.is_write() && self.view.knows(mark.epoch())
-                || new.bytes() & !plane.bytes(word) == 0);
+                || new.bytes() & !plane.bytes(reading, word) == 0);
         if safe {
             plane.record(reading, word, new, &self.detector.sites);
         }
         safe
     }
 
-    /// Checks and records a read within one word, which was seen to be shared.
-    #[inline(never)]
-    pub(super) fn read_shared_word(&mut self, address: usize, size: usize, site: Site) {
-        let (bytes, plane) = (bytes_of(address, size), self.plane(address));
-        if plane.is_some_and(|(plane, _)| plane.hits(address % PAGE, size, stamp(self.epoch().0))) {
-            return;
+    /// Checks and records a read whose first word was seen to be shared.
+    #[inline(always)]
+    pub(super) fn read_shared(&mut self, address: usize, size: usize, site: Site) {
+        if !is_in_word(address, size) {
+            return self.access_range::<false>(address..address.saturating_add(size), site);
         }
-        let new = self.log_at(site, address, size).with_bytes(bytes);
-        let record = |(plane, reader): (_, &Reader)| {
-            self.record_in_plane(plane, &mut reader.0.lock(), address, new)
-        };
-        if plane.is_some_and(record) {
-            return;
+        prefetch::to_read(std::ptr::without_provenance::<u8>(address));
+        let new = self.log_at(site, address, size).plain::<false>();
+        let new = new.with_bytes(bytes_of(address, size));
+        if let Some((plane, reader)) = self.plane(address) {
+            if self.record_in_plane(plane, &mut reader.0.lock(), address, new) {
+                return;
+            }
         }
         self.record_complex::<false>(self.shadow.lock(address), address, site, new);
     }
 
-    /// Whether the thread's plane shows a read of `range`, which lies in one page, in this epoch.
+    /// Whether `range` lies in one page, and the thread's plane shows a read of it in this epoch.
     #[inline(always)]
     pub(super) fn has_read_shared(&self, range: &Range<usize>) -> bool {
         let hits =
@@ -116,7 +119,7 @@ impl<'d> Thread<'d> {
     /// Records a read within one page, without the page's lock, for as long as its words are shared
     /// and it is sure not to race. Returns the address that it got to.
     #[inline(never)]
-    pub(super) fn read_shared(&mut self, range: Range<usize>, new: Cell) -> usize {
+    pub(super) fn read_shared_words(&mut self, range: Range<usize>, new: Cell) -> usize {
         let Some((plane, reader)) = self.plane(range.start) else {
             return range.start;
         };

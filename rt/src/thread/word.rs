@@ -9,28 +9,28 @@ use std::ops::Range;
 
 use super::Thread;
 use crate::cell::Cell;
-use crate::shadow::{Extra, PAGE, Page, Span, WORD, Word};
+use crate::shadow::{Extra, PAGE, Page, Span, WORD};
 use crate::site::Site;
 
 impl Thread<'_> {
     /// Checks and records an access to some bytes of a locked page.
     #[inline(always)]
     pub(super) fn record_span(&mut self, page: &mut Page, span: Span, new: Cell) {
-        let complex = page.complex() & span.word_bits();
-        if complex != 0 {
+        if page.complex() & span.word_bits() != 0 {
             self.prepare(page, span, new);
         }
         let Range {
             start: mut word,
             end,
         } = span.words();
-        let whole_end = span.end / WORD;
+        let (whole_end, complex) = (span.end / WORD, page.complex());
         while word < end {
-            let (cells, bytes) = (page.word(word), span.bytes(word));
+            let (cells, new) = (page.word(word), new.with_bytes(span.bytes(word)));
             let (before, ahead) = (cells.both(), complex >> word);
-            if ahead & 1 != 0 || !self.record_simply(cells, new.with_bytes(bytes)) {
-                self.record_any_word(page, word, new.with_bytes(bytes));
-            } else if bytes == u8::MAX {
+            let is_ordinary = !new.is_atomic() && self.is_ordinary(page, word, before);
+            if !is_ordinary || ahead & 1 != 0 || !self.record_simply(cells, before, new) {
+                self.record_any_word(page, word, new, is_ordinary);
+            } else if new.bytes() == u8::MAX {
                 // Whole words with the same cells end up with the same cells too.
                 let (after, limit) = (cells.both(), word + ahead.trailing_zeros() as usize);
                 let rest = page.words(word + 1..limit.min(whole_end));
@@ -43,8 +43,27 @@ impl Thread<'_> {
         }
     }
 
-    /// Checks and records a plain access within one word, of which
-    /// [`record_simply`](Self::record_simply) is not capable. Unlocks the page, and reports.
+    /// Checks and records a plain access within one word. Unlocks the page, and reports.
+    #[inline(always)]
+    pub(super) fn record_in_word<const WRITE: bool>(
+        &mut self,
+        mut page: Page,
+        address: usize,
+        site: Site,
+        new: Cell,
+    ) {
+        let word = address % PAGE / WORD;
+        let (cells, new) = (page.word(word), new.plain::<WRITE>());
+        let before = cells.both();
+        let is_done = self.is_ordinary(&page, word, before)
+            && (!page.has_spill(word) && self.record_simply(cells, before, new)
+                || self.record_with_spill(&mut page, word, before, new));
+        if !is_done {
+            self.record_complex::<WRITE>(page, address, site, new);
+        }
+    }
+
+    /// [`record_in_word`](Self::record_in_word) with no shortcut.
     #[inline(never)]
     pub(super) fn record_complex<const WRITE: bool>(
         &mut self,
@@ -90,41 +109,12 @@ impl Thread<'_> {
         }
     }
 
-    /// Records a plain access that needs no more than the two cells, and finds no race. This is
-    /// [`record_word`](Self::record_word) cut down for speed; it changes nothing if it declines.
-    #[inline(always)]
-    pub(super) fn record_simply(&mut self, cells: Word, new: Cell) -> bool {
-        let [write, read] = cells.both();
-        // An echo's epoch is that of the write.
-        let is_simple = !new.is_atomic()
-            && write.both_ordinary(read)
-            && self.view.knows(write.epoch())
-            && self.view.knows(read.epoch());
-        if !is_simple {
-            return false;
-        }
-        let old = if new.is_write() { write } else { read };
-        let mut cell = new;
-        if old.bytes() & !new.bytes() != 0 && old.is_write() == new.is_write() {
-            if !old.is_like(new) {
-                return false;
-            }
-            cell = new.join(old, &self.detector.sites);
-        }
-        if new.is_write() {
-            cells.write.set(cell);
-            let rest = read.bytes() & !new.bytes();
-            if rest != 0 && !read.is_write() {
-                cell = read.with_bytes(rest);
-            }
-        }
-        cells.read.set(cell);
-        true
-    }
-
     /// Has the code of `record_word` once for each common kind.
     #[inline(never)]
-    fn record_any_word(&mut self, page: &mut Page, word: usize, new: Cell) {
+    fn record_any_word(&mut self, page: &mut Page, word: usize, new: Cell, is_ordinary: bool) {
+        if is_ordinary && self.record_with_spill(page, word, page.word(word).both(), new) {
+            return;
+        }
         if new.is_plain_read() {
             self.record_word(page, word, new.plain::<false>());
         } else if new.is_plain_write() && !new.is_freed() {

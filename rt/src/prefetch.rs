@@ -1,0 +1,17 @@
+//! Asks for cache lines early. No load overtakes the taking of a lock, so the lines that are needed
+//! after it would otherwise arrive one by one.
+
+use std::arch::asm;
+
+#[inline(always)]
+pub(crate) fn to_read<T>(place: *const T) {
+    // SAFETY: a prefetch may have any address.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) place, options(readonly, nostack, preserves_flags)) };
+}
+
+/// Takes the line from other cores at once, where a load and a store would ask twice.
+#[inline(always)]
+pub(crate) fn to_write<T>(place: *const T) {
+    // SAFETY: as above. Processors that lack the instruction skip it.
+    unsafe { asm!("prefetchw [{}]", in(reg) place, options(readonly, nostack, preserves_flags)) };
+}
