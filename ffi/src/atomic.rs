@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use racewatch_abi::atomic::{Descriptor, Order, Update};
 use racewatch_report::raw::AtomicKind;
-use racewatch_rt::{Effect, Transfer};
+use racewatch_rt::{Effect, Transfer, prefetch};
 
 use crate::context::with_thread;
 use crate::export::Caller;
@@ -143,6 +143,7 @@ impl Location {
         operation: impl Fn() -> (u128, Effect),
         transfer: impl FnOnce(u128) -> Transfer,
     ) -> u128 {
+        prefetch::to_write(self.address);
         let (address, size) = self.probe();
         let transfer = |&old: &u128| Some(transfer(old));
         with_thread(|thread| thread.atomic_noted(address, size, caller.pc(), &operation, transfer))

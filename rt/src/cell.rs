@@ -156,7 +156,23 @@ impl Cell {
         if self.bytes() & !old.bytes() == 0 {
             return old;
         }
-        let site = sites.blend(old.site(), self.site(), self.bytes());
+        self.with_both(old, sites.blend(old.site(), self.site(), self.bytes()))
+    }
+
+    /// [`join`](Self::join), if that takes no search.
+    #[inline(always)]
+    pub(crate) fn join_quickly(self, old: Self, sites: &Sites) -> Option<Self> {
+        if self.bytes() & !old.bytes() == 0 {
+            return Some(old);
+        }
+        Some(self.with_both(
+            old,
+            sites.recent_blend(old.site(), self.site(), self.bytes())?,
+        ))
+    }
+
+    #[inline(always)]
+    fn with_both(self, old: Self, site: SiteId) -> Self {
         Self((self.0 | old.0) & !SITE | u64::from(site.0) << SITE_SHIFT)
     }
 

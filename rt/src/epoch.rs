@@ -14,10 +14,12 @@ const BLOCKS: usize = (1 << (32 - BLOCK_SHIFT)) - 1;
 
 /// A thread's number. Numbers are never reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub(crate) struct ThreadId(pub(crate) u32);
 
 /// Only epochs of one thread compare meaningfully.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub(crate) struct Epoch(pub(crate) u32);
 
 impl Epoch {

@@ -320,8 +320,29 @@ impl Recorder {
         self.push(Event::Access(access));
     }
 
+    /// Whether [`short_access`](Self::short_access) may be called.
+    #[inline(always)]
+    pub(crate) fn is_ready(&self) -> bool {
+        self.written + 1 != self.next_pause && !self.stack_is_stale
+    }
+
+    /// [`access`](Self::access) within one word, with no call.
+    #[inline(always)]
+    pub(crate) fn short_access(&mut self, access: Access) {
+        debug_assert!(self.is_ready() && access.size < LONG);
+        self.write(Event::Access(access));
+    }
+
     #[inline(always)]
     fn push(&mut self, event: Event) {
+        if self.write(event) == self.next_pause {
+            self.pause();
+        }
+    }
+
+    /// Returns the new count.
+    #[inline(always)]
+    fn write(&mut self, event: Event) -> usize {
         // Orders the last count before the overwrite, for the test in `newest_first`.
         fence(Release);
         let written = self.written;
@@ -332,9 +353,7 @@ impl Recorder {
         slot[1].store(narrow, Relaxed);
         self.written = written + 1;
         self.history.written.store(written + 1, Release);
-        if written + 1 == self.next_pause {
-            self.pause();
-        }
+        written + 1
     }
 
     #[cold]

@@ -18,7 +18,7 @@ mod detector;
 mod epoch;
 mod history;
 mod lock;
-mod prefetch;
+pub mod prefetch;
 mod registry;
 mod shadow;
 mod site;

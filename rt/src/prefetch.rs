@@ -3,6 +3,7 @@
 
 use std::arch::asm;
 
+/// Leaves other cores their copies of the line.
 #[inline(always)]
 pub(crate) fn to_read<T>(place: *const T) {
     // SAFETY: a prefetch may have any address.
@@ -11,7 +12,7 @@ pub(crate) fn to_read<T>(place: *const T) {
 
 /// Takes the line from other cores at once, where a load and a store would ask twice.
 #[inline(always)]
-pub(crate) fn to_write<T>(place: *const T) {
+pub fn to_write<T>(place: *const T) {
     // SAFETY: as above. Processors that lack the instruction skip it.
     unsafe { asm!("prefetchw [{}]", in(reg) place, options(readonly, nostack, preserves_flags)) };
 }

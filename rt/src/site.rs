@@ -65,6 +65,7 @@ pub(crate) struct Site(u64);
 
 impl Site {
     const MAX_SIZE: usize = 64;
+    const CALL: u64 = 1 << 61;
     const PC: u64 = (1 << ADDRESS_BITS) - 1;
 
     #[inline(always)]
@@ -77,7 +78,8 @@ impl Site {
             size
         };
         let details = (kind as u64) << 8 | size as u64;
-        Self(SITE_TAG | details << ADDRESS_BITS | pc as u64)
+        // No address has that bit, but the compiler cannot know.
+        Self(SITE_TAG | details << ADDRESS_BITS | pc as u64 & !Self::CALL)
     }
 
     #[inline(always)]
@@ -85,9 +87,21 @@ impl Site {
         (self.0 & Self::PC) as usize
     }
 
+    /// The same access, put down to the call at `pc`.
     #[inline(always)]
-    pub(crate) fn with_pc(self, pc: usize) -> Self {
-        Self(self.0 & !Self::PC | pc as u64)
+    pub(crate) fn in_call(self, pc: usize) -> Self {
+        Self(self.0 & !Self::PC | Self::CALL | pc as u64)
+    }
+
+    /// Neighbours in the code are neighbours in the table, and share its pages. A call stands for
+    /// accesses of many kinds and sizes, which spread out.
+    #[inline(always)]
+    fn home(self) -> usize {
+        let spread = match self.0 & Self::CALL {
+            0 => 0,
+            _ => hash(self.0) >> 18,
+        };
+        ((self.0 as usize >> 3) + spread) % ENTRIES
     }
 
     #[inline(always)]
@@ -165,23 +179,14 @@ impl Sites {
 
     #[inline(always)]
     pub(crate) fn intern(&self, site: Site) -> SiteId {
-        // Neighbours in the code are neighbours in the table, and share its pages.
-        self.intern_from(site, site.0 as usize >> 3)
+        (self.at_home(site)).unwrap_or_else(|| self.intern_elsewhere(site.0, site.home()))
     }
 
-    /// [`intern`](Self::intern) for a call, which stands for accesses of many kinds and sizes.
+    /// The id of a site that is in the first place where it may be, as most are.
     #[inline(always)]
-    pub(crate) fn intern_call(&self, site: Site) -> SiteId {
-        self.intern_from(site, (site.0 as usize >> 3) + (hash(site.0) >> 18))
-    }
-
-    #[inline(always)]
-    fn intern_from(&self, site: Site, first: usize) -> SiteId {
-        let first = first % ENTRIES;
-        if self.keys[first].load(Relaxed) == site.0 {
-            return SiteId(first as u32);
-        }
-        self.intern_elsewhere(site.0, first)
+    pub(crate) fn at_home(&self, site: Site) -> Option<SiteId> {
+        let home = site.home();
+        (self.keys[home].load(Relaxed) == site.0).then_some(SiteId(home as u32))
     }
 
     #[inline(never)]
@@ -214,19 +219,34 @@ impl Sites {
     /// The id that says: `bytes` by `site`, the other bytes as `rest` says.
     #[inline(always)]
     pub(crate) fn blend(&self, rest: SiteId, site: SiteId, bytes: u8) -> SiteId {
+        (self.recent_blend(rest, site, bytes)).unwrap_or_else(|| {
+            let (id, (memo, label)) = (
+                self.find_blend(rest, site, bytes),
+                self.memo(rest, site, bytes),
+            );
+            memo.store(label | u64::from(id.0), Relaxed);
+            id
+        })
+    }
+
+    /// [`blend`](Self::blend), if that takes no search.
+    #[inline(always)]
+    pub(crate) fn recent_blend(&self, rest: SiteId, site: SiteId, bytes: u8) -> Option<SiteId> {
         if rest == site || rest.is_mixed() {
-            return rest;
+            return Some(rest);
         }
-        // Multiplying by an odd number loses none of the key's bits, which fill the word.
+        let (memo, label) = self.memo(rest, site, bytes);
+        let id = memo.load(Relaxed) ^ label;
+        (id >> SITE_BITS == 0).then_some(SiteId(id as u32))
+    }
+
+    /// Where the id of a blend may be, and the bits above it that show that it is.
+    #[inline(always)]
+    fn memo(&self, rest: SiteId, site: SiteId, bytes: u8) -> (&AtomicU64, u64) {
+        // Multiplying by an odd number loses none of the key's 48 bits.
         let mixed = (Blend { site, bytes, rest }.key() << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let memo = &self.memos[(mixed >> (64 - MEMO_BITS)) as usize];
-        let label = mixed << MEMO_BITS | 1 << SITE_BITS;
-        let mut id = memo.load(Relaxed) ^ label;
-        if id >> SITE_BITS != 0 {
-            id = self.find_blend(rest, site, bytes).0.into();
-            memo.store(label | id, Relaxed);
-        }
-        SiteId(id as u32)
+        (memo, mixed << MEMO_BITS | 1 << SITE_BITS)
     }
 
     #[cold]

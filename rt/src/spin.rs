@@ -24,6 +24,7 @@ impl Backoff {
 
 /// A spin lock. All zeros is a valid, unlocked one if it is a valid `T`.
 #[derive(Default)]
+#[repr(C)]
 pub struct SpinLock<T> {
     locked: AtomicBool,
     value: UnsafeCell<T>,
@@ -48,6 +49,12 @@ impl<T> SpinLock<T> {
             self.contend();
         }
         SpinGuard(self)
+    }
+
+    /// Takes the lock, unless it is held.
+    #[inline(always)]
+    pub fn try_lock(&self) -> Option<SpinGuard<'_, T>> {
+        (!self.locked.swap(true, Ordering::Acquire)).then(|| SpinGuard(self))
     }
 
     #[cold]

@@ -3,21 +3,23 @@
 //! A program may have had a million threads, of which a few are active. So a clock is a short list
 //! of entries that changed lately, over a tree that it shares with the clocks it has met.
 
+mod list;
 mod tree;
 
 use smallvec::SmallVec;
 
 use crate::epoch::{Epoch, ThreadId};
+use list::Entry;
 use tree::Tree;
 
 /// How many entries the list holds before they move to the tree.
-const RECENT_LIMIT: usize = 24;
+const RECENT_LIMIT: usize = 80;
 
 /// For each thread, the last of its epochs that happens before some point.
 #[derive(Clone, Default)]
 pub(crate) struct VectorClock {
     /// Sorted by thread. Each entry is later than that thread's entry in `base`.
-    recent: SmallVec<[(ThreadId, Epoch); 4]>,
+    recent: SmallVec<[Entry; 4]>,
     base: Tree,
 }
 
@@ -28,9 +30,9 @@ impl VectorClock {
 
     #[inline]
     pub(crate) fn get(&self, thread: ThreadId) -> Epoch {
-        match self.recent.iter().find(|entry| entry.0 == thread) {
-            Some(entry) => entry.1,
-            None => self.base.get(thread),
+        match list::search(&self.recent, thread) {
+            Ok(at) => self.recent[at].1,
+            Err(_) => self.base.get(thread),
         }
     }
 
@@ -38,11 +40,10 @@ impl VectorClock {
     #[inline]
     pub(crate) fn advance(&mut self, thread: ThreadId, epoch: Epoch) {
         debug_assert!(epoch > self.get(thread));
-        match self.recent.iter().position(|entry| entry.0 >= thread) {
-            Some(at) if self.recent[at].0 == thread => self.recent[at].1 = epoch,
-            at => {
-                let at = at.unwrap_or(self.recent.len());
-                self.recent.insert(at, (thread, epoch));
+        match list::search(&self.recent, thread) {
+            Ok(at) => self.recent[at].1 = epoch,
+            Err(at) => {
+                self.recent.insert(at, Entry(thread, epoch));
                 self.settle();
             }
         }
@@ -51,7 +52,9 @@ impl VectorClock {
     /// Advances a thread's entry if it is a recent one, and no earlier than `least`.
     #[inline(always)]
     pub(crate) fn advance_from(&mut self, thread: ThreadId, least: Epoch, epoch: Epoch) -> bool {
-        let entry = self.recent.iter_mut().find(|entry| entry.0 == thread);
+        let entry = list::search(&self.recent, thread)
+            .ok()
+            .map(|at| &mut self.recent[at]);
         let entry = entry.filter(|entry| entry.1 >= least);
         entry.map(|entry| entry.1 = epoch).is_some()
     }
@@ -63,20 +66,15 @@ impl VectorClock {
         }
         let same_base = self.base.is(&other.base);
         // Clocks that meet often list the same threads.
-        let pairs = self.recent.iter_mut().zip(&other.recent);
-        let alike = pairs.take_while(|(mine, theirs)| mine.0 == theirs.0);
-        let mut at = alike.fold(0, |count, (mine, theirs)| {
-            mine.1 = mine.1.max(theirs.1);
-            count + 1
-        });
-        for &(thread, epoch) in &other.recent[at..] {
+        let mut at = list::join_alike(&mut self.recent, &other.recent);
+        for &Entry(thread, epoch) in &other.recent[at..] {
             while self.recent.get(at).is_some_and(|mine| mine.0 < thread) {
                 at += 1;
             }
             match self.recent.get_mut(at) {
                 Some(mine) if mine.0 == thread => mine.1 = mine.1.max(epoch),
                 _ if same_base || epoch > self.base.get(thread) => {
-                    self.recent.insert(at, (thread, epoch));
+                    self.recent.insert(at, Entry(thread, epoch));
                 }
                 _ => {}
             }
@@ -100,7 +98,7 @@ impl VectorClock {
 
     fn settle(&mut self) {
         if self.recent.len() > RECENT_LIMIT {
-            for (thread, epoch) in self.recent.drain(..) {
+            for Entry(thread, epoch) in self.recent.drain(..) {
                 self.base.set(thread, epoch);
             }
         }
@@ -161,7 +159,7 @@ mod tests {
     }
 
     fn step() -> impl Strategy<Value = Step> {
-        let thread = prop_oneof![0..40_u32, 0..700_u32, 0..2_000_000_u32];
+        let thread = prop_oneof![0..100_u32, 0..700_u32, 0..2_000_000_u32];
         prop_oneof![
             20 => (0..4_usize, thread).prop_map(|(clock, thread)| Step::Advance(clock, thread)),
             4 => (0..4_usize, 0..4_usize).prop_map(|(to, from)| Step::Join(to, from)),

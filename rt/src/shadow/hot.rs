@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::page::Span;
 use crate::cell::{Cell, Slot};
 use crate::clock::Release;
+use crate::prefetch;
 use crate::spin::{SpinGuard, SpinLock};
 
 const COOLED: u64 = u64::MAX;
@@ -40,13 +41,14 @@ pub(crate) struct State {
     prune_at: usize,
 }
 
-#[repr(C)]
+/// In this order, so that an operation needs few cache lines.
+#[repr(C, align(64))]
 pub(crate) struct Hot {
-    /// Lies in one word.
-    pub(crate) span: Span,
     /// Counts the changes of the release, from 1. It rises before the operation that makes one.
     version: AtomicU64,
     state: SpinLock<State>,
+    /// Lies in one word.
+    pub(crate) span: Span,
 }
 
 impl Hot {
@@ -84,6 +86,8 @@ impl Hot {
     /// Takes the lock, unless it has cooled.
     #[inline(always)]
     pub(crate) fn lock(&self) -> Option<SpinGuard<'_, State>> {
+        prefetch::to_write(self);
+        prefetch::to_write(&self.span);
         Some(self.state.lock()).filter(|_| !self.has_cooled())
     }
 

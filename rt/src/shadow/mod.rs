@@ -132,6 +132,18 @@ impl Region {
         page
     }
 
+    /// Locks the page, if that takes no waiting and it has been touched.
+    #[inline(always)]
+    pub(crate) fn try_lock(&self, address: usize) -> Option<Page<'_>> {
+        let state = self.pages[address % REGION / PAGE].try_lock()?;
+        Some(Page::new(address, &self.cells, state)).filter(Page::is_touched)
+    }
+
+    #[inline(always)]
+    pub(crate) fn word(&self, address: usize) -> Word<'_> {
+        self.cells.word(address)
+    }
+
     #[cold]
     #[inline(never)]
     fn touch<'a>(&self, mut page: Page<'a>) -> Page<'a> {

@@ -174,18 +174,19 @@ impl<'a> Page<'a> {
         self.state.ordinary >> word & 1 != 0
     }
 
+    /// Replaces each cell in a word's spill.
     #[inline(always)]
-    pub(crate) fn has_spill(&self, word: usize) -> bool {
-        self.state.spilled >> word & 1 != 0
+    pub(crate) fn update_spill(&mut self, word: usize, change: impl FnMut(Cell) -> Cell) {
+        let PageState { spilled, extra, .. } = &mut *self.state;
+        if let Some(extra) = extra.as_mut().filter(|_| *spilled >> word & 1 != 0) {
+            *spilled &= !(u64::from(!extra.spill.update(word, change)) << word);
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn change_spill<R>(&mut self, change: impl FnOnce(&mut Spill) -> R) -> R {
-        let state = &mut *self.state;
-        let spill = &mut state.extra.get_or_insert_with(Extra::boxed).spill;
-        let result = change(spill);
-        state.spilled = spill.words();
-        result
+    pub(crate) fn spill(&mut self, word: usize, cell: Cell) {
+        self.extra().spill.push(word, cell);
+        self.state.spilled |= 1 << word;
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use racewatch_report::raw::AccessKind;
 use super::Thread;
 use crate::cell::Cell;
 use crate::prefetch;
-use crate::shadow::{CHUNK, PAGE, Span, bytes_of, is_in_word, pieces, set_bits};
+use crate::shadow::{CHUNK, PAGE, Span, is_in_word, pieces, set_bits};
 use crate::site::Site;
 
 impl Thread<'_> {
@@ -100,11 +100,7 @@ impl Thread<'_> {
             let range = address..address.saturating_add(size);
             return self.access_range::<WRITE>(range, Site::new(pc, kind, size));
         }
-        let (site, region) = (Site::new(pc, kind, size), self.shadow.region(address));
-        region.prefetch::<WRITE>(address);
-        let new = self.log_at(site, address, size);
-        let new = new.with_bytes(bytes_of(address, size));
-        self.record_in_word::<WRITE>(region.lock(address), address, site, new);
+        self.miss_word::<WRITE>(address, size, Site::new(pc, kind, size));
     }
 
     #[inline(never)]

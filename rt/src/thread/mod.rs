@@ -196,9 +196,30 @@ impl<'d> Thread<'d> {
         });
         // The cell outlasts the history, so it gets the more telling of the two places.
         if let Some(pc) = self.stack.call_into_std() {
-            id = sites.intern_call(site.with_pc(pc));
+            id = sites.intern(site.in_call(pc));
         }
         Cell::new(epoch, id, site.kind())
+    }
+
+    /// [`log_at`](Self::log_at) within one word, unless that would take a call.
+    #[inline(always)]
+    fn log_quickly(&mut self, site: Site, address: usize, size: usize) -> Option<Cell> {
+        if !self.recorder.is_ready() || self.held.has_changed() || self.stack.has_changed() {
+            return None;
+        }
+        let (sites, epoch) = (&self.detector.sites, self.epoch());
+        let id = sites.at_home(site)?;
+        let telling = match self.stack.call_into_std() {
+            Some(pc) => sites.at_home(site.in_call(pc))?,
+            None => id,
+        };
+        self.recorder.short_access(history::Access {
+            address,
+            size,
+            epoch,
+            site: id,
+        });
+        Some(Cell::new(epoch, telling, site.kind()))
     }
 
     #[inline(never)]

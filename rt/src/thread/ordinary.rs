@@ -1,68 +1,125 @@
 //! The shortcuts for a plain access to an *ordinary* word: one with no object, hot atomic or plane,
 //! whose cells hold plain accesses that happen before this one. Each does what the general code in
 //! `word.rs` would, or declines.
+//!
+//! Most misses end here. So each step makes no call but the last, which hands over to a slower step:
+//! nothing has to be saved around it.
 
 use super::Thread;
 use crate::cell::Cell;
-use crate::shadow::{Page, Word};
+use crate::shadow::{PAGE, Page, Region, WORD, Word, bytes_of};
+use crate::site::Site;
 
 impl Thread<'_> {
+    /// Checks, records and reports a plain access within one word.
     #[inline(always)]
-    pub(super) fn is_ordinary(&mut self, page: &Page, word: usize, cells: [Cell; 2]) -> bool {
-        let [write, read] = cells;
-        // An echo's epoch is that of the write.
-        page.is_ordinary(word)
-            && write.both_ordinary(read)
-            && self.view.knows(write.epoch())
-            && self.view.knows(read.epoch())
+    pub(super) fn miss_word<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
+        if let Some(region) = self.shadow.existing_region(address) {
+            region.prefetch::<WRITE>(address);
+            if let Some(new) = self.log_quickly(site, address, size) {
+                let new = new.with_bytes(bytes_of(address, size));
+                return self.record_logged::<WRITE>(region, address, site, new);
+            }
+        }
+        self.log_and_record::<WRITE>(address, size, site);
     }
 
-    /// For a word with no spill. It declines if it would need one, and changes nothing then.
+    #[inline(never)]
+    fn log_and_record<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
+        let new = self.log_at(site, address, size);
+        let new = new.with_bytes(bytes_of(address, size));
+        self.record_logged::<WRITE>(self.shadow.region(address), address, site, new);
+    }
+
     #[inline(always)]
-    pub(super) fn record_simply(&mut self, cells: Word, before: [Cell; 2], new: Cell) -> bool {
-        let cell = match survivor(before, new) {
-            None => new,
-            Some(old) if old.is_like(new) => new.join(old, &self.detector.sites),
-            Some(_) => return false,
+    fn record_logged<const WRITE: bool>(
+        &mut self,
+        region: &Region,
+        address: usize,
+        site: Site,
+        new: Cell,
+    ) {
+        let Some(page) = region.try_lock(address) else {
+            return self.wait_and_record::<WRITE>(address, site, new);
         };
-        store(cells, before, new, cell);
-        true
+        let cells = region.word(address);
+        let before @ [write, read] = cells.both();
+        let is_done = page.complex() >> (address % PAGE / WORD) & 1 == 0
+            && write.both_ordinary(read)
+            && self.view.recalls(write.epoch())
+            && self.view.recalls(read.epoch())
+            && self.record_simply(cells, before, new.plain::<WRITE>());
+        if !is_done {
+            self.record_locked::<WRITE>(page, address, site, new);
+        }
+    }
+
+    #[inline(never)]
+    fn wait_and_record<const WRITE: bool>(&mut self, address: usize, site: Site, new: Cell) {
+        self.record_locked::<WRITE>(self.shadow.lock(address), address, site, new);
+    }
+
+    #[inline(never)]
+    fn record_locked<const WRITE: bool>(
+        &mut self,
+        mut page: Page,
+        address: usize,
+        site: Site,
+        new: Cell,
+    ) {
+        let word = address % PAGE / WORD;
+        let is_done = page.is_ordinary(word)
+            && self.follows(page.word(word).both())
+            && self.record_ordinary(&mut page, word, new.plain::<WRITE>());
+        if !is_done {
+            self.record_complex::<WRITE>(page, address, site, new);
+        }
+    }
+
+    /// Whether both cells are empty, or plain accesses that happen before the next one.
+    #[inline(always)]
+    pub(super) fn follows(&mut self, [write, read]: [Cell; 2]) -> bool {
+        // An echo's epoch is that of the write.
+        write.both_ordinary(read) && self.view.knows(write.epoch()) && self.view.knows(read.epoch())
+    }
+
+    /// For a word with no spill. It declines if it would need one, or has to search for a blend.
+    #[inline(always)]
+    pub(super) fn record_simply(&self, cells: Word, before: [Cell; 2], new: Cell) -> bool {
+        let cell = match survivor(before, new) {
+            None => Some(new),
+            Some(old) if old.is_like(new) => new.join_quickly(old, &self.detector.sites),
+            Some(_) => None,
+        };
+        cell.map(|cell| store(cells, before, new, cell)).is_some()
     }
 
     /// It declines if the spill may hold a race. By then it has dropped only what `new` supersedes.
     #[inline(always)]
-    pub(super) fn record_with_spill(
-        &mut self,
-        page: &mut Page,
-        word: usize,
-        before: [Cell; 2],
-        new: Cell,
-    ) -> bool {
-        let cells = page.word(word);
-        page.change_spill(|spill| {
-            let mut is_ordered = true;
-            spill.update(word, |old| {
-                if old.bytes() & new.bytes() == 0 {
-                    return old;
-                }
-                is_ordered &= self.view.knows(old.epoch());
-                match is_ordered && (new.is_write() || !old.is_write()) {
-                    true => old.without(new.bytes()),
-                    false => old,
-                }
-            });
-            if !is_ordered {
-                return false;
+    pub(super) fn record_ordinary(&mut self, page: &mut Page, word: usize, new: Cell) -> bool {
+        let mut is_ordered = true;
+        page.update_spill(word, |old| {
+            if old.bytes() & new.bytes() == 0 {
+                return old;
             }
-            let mut cell = new;
-            match survivor(before, new) {
-                None => {}
-                Some(old) if old.is_like(new) => cell = new.join(old, &self.detector.sites),
-                Some(old) => spill.push(word, old.without(new.bytes())),
+            is_ordered &= self.view.knows(old.epoch());
+            match is_ordered && (new.is_write() || !old.is_write()) {
+                true => old.without(new.bytes()),
+                false => old,
             }
-            store(cells, before, new, cell);
-            true
-        })
+        });
+        if !is_ordered {
+            return false;
+        }
+        let (cells, mut cell) = (page.word(word), new);
+        let before = cells.both();
+        match survivor(before, new) {
+            None => {}
+            Some(old) if old.is_like(new) => cell = new.join(old, &self.detector.sites),
+            Some(old) => page.spill(word, old.without(new.bytes())),
+        }
+        store(cells, before, new, cell);
+        true
     }
 }
 

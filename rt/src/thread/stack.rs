@@ -56,6 +56,7 @@ impl CallStack {
     pub(super) unsafe fn move_to(&mut self, state: NonNull<ThreadState>) {
         self.state = state;
         self.state().capacity.set(0);
+        self.recorded_depth = usize::MAX;
     }
 
     /// Like `move_to`, but takes the frames along. With no `state` it goes back to its own.
@@ -111,9 +112,10 @@ impl CallStack {
     /// Whether the history's idea of the stack is out of date.
     #[inline(always)]
     pub(super) fn has_changed(&self) -> bool {
-        let frames = self.frames();
-        frames.len() != self.recorded_depth
-            || frames.last().is_some_and(|top| top.get() & RECORDED == 0)
+        let (state, depth) = (self.state(), self.recorded_depth);
+        // SAFETY: the frames had room for the recorded depth, and only `move_to` takes room away.
+        let top = || unsafe { state.frames.get().add(depth - 1).read() };
+        state.depth.get() != depth || depth != 0 && top() & RECORDED == 0
     }
 
     /// Brings it up to date.
@@ -130,16 +132,10 @@ impl CallStack {
             recorder.exit(depth);
         }
         for (level, frame) in (first..).zip(&frames[first..]) {
-            recorder.enter(level, frame.get() & ADDRESS);
-            frame.set(frame.get() | RECORDED);
+            let pc = frame.replace(frame.get() | RECORDED);
+            recorder.enter(level, pc & ADDRESS);
         }
-        let innermost = frames.iter().rev().take(STD_FRAMES);
-        let in_std = innermost
-            .take_while(|frame| frame.get() & FRAME_OF_STD != 0)
-            .count();
-        self.call_into_std = (0 < in_std && in_std < depth.min(STD_FRAMES))
-            .then(|| NonZeroUsize::new(frames[depth - in_std].get() & ADDRESS))
-            .flatten();
+        self.call_into_std = call_into_std(frames);
         self.recorded_depth = depth;
     }
 
@@ -174,6 +170,19 @@ impl CallStack {
             hash.rotate_left(23).wrapping_add(spread(pc))
         })
     }
+}
+
+/// The call that led into std, if the frames end there.
+#[inline(always)]
+fn call_into_std(frames: &[Cell<usize>]) -> Option<NonZeroUsize> {
+    let mut call = 0;
+    for frame in frames.iter().rev().take(STD_FRAMES) {
+        if frame.get() & FRAME_OF_STD == 0 {
+            return NonZeroUsize::new(call & ADDRESS);
+        }
+        call = frame.get();
+    }
+    None
 }
 
 impl Drop for CallStack {

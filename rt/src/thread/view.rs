@@ -51,7 +51,13 @@ impl<'d> View<'d> {
     /// Whether the accesses of `epoch` happen before the thread's next one.
     #[inline(always)]
     pub(super) fn knows(&mut self, epoch: Epoch) -> bool {
-        self.known[epoch.block() % KNOWN].ends_run_with(epoch) || self.look_up(epoch)
+        self.recalls(epoch) || self.look_up(epoch)
+    }
+
+    /// Whether [`knows`](Self::knows) has lately been true of `epoch`, or of a later one nearby.
+    #[inline(always)]
+    pub(super) fn recalls(&self, epoch: Epoch) -> bool {
+        self.known[epoch.block() % KNOWN].ends_run_with(epoch)
     }
 
     #[inline(never)]

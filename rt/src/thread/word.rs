@@ -27,7 +27,7 @@ impl Thread<'_> {
         while word < end {
             let (cells, new) = (page.word(word), new.with_bytes(span.bytes(word)));
             let (before, ahead) = (cells.both(), complex >> word);
-            let is_ordinary = !new.is_atomic() && self.is_ordinary(page, word, before);
+            let is_ordinary = !new.is_atomic() && page.is_ordinary(word) && self.follows(before);
             if !is_ordinary || ahead & 1 != 0 || !self.record_simply(cells, before, new) {
                 self.record_any_word(page, word, new, is_ordinary);
             } else if new.bytes() == u8::MAX {
@@ -44,26 +44,6 @@ impl Thread<'_> {
     }
 
     /// Checks and records a plain access within one word. Unlocks the page, and reports.
-    #[inline(always)]
-    pub(super) fn record_in_word<const WRITE: bool>(
-        &mut self,
-        mut page: Page,
-        address: usize,
-        site: Site,
-        new: Cell,
-    ) {
-        let word = address % PAGE / WORD;
-        let (cells, new) = (page.word(word), new.plain::<WRITE>());
-        let before = cells.both();
-        let is_done = self.is_ordinary(&page, word, before)
-            && (!page.has_spill(word) && self.record_simply(cells, before, new)
-                || self.record_with_spill(&mut page, word, before, new));
-        if !is_done {
-            self.record_complex::<WRITE>(page, address, site, new);
-        }
-    }
-
-    /// [`record_in_word`](Self::record_in_word) with no shortcut.
     #[inline(never)]
     pub(super) fn record_complex<const WRITE: bool>(
         &mut self,
@@ -112,7 +92,7 @@ impl Thread<'_> {
     /// Has the code of `record_word` once for each common kind.
     #[inline(never)]
     fn record_any_word(&mut self, page: &mut Page, word: usize, new: Cell, is_ordinary: bool) {
-        if is_ordinary && self.record_with_spill(page, word, page.word(word).both(), new) {
+        if is_ordinary && self.record_ordinary(page, word, new) {
             return;
         }
         if new.is_plain_read() {
