@@ -81,12 +81,22 @@ impl Location {
         let addend = match update {
             Update::Add => operand,
             Update::Sub => operand.wrapping_neg(),
+            Update::Swap => return self.swap(operand),
             _ => return self.update_in_loop(update, operand),
         };
         sized!(
             self,
             |atomic| atomic.fetch_add(addend as _, SeqCst).into(),
             self.update_in_loop(update, operand)
+        )
+    }
+
+    #[inline(always)]
+    fn swap(self, value: u128) -> u128 {
+        sized!(
+            self,
+            |atomic| atomic.swap(value as _, SeqCst).into(),
+            self.update_in_loop(Update::Swap, value)
         )
     }
 

@@ -102,6 +102,19 @@ impl Context {
         !self.thread.get().is_null() && !gate::is_closed() || wait_for_thread(self)
     }
 
+    /// Follows a successful [`enter`](Self::enter), and leaves.
+    #[inline(always)]
+    fn run<R>(&self, event: impl FnOnce(&mut Thread) -> R) -> R {
+        // SAFETY: it is the leaked box, and `busy` keeps this the only reference.
+        let thread = unsafe { &mut *self.thread.get() };
+        let result = event(thread);
+        if thread.has_reports() {
+            submit(thread);
+        }
+        self.leave();
+        result
+    }
+
     /// Starts to check the calling thread as `thread`. It must be busy.
     pub fn begin(&'static self, mut thread: Thread) {
         // SAFETY: the context lives as long as its system thread, and `end` runs before that ends.
@@ -129,14 +142,30 @@ pub fn with_thread<R>(event: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     if !context.enter() {
         return None;
     }
-    // SAFETY: it is the leaked box, and `busy` keeps this the only reference.
-    let thread = unsafe { &mut *context.thread.get() };
-    let result = event(thread);
-    if thread.has_reports() {
-        findings::submit(thread.take_reports());
+    Some(context.run(event))
+}
+
+/// [`with_thread`] for the most frequent events. It leaves all unusual cases to `otherwise`, which
+/// is its last call, so that it saves no arguments for them.
+#[inline(always)]
+pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce()) {
+    let context = current();
+    if context.busy.load(Relaxed) {
+        return;
     }
-    context.leave();
-    Some(result)
+    context.become_busy();
+    if context.thread.get().is_null() || gate::is_closed() {
+        // A signal that came meanwhile is delivered when `otherwise` leaves the runtime.
+        context.busy.store(false, Release);
+        return otherwise();
+    }
+    context.run(event);
+}
+
+#[cold]
+#[inline(never)]
+fn submit(thread: &mut Thread) {
+    findings::submit(thread.take_reports());
 }
 
 /// Returns whether the context has a thread and may use it. It is still busy then.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use racewatch_abi::entry::Pattern;
 use racewatch_rt::hits_shared;
 
-use crate::context::{self, Thread, with_thread};
+use crate::context::{self, Thread, with_thread, with_thread_or};
 
 /// Defines `$symbol`, which passes its return address to `$function` as the third argument, in the
 /// `preserve_most` convention: of the integer registers only `r11` is lost.
@@ -79,11 +79,19 @@ pub extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize
 
 #[inline(never)]
 extern "C" fn record_shared(address: usize, size: usize, pc: usize) {
-    with_thread(|thread| thread.miss_shared(address, size, pc));
+    let event = |thread: &mut Thread| thread.miss_shared(address, size, pc);
+    with_thread_or(event, || record_slowly::<false>(address, size, pc));
 }
 
 #[inline(never)]
 extern "C" fn record<const WRITE: bool>(address: usize, size: usize, pc: usize) {
+    let event = |thread: &mut Thread| thread.miss::<WRITE>(address, size, pc);
+    with_thread_or(event, || record_slowly::<WRITE>(address, size, pc));
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn record_slowly<const WRITE: bool>(address: usize, size: usize, pc: usize) {
     with_thread(|thread| thread.miss::<WRITE>(address, size, pc));
 }
 

@@ -78,8 +78,8 @@ impl Site {
             size
         };
         let details = (kind as u64) << 8 | size as u64;
-        // No address has that bit, but the compiler cannot know.
-        Self(SITE_TAG | details << ADDRESS_BITS | pc as u64 & !Self::CALL)
+        // The mask lets the compiler see what the other bits are.
+        Self(SITE_TAG | details << ADDRESS_BITS | pc as u64 & Self::PC)
     }
 
     #[inline(always)]

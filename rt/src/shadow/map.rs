@@ -10,7 +10,7 @@ use racewatch_abi::shadow::{
     WRITE_CELL_OFFSET, hits,
 };
 
-use super::{REGION, WORD, Word, bytes_of, pieces};
+use super::{PAGE, PAGE_WORDS, REGION, WORD, Word, bytes_of, pieces};
 use crate::cell::Slot;
 
 /// The cells of a region. Those past its end stay zero.
@@ -28,6 +28,19 @@ impl Cells {
             write: &self.writes[index],
             read: &self.reads[index],
         }
+    }
+
+    /// Some words of the page of `address`.
+    #[inline(always)]
+    pub(super) fn page<'a>(
+        &'a self,
+        address: usize,
+        words: Range<usize>,
+    ) -> impl Iterator<Item = Word<'a>> + use<'a> {
+        let first = address % REGION / PAGE * PAGE_WORDS;
+        let row = |row: &'a [Slot]| &row[first..first + PAGE_WORDS][words.clone()];
+        let both = row(&self.writes).iter().zip(row(&self.reads));
+        both.map(|(write, read)| Word { write, read })
     }
 
     /// The cells that an access must hit, from the word of `address` on.

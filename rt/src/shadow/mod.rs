@@ -23,7 +23,7 @@ use racewatch_abi::shadow::REGION_SHIFT;
 
 use crate::cell::{Cell, Header, Slot};
 use crate::prefetch;
-use crate::spin::SpinLock;
+use crate::spin::{SpinGuard, SpinLock};
 use crate::zeroed::Zeroed;
 pub(crate) use hot::{Hot, State as HotState, Visit};
 use map::Cells;
@@ -109,46 +109,86 @@ impl Region {
         &self.chunks[address % REGION / CHUNK]
     }
 
-    /// Asks for the lines that an access will need once it has the lock.
     #[inline(always)]
-    pub(crate) fn prefetch<const WRITE: bool>(&self, address: usize) {
-        let cells = self.cells.word(address);
-        prefetch::to_write(&self.pages[address % REGION / PAGE]);
-        prefetch::to_write(cells.read);
-        match WRITE {
-            true => prefetch::to_write(cells.write),
-            false => prefetch::to_read(cells.write),
+    pub(crate) fn place(&self, address: usize) -> Place<'_> {
+        Place {
+            address,
+            cells: self.cells.word(address),
+            region: self,
+            state: &self.pages[address % REGION / PAGE],
         }
     }
 
     /// Locks the page of `address`.
     #[inline(always)]
     pub(crate) fn lock(&self, address: usize) -> Page<'_> {
-        let index = address % REGION / PAGE;
-        let mut page = Page::new(address, &self.cells, self.pages[index].lock());
-        if !page.is_touched() {
-            page = self.touch(page);
+        self.place(address).lock().open(address)
+    }
+}
+
+/// Where the records of a word are.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub(crate) address: usize,
+    pub(crate) cells: Word<'a>,
+    region: &'a Region,
+    state: &'a SpinLock<PageState>,
+}
+
+impl<'a> Place<'a> {
+    /// Asks for the lines that an access will need once it has the lock.
+    #[inline(always)]
+    pub(crate) fn prefetch<const WRITE: bool>(self) {
+        prefetch::to_write(self.state);
+        prefetch::to_write(self.cells.read);
+        match WRITE {
+            true => prefetch::to_write(self.cells.write),
+            false => prefetch::to_read(self.cells.write),
         }
-        page
-    }
-
-    /// Locks the page, if that takes no waiting and it has been touched.
-    #[inline(always)]
-    pub(crate) fn try_lock(&self, address: usize) -> Option<Page<'_>> {
-        let state = self.pages[address % REGION / PAGE].try_lock()?;
-        Some(Page::new(address, &self.cells, state)).filter(Page::is_touched)
     }
 
     #[inline(always)]
-    pub(crate) fn word(&self, address: usize) -> Word<'_> {
-        self.cells.word(address)
+    pub(crate) fn lock(self) -> Locked<'a> {
+        Locked(self.region, self.state.lock())
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_lock(self) -> Option<Locked<'a>> {
+        Some(Locked(self.region, self.state.try_lock()?))
+    }
+}
+
+/// The lock of a page that may be untouched. Unlike a [`Page`] it travels in registers.
+pub(crate) struct Locked<'a>(&'a Region, SpinGuard<'a, PageState>);
+
+impl<'a> Locked<'a> {
+    /// Whether the page is touched, and the word has no more than its two cells.
+    #[inline(always)]
+    pub(crate) fn is_simple(&self, word: usize) -> bool {
+        self.1.simple() >> (word % PAGE_WORDS) & 1 != 0
+    }
+
+    /// `address` lies in the page.
+    #[inline(always)]
+    pub(crate) fn open(mut self, address: usize) -> Page<'a> {
+        if !self.1.is_touched() {
+            self = self.touch(address);
+        }
+        Page::new(address, &self.0.cells, self.1)
     }
 
     #[cold]
     #[inline(never)]
-    fn touch<'a>(&self, mut page: Page<'a>) -> Page<'a> {
-        page.touch(self.chunk(page.start).touch(page.start));
-        page
+    fn touch(mut self, address: usize) -> Self {
+        self.1.touch();
+        let fill = self.0.chunk(address).touch(address);
+        if fill != Cell::EMPTY {
+            self.0
+                .cells
+                .page(address, 0..PAGE_WORDS)
+                .for_each(|word| word.set_both([fill; 2]));
+        }
+        self
     }
 }
 

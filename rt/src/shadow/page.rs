@@ -8,8 +8,8 @@ use super::map::Cells;
 use super::objects::Objects;
 use super::plane::Plane;
 use super::spill::Spill;
-use super::{PAGE, PAGE_WORDS, REGION, WORD, Word};
-use crate::cell::{Cell, Slot};
+use super::{PAGE, PAGE_WORDS, WORD, Word};
+use crate::cell::Cell;
 use crate::spin::SpinGuard;
 
 /// Some bytes of a page, as offsets into it. Never empty.
@@ -115,6 +115,23 @@ pub(super) struct PageState {
     extra: Option<Box<Extra>>,
 }
 
+impl PageState {
+    #[inline(always)]
+    pub(super) fn is_touched(&self) -> bool {
+        self.ordinary != 0 || self.extra.is_some()
+    }
+
+    pub(super) fn touch(&mut self) {
+        self.ordinary = u64::MAX;
+    }
+
+    /// A bit for each word that has no more than its two cells.
+    #[inline(always)]
+    pub(super) fn simple(&self) -> u64 {
+        self.ordinary & !self.spilled
+    }
+}
+
 pub(crate) struct Page<'a> {
     pub(crate) start: usize,
     cells: &'a Cells,
@@ -132,29 +149,13 @@ impl<'a> Page<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn is_touched(&self) -> bool {
-        self.state.ordinary != 0 || self.state.extra.is_some()
-    }
-
-    #[inline(always)]
-    pub(super) fn touch(&mut self, fill: Cell) {
-        self.state.ordinary = u64::MAX;
-        if fill != Cell::EMPTY {
-            self.fill(0..PAGE_WORDS, fill);
-        }
-    }
-
-    #[inline(always)]
     pub(crate) fn word(&self, word: usize) -> Word<'a> {
         self.cells.word(self.start + word % PAGE_WORDS * WORD)
     }
 
     #[inline(always)]
     pub(crate) fn words(&self, words: Range<usize>) -> impl Iterator<Item = Word<'a>> + use<'a> {
-        let first = self.start % REGION / WORD;
-        let row = |row: &'a [Slot]| &row[first..first + PAGE_WORDS][words.clone()];
-        let both = row(&self.cells.writes).iter().zip(row(&self.cells.reads));
-        both.map(|(write, read)| Word { write, read })
+        self.cells.page(self.start, words)
     }
 
     #[inline(always)]
@@ -165,7 +166,7 @@ impl<'a> Page<'a> {
     /// A bit for each word that has more than its two cells.
     #[inline(always)]
     pub(crate) fn complex(&self) -> u64 {
-        !self.state.ordinary | self.state.spilled
+        !self.state.simple()
     }
 
     /// Whether a word has nothing but its cells and its spill.

@@ -7,48 +7,51 @@
 
 use super::Thread;
 use crate::cell::Cell;
-use crate::shadow::{PAGE, Page, Region, WORD, Word, bytes_of};
+use crate::shadow::{Locked, PAGE, Page, Place, WORD, Word, bytes_of};
 use crate::site::Site;
 
 impl Thread<'_> {
     /// Checks, records and reports a plain access within one word.
     #[inline(always)]
     pub(super) fn miss_word<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
-        if let Some(region) = self.shadow.existing_region(address) {
-            region.prefetch::<WRITE>(address);
-            if let Some(new) = self.log_quickly(site, address, size) {
-                let new = new.with_bytes(bytes_of(address, size));
-                return self.record_logged::<WRITE>(region, address, site, new);
-            }
+        let Some(region) = self.shadow.existing_region(address) else {
+            return self.log_and_record::<WRITE>(address, size, site);
+        };
+        let place = region.place(address);
+        place.prefetch::<WRITE>();
+        match self.log_quickly(site, address, size) {
+            Some(new) => self.record_logged::<WRITE>(place, size, site, new),
+            None => self.log_and_record::<WRITE>(address, size, site),
         }
-        self.log_and_record::<WRITE>(address, size, site);
     }
 
     #[inline(never)]
     fn log_and_record<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
         let new = self.log_at(site, address, size);
-        let new = new.with_bytes(bytes_of(address, size));
-        self.record_logged::<WRITE>(self.shadow.region(address), address, site, new);
+        let place = self.shadow.region(address).place(address);
+        self.record_logged::<WRITE>(place, size, site, new);
     }
 
     #[inline(always)]
     fn record_logged<const WRITE: bool>(
         &mut self,
-        region: &Region,
-        address: usize,
+        place: Place,
+        size: usize,
         site: Site,
         new: Cell,
     ) {
-        let Some(page) = region.try_lock(address) else {
+        let Place { address, cells, .. } = place;
+        let new = new.plain::<WRITE>().with_bytes(bytes_of(address, size));
+        let Some(page) = place.try_lock() else {
             return self.wait_and_record::<WRITE>(address, site, new);
         };
-        let cells = region.word(address);
         let before @ [write, read] = cells.both();
-        let is_done = page.complex() >> (address % PAGE / WORD) & 1 == 0
+        // No word of an untouched page is simple.
+        let is_done = page.is_simple(address / WORD)
             && write.both_ordinary(read)
             && self.view.recalls(write.epoch())
             && self.view.recalls(read.epoch())
-            && self.record_simply(cells, before, new.plain::<WRITE>());
+            && self.record_simply(cells, before, new);
         if !is_done {
             self.record_locked::<WRITE>(page, address, site, new);
         }
@@ -56,18 +59,19 @@ impl Thread<'_> {
 
     #[inline(never)]
     fn wait_and_record<const WRITE: bool>(&mut self, address: usize, site: Site, new: Cell) {
-        self.record_locked::<WRITE>(self.shadow.lock(address), address, site, new);
+        let page = self.shadow.region(address).place(address).lock();
+        self.record_locked::<WRITE>(page, address, site, new);
     }
 
     #[inline(never)]
     fn record_locked<const WRITE: bool>(
         &mut self,
-        mut page: Page,
+        page: Locked,
         address: usize,
         site: Site,
         new: Cell,
     ) {
-        let word = address % PAGE / WORD;
+        let (mut page, word) = (page.open(address), address % PAGE / WORD);
         let is_done = page.is_ordinary(word)
             && self.follows(page.word(word).both())
             && self.record_ordinary(&mut page, word, new.plain::<WRITE>());

@@ -15,6 +15,7 @@ use crate::shadow::{
     PAGE, Page, Plane, PlaneIndex, Reader, Reading, Span, WORD, bytes_of, is_in_word,
 };
 use crate::site::Site;
+use crate::spin::SpinGuard;
 
 /// How many of a page's planes a new reader looks at for one to take over.
 const ADOPTION_TRIES: usize = 32;
@@ -42,12 +43,18 @@ impl OwnPlanes {
 /// Only a [`Thread`] has changed the `planes` of `state`.
 #[inline(always)]
 pub unsafe fn hits_shared(state: &ThreadState, address: usize, size: usize) -> bool {
-    // SAFETY: a thread keeps its indexes and planes for as long as a state leads to them.
-    let plane = unsafe { state.planes.get().cast::<PlaneIndex>().as_ref() }
-        .and_then(|index| index.get(address / PAGE))
-        // SAFETY: as above.
-        .map(|plane| unsafe { plane.as_ref() });
+    // SAFETY: a thread keeps its planes for as long as a state leads to them.
+    let plane = unsafe { plane_of(state, address).map(|plane| plane.as_ref()) };
     plane.is_some_and(|plane| plane.hits(address % PAGE, size, state.stamp.get()))
+}
+
+/// # Safety
+///
+/// As for [`hits_shared`].
+#[inline(always)]
+unsafe fn plane_of(state: &ThreadState, address: usize) -> Option<NonNull<Plane>> {
+    // SAFETY: a thread keeps its indexes for as long as a state leads to them.
+    unsafe { state.planes.get().cast::<PlaneIndex>().as_ref() }?.get(address / PAGE)
 }
 
 impl<'d> Thread<'d> {
@@ -60,6 +67,19 @@ impl<'d> Thread<'d> {
             .or_else(|| self.index_plane(index, address / PAGE))?;
         // SAFETY: a thread never lets go of them, and only its own methods use the result.
         Some(unsafe { (plane.as_ref(), &*Arc::as_ptr(&self.planes.reader)) })
+    }
+
+    /// The plane and its lock, taken, if that needs no search and no waiting.
+    #[inline(always)]
+    fn try_plane(&self, address: usize) -> Option<(&'d Plane, SpinGuard<'d, Reading>)> {
+        // SAFETY: only this thread sets its state's planes. It never lets go of them or of its lock.
+        let (plane, reader) = unsafe {
+            (
+                plane_of(self.stack.state(), address)?.as_ref(),
+                &*Arc::as_ptr(&self.planes.reader),
+            )
+        };
+        Some((plane, reader.0.try_lock()?))
     }
 
     #[inline(never)]
@@ -97,8 +117,34 @@ impl<'d> Thread<'d> {
             return self.access_range::<false>(address..address.saturating_add(size), site);
         }
         prefetch::to_read(std::ptr::without_provenance::<u8>(address));
-        let new = self.log_at(site, address, size).plain::<false>();
-        let new = new.with_bytes(bytes_of(address, size));
+        match self.log_quickly(site, address, size) {
+            Some(new) => self.read_logged(address, size, site, new),
+            None => self.log_and_read(address, size, site),
+        }
+    }
+
+    #[inline(never)]
+    fn log_and_read(&mut self, address: usize, size: usize, site: Site) {
+        let new = self.log_at(site, address, size);
+        self.read_logged(address, size, site, new);
+    }
+
+    /// Like the steps for an ordinary word, it makes no call but the last.
+    #[inline(always)]
+    fn read_logged(&mut self, address: usize, size: usize, site: Site, new: Cell) {
+        let new = new.plain::<false>().with_bytes(bytes_of(address, size));
+        if let Some((plane, mut reading)) = self.try_plane(address) {
+            let mark = self.shadow.peek(address).read.get();
+            if mark.is_shared() && !mark.is_write() && self.view.recalls(mark.epoch()) {
+                let word = address % PAGE / WORD;
+                return plane.record(&mut reading, word, new, &self.detector.sites);
+            }
+        }
+        self.read_slowly(address, site, new);
+    }
+
+    #[inline(never)]
+    fn read_slowly(&mut self, address: usize, site: Site, new: Cell) {
         if let Some((plane, reader)) = self.plane(address) {
             if self.record_in_plane(plane, &mut reader.0.lock(), address, new) {
                 return;
