@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use racewatch_abi::entry::Pattern;
-use racewatch_rt::hits_shared;
+use racewatch_rt::{Map, hits_shared, prefetch};
 
 use crate::context::{self, Thread, with_thread, with_thread_or};
 
@@ -53,14 +53,28 @@ pub extern "C" fn check<const WRITE: bool>(address: usize, size: usize, pc: usiz
 }
 
 #[inline(always)]
-fn hits_all<const WRITE: bool>(range: Range<usize>) -> bool {
+fn hits_short<const WRITE: bool>(range: Range<usize>) -> bool {
     let stamp = context::current().state.stamp.get();
-    crate::process::map().hits_all::<WRITE>(range, stamp)
+    crate::process::map().hits_short::<WRITE>(range, stamp)
+}
+
+/// The hit test for a range that has failed [`hits_short`].
+#[inline(always)]
+fn hits_long<const WRITE: bool>(range: Range<usize>) -> bool {
+    let stamp = context::current().state.stamp.get();
+    !Map::is_short(&range) && crate::process::map().hits_all::<WRITE>(range, stamp)
 }
 
 #[inline(never)]
 extern "C" fn check_range<const WRITE: bool>(address: usize, size: usize, pc: usize) {
-    if !hits_all::<WRITE>(address..address.saturating_add(size)) {
+    if !hits_short::<WRITE>(address..address.wrapping_add(size)) {
+        check_range_slowly::<WRITE>(address, size, pc);
+    }
+}
+
+#[inline(never)]
+extern "C" fn check_range_slowly<const WRITE: bool>(address: usize, size: usize, pc: usize) {
+    if !hits_long::<WRITE>(address..address.saturating_add(size)) {
         miss::<WRITE>(address, size, pc);
     }
 }
@@ -72,7 +86,10 @@ pub extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize
     let has_read = || unsafe { hits_shared(&context::current().state, address, size) };
     if WRITE || !crate::process::map().is_shared(address) {
         record::<WRITE>(address, size, pc);
-    } else if !has_read() {
+        return;
+    }
+    prefetch::to_read(std::ptr::without_provenance::<u8>(address));
+    if !has_read() {
         record_shared(address, size, pc);
     }
 }
@@ -97,7 +114,16 @@ extern "C" fn record_slowly<const WRITE: bool>(address: usize, size: usize, pc: 
 
 extern "C" fn sweep<const WRITE: bool>(start: usize, end: usize, pattern: u64, pc: usize) {
     // If the gaps of a pattern hit too, so much the better.
-    if end.wrapping_sub(start) >= Thread::LONG_SWEEP || !hits_all::<WRITE>(start..end) {
+    if end.wrapping_sub(start) >= Thread::LONG_SWEEP {
+        sweep_slowly::<WRITE>(start, end, pattern, pc);
+    } else if !hits_short::<WRITE>(start..end) {
+        sweep_medium::<WRITE>(start, end, pattern, pc);
+    }
+}
+
+#[inline(never)]
+extern "C" fn sweep_medium<const WRITE: bool>(start: usize, end: usize, pattern: u64, pc: usize) {
+    if !hits_long::<WRITE>(start..end) {
         sweep_slowly::<WRITE>(start, end, pattern, pc);
     }
 }

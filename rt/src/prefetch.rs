@@ -5,7 +5,7 @@ use std::arch::asm;
 
 /// Leaves other cores their copies of the line.
 #[inline(always)]
-pub(crate) fn to_read<T>(place: *const T) {
+pub fn to_read<T>(place: *const T) {
     // SAFETY: a prefetch may have any address.
     unsafe { asm!("prefetcht0 [{}]", in(reg) place, options(readonly, nostack, preserves_flags)) };
 }

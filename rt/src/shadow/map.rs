@@ -91,6 +91,18 @@ impl Map {
         }
     }
 
+    /// The hit test for a short range, which takes no call. Any other misses.
+    #[inline(always)]
+    pub fn hits_short<const WRITE: bool>(&self, range: Range<usize>, stamp: u64) -> bool {
+        Self::is_short(&range) && self.hits_near::<WRITE>(range, stamp, differences)
+    }
+
+    /// Whether a range is for [`hits_short`](Self::hits_short).
+    #[inline(always)]
+    pub fn is_short(range: &Range<usize>) -> bool {
+        (1..=SHORT).contains(&range.end.wrapping_sub(range.start))
+    }
+
     #[inline(never)]
     fn hits_long<const WRITE: bool>(&self, range: Range<usize>, stamp: u64) -> bool {
         let all = |differences: fn(&[Slot], u64) -> u64| {
@@ -111,11 +123,12 @@ impl Map {
         stamp: u64,
         differences: impl Fn(&[Slot], u64) -> u64,
     ) -> bool {
-        let last_byte = range.start % WORD + (range.end - range.start - 1);
-        let words = &self.cells(range.start).row::<WRITE>(range.start)[..=last_byte / WORD];
-        let head = (u8::MAX << (range.start % WORD)) as u64;
-        let tail = BYTES >> (WORD - 1 - last_byte % WORD);
-        let test = |word: &Slot, bytes| (word.get().0 ^ stamp) & (HIT_BITS | bytes);
+        let last_byte = range.start % WORD + (range.end.wrapping_sub(range.start) - 1);
+        let row = self.cells(range.start).row::<WRITE>(range.start);
+        // SAFETY: a row goes on for `REACH` bytes past the last word of its region.
+        let words = unsafe { row.get_unchecked(..=last_byte / WORD) };
+        let (head, tail) = (HEADS[range.start % WORD], TAILS[last_byte % WORD]);
+        let test = |word: &Slot, mask| (word.get().0 ^ stamp) & mask;
         match words {
             [] => true,
             [only] => test(only, head & tail) == 0,
@@ -143,6 +156,20 @@ impl Map {
         // cells.
         unsafe { &*self.at(self.offset(address).load(Acquire)) }
     }
+}
+
+/// The bits that the hit test compares in the first word of a range, by its first byte.
+const HEADS: [u64; WORD] = masks([0xff, 0xfe, 0xfc, 0xf8, 0xf0, 0xe0, 0xc0, 0x80]);
+/// The same in its last word, by its last byte.
+const TAILS: [u64; WORD] = masks([0x01, 0x03, 0x07, 0x0f, 0x1f, 0x3f, 0x7f, 0xff]);
+
+const fn masks(mut bytes: [u64; WORD]) -> [u64; WORD] {
+    let mut at = 0;
+    while at < WORD {
+        bytes[at] |= HIT_BITS;
+        at += 1;
+    }
+    bytes
 }
 
 /// The longest range for which vectors do not pay.

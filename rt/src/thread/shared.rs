@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 
 use super::Thread;
 use crate::cell::Cell;
-use crate::prefetch;
 use crate::shadow::{
     PAGE, Page, Plane, PlaneIndex, Reader, Reading, Span, WORD, bytes_of, is_in_word,
 };
@@ -116,7 +115,6 @@ impl<'d> Thread<'d> {
         if !is_in_word(address, size) {
             return self.access_range::<false>(address..address.saturating_add(size), site);
         }
-        prefetch::to_read(std::ptr::without_provenance::<u8>(address));
         match self.log_quickly(site, address, size) {
             Some(new) => self.read_logged(address, size, site, new),
             None => self.log_and_read(address, size, site),
