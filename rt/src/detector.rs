@@ -40,7 +40,7 @@ impl Config {
             history_events: 1 << 16 << steps,
             finished_history_bytes: 32 << 20 << steps,
             lock_order: true,
-            hot_after: 32,
+            hot_after: 250,
             noted_atomics: 1 << 16,
             epoch_bits: 32,
         }

@@ -170,6 +170,20 @@ impl<T> Rebuilt<T> {
 }
 
 impl History {
+    /// Puts an event into the owner's `ring`, after `count` others. Returns the new count.
+    #[inline(always)]
+    fn write(&self, ring: &[[AtomicU64; 2]], count: usize, event: Event) -> usize {
+        // Orders the last count before the overwrite, for the test in `newest_first`.
+        fence(Release);
+        // SAFETY: the length is a power of two.
+        let slot = unsafe { ring.get_unchecked(count & (ring.len() - 1)) };
+        let [wide, narrow] = event.encode();
+        slot[0].store(wide, Relaxed);
+        slot[1].store(narrow, Relaxed);
+        self.written.store(count + 1, Release);
+        count + 1
+    }
+
     pub(crate) fn memory(&self) -> usize {
         size_of_val::<[_]>(&self.ring.lock()) + self.trail.lock().memory()
     }
@@ -299,10 +313,18 @@ impl Recorder {
         self.push(Event::KeepLocks { count });
     }
 
+    /// Pushes frames, from `level` on.
     #[inline(always)]
-    pub(crate) fn enter(&mut self, level: usize, pc: usize) {
-        let level = level as u32;
-        self.push(Event::Enter { level, pc });
+    pub(crate) fn enter(&mut self, level: usize, pcs: impl ExactSizeIterator<Item = usize>) {
+        let has_room = pcs.len() < self.next_pause - self.written;
+        let events = (level as u32..)
+            .zip(pcs)
+            .map(|(level, pc)| Event::Enter { level, pc });
+        if !has_room {
+            return events.for_each(|event| self.push(event));
+        }
+        let (ring, history) = (&*self.ring, &*self.history);
+        self.written = events.fold(self.written, |at, event| history.write(ring, at, event));
     }
 
     #[inline(always)]
@@ -343,17 +365,8 @@ impl Recorder {
     /// Returns the new count.
     #[inline(always)]
     fn write(&mut self, event: Event) -> usize {
-        // Orders the last count before the overwrite, for the test in `newest_first`.
-        fence(Release);
-        let written = self.written;
-        // SAFETY: the length is a power of two.
-        let slot = unsafe { self.ring.get_unchecked(written & (self.ring.len() - 1)) };
-        let [wide, narrow] = event.encode();
-        slot[0].store(wide, Relaxed);
-        slot[1].store(narrow, Relaxed);
-        self.written = written + 1;
-        self.history.written.store(written + 1, Release);
-        written + 1
+        self.written = self.history.write(&self.ring, self.written, event);
+        self.written
     }
 
     #[cold]

@@ -110,6 +110,13 @@ impl Thread<'_> {
         if range.is_empty() || is_shared && self.has_read_shared(&range) {
             return;
         }
+        if let Some(region) = self
+            .shadow
+            .existing_region(range.start)
+            .filter(|_| !is_shared)
+        {
+            region.place(range.start).prefetch::<WRITE>();
+        }
         let new = self.log_at(site, range.start, range.len()).plain::<WRITE>();
         let size = site.size().unwrap_or(range.len());
         if is_in_page && !is_shared {

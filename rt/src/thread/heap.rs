@@ -21,6 +21,9 @@ impl Thread<'_> {
     /// `start` is a multiple of 8, and the 8 bytes before it are the allocator's.
     pub fn allocate(&mut self, start: usize, size: usize, pc: usize) {
         debug_assert!(start % WORD == 0);
+        let before = start - WORD;
+        let place = self.shadow.region(before).place(before);
+        place.prefetch::<true>();
         let frames = match self.detector.depot.is_crowded() {
             false => FRAMES,
             true => FRAMES_WHEN_CROWDED,
@@ -37,10 +40,10 @@ impl Thread<'_> {
             0 => self.log(start, size, AccessKind::Allocate, pc),
             _ => Cell::EMPTY,
         };
-        let (before, end) = (start - WORD, start + size.next_multiple_of(WORD));
+        let end = start + size.next_multiple_of(WORD);
 
         let first_page = before..end.min((before + 1).next_multiple_of(PAGE));
-        let mut page = self.shadow.lock(before);
+        let mut page = place.lock().open(before);
         page.replace(Span::new(&first_page), new);
         page.word(before / WORD).set_both(header.encode());
         drop(page);

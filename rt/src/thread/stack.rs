@@ -131,10 +131,8 @@ impl CallStack {
         if first == depth {
             recorder.exit(depth);
         }
-        for (level, frame) in (first..).zip(&frames[first..]) {
-            let pc = frame.replace(frame.get() | RECORDED);
-            recorder.enter(level, pc & ADDRESS);
-        }
+        let mark = |frame: &Cell<usize>| frame.replace(frame.get() | RECORDED) & ADDRESS;
+        recorder.enter(first, frames[first..].iter().map(mark));
         self.call_into_std = call_into_std(frames);
         self.recorded_depth = depth;
     }
