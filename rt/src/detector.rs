@@ -142,6 +142,12 @@ impl Detector {
             .forget(start..range.end.next_multiple_of(WORD));
     }
 
+    /// Frees the shadow memory of a range that the program has given back to the system. Nothing is
+    /// forgotten, so it succeeds only where the range was last written, freed or forgotten whole.
+    pub fn give_back(&self, range: Range<usize>) {
+        self.shadow().give_back(range);
+    }
+
     /// Where the thread had its stack, if it has finished.
     pub fn stack_of_finished(&self, thread: u32) -> Option<Range<usize>> {
         let mut registry = self.registry.lock();

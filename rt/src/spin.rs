@@ -10,15 +10,39 @@ pub struct Backoff(u32);
 
 impl Backoff {
     const SPINS: u32 = 6;
+    const YIELDS: u32 = 12;
+    const SHORTEST_SLEEP_NS: i64 = 50_000;
+    const DOUBLINGS: u32 = 9;
 
     /// Waits once.
     pub fn wait(&mut self) {
-        if self.0 < Self::SPINS {
-            (0..1 << self.0).for_each(|_| std::hint::spin_loop());
-            self.0 += 1;
-        } else {
-            std::thread::yield_now();
+        match self.0.checked_sub(Self::SPINS + Self::YIELDS) {
+            None if self.0 < Self::SPINS => (0..1 << self.0).for_each(|_| std::hint::spin_loop()),
+            None => std::thread::yield_now(),
+            // Thousands of threads that yield would mostly yield to each other.
+            Some(sleeps) => sleep(Self::SHORTEST_SLEEP_NS << sleeps.min(Self::DOUBLINGS)),
         }
+        self.0 = self.0.saturating_add(1);
+    }
+}
+
+/// libc's function would be a cancellation point, and could set the program's `errno`.
+fn sleep(nanoseconds: i64) {
+    let time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: nanoseconds,
+    };
+    // SAFETY: the kernel only reads `time`.
+    unsafe {
+        std::arch::asm!(
+            "syscall",
+            inout("rax") libc::SYS_nanosleep => _,
+            in("rdi") &time,
+            in("rsi") 0,
+            out("rcx") _,
+            out("r11") _,
+            options(nostack),
+        );
     }
 }
 

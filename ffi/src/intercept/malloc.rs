@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use racewatch_rt::Ignore;
 
-use super::{loader, module};
+use super::{loader, mmap, module};
 use crate::context::{with_runtime, with_thread};
 use crate::process::{keeping_errno, runtime};
 
@@ -126,7 +126,9 @@ fn freeing(block: *mut c_void, call: Call) {
     // SAFETY: the program vouches that it is a block, and `free` reads the header too.
     if unsafe { block.cast::<usize>().sub(1).read() } & IS_MAPPED != 0 {
         // A use after free will fault, and code that we do not see may map the addresses next.
-        forget(with_header(block, block_size(block).unwrap_or(0)));
+        let mapping = with_header(block, block_size(block).unwrap_or(0));
+        forget(mapping.clone());
+        with_runtime(|_| mmap::give_back(mapping));
     }
 }
 

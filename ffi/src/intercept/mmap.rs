@@ -1,11 +1,12 @@
 //! The mmap family: new pages have no past, and to unmap or replace pages is to write them.
 
 use std::ffi::{c_int, c_long, c_void};
+use std::ops::Range;
 
 use libc::{MAP_FAILED, off_t};
 
 use crate::context::{with_runtime, with_thread};
-use crate::process::keeping_errno;
+use crate::process::{keeping_errno, runtime};
 
 const PAGE: usize = 4096;
 
@@ -28,8 +29,14 @@ pub fn unmapping(start: usize, size: usize, pc: usize) {
         });
         if status == 0 {
             thread.write_where_used(start..start + size, pc);
+            give_back(start..start + size);
         }
     });
+}
+
+/// Frees the shadow memory of pages that go. The thread must be inside the runtime.
+pub fn give_back(pages: Range<usize>) {
+    keeping_errno(|| runtime().inspect(|runtime| runtime.detector.give_back(pages)));
 }
 
 /// The runtime maps its own memory through here, perhaps inside `dlsym`, so this needs no look-up.

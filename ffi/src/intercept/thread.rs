@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use libc::{clockid_t, pthread_attr_t, pthread_t, timespec};
@@ -131,9 +131,18 @@ fn start_other(runtime: &Runtime, mut thread: Thread) {
     // glibc reuses the stacks of finished threads, with the thread-local variables at their top.
     let (start, end) = (start.addr(), start.addr() + size);
     runtime.detector.forget(start..end);
+    if !is_known_place(end) {
+        super::mmap::give_back(start..end);
+    }
     search::reused_as_stack(start..end);
     thread.set_memory(start..end, program_thread_locals());
     begin(thread);
+}
+
+/// Whether a recent stack ended here too, so that its shadow memory is about to be used again.
+fn is_known_place(end: usize) -> bool {
+    static ENDS: [AtomicUsize; 251] = [const { AtomicUsize::new(0) }; 251];
+    ENDS[end % ENDS.len()].swap(end, Ordering::Relaxed) == end
 }
 
 fn begin(thread: Thread) {

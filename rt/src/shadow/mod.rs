@@ -7,6 +7,7 @@
 //! | chunk | 64 Ki | one cell that stands for all its untouched pages |
 //! | region | 16 Mi | a mapping, made at its first touch |
 
+mod give_back;
 mod hot;
 mod map;
 mod objects;
@@ -67,6 +68,8 @@ pub(crate) struct Chunk {
     /// The write cell of every word in the untouched pages, whose real cells are zero.
     fill: AtomicU64,
     touched: [AtomicU64; CHUNK / PAGE / 64],
+    /// Held to change the fill, and to make pages untouched again.
+    changing: SpinLock<()>,
 }
 
 impl Chunk {
@@ -74,6 +77,7 @@ impl Chunk {
     ///
     /// A page that is touched meanwhile sees the new cell, or is among the bits, or both.
     pub(crate) fn refill(&self, cell: Cell) -> (Cell, u128) {
+        let _lock = self.changing.lock();
         (Cell(self.fill.swap(cell.0, SeqCst)), self.touched())
     }
 

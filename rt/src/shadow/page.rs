@@ -107,6 +107,7 @@ impl Default for Heat {
 }
 
 /// All zeros while the page is untouched, and its cells are the chunk's.
+#[derive(Default)]
 pub(super) struct PageState {
     /// A bit for each word that has no object, hot atomic or plane.
     ordinary: u64,
@@ -123,6 +124,11 @@ impl PageState {
 
     pub(super) fn touch(&mut self) {
         self.ordinary = u64::MAX;
+    }
+
+    /// Whether its `Extra`, if it has one, holds nothing that matters.
+    pub(super) fn has_only_cells(&self) -> bool {
+        self.simple() == u64::MAX && self.extra.as_ref().is_none_or(|it| it.planes.is_empty())
     }
 
     /// A bit for each word that has no more than its two cells.
@@ -304,8 +310,8 @@ impl<'a> Page<'a> {
 
     /// Gives back the memory of an `Extra` that holds nothing.
     pub(crate) fn shrink(&mut self) {
-        if self.complex() == 0 {
-            self.state.extra.take_if(|extra| extra.planes.is_empty());
+        if self.state.has_only_cells() {
+            self.state.extra = None;
         }
     }
 }
