@@ -315,6 +315,18 @@ mod tests {
     }
 
     #[test]
+    fn blends_that_share_a_memo_keep_their_identity() {
+        let sites = Sites::new();
+        let site = |number: usize| sites.intern(Site::new(8 * number, AccessKind::Write, 1));
+        for number in (0..2).flat_map(|_| 0..2 << MEMO_BITS) {
+            let (rest, new, byte) = (site(number / 8 + 1), site(number / 16 + 9000), number % 8);
+            let blend = sites.blend(rest, new, 1 << byte);
+            assert_eq!(sites.of_byte(blend, byte as u32), new);
+            assert_eq!(sites.of_byte(blend, (byte as u32 + 1) % 8), rest);
+        }
+    }
+
+    #[test]
     fn a_site_past_its_budget_is_mixed() {
         let sites = Sites::new();
         let site = |pc| sites.intern(Site::new(pc, AccessKind::Write, 1));

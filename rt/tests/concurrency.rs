@@ -15,14 +15,19 @@ const ROUNDS: usize = 20_000;
 
 /// Lets two threads make one access each at the same moment, round after round, each round to a
 /// word of its own. Returns how many of the rounds were reported.
-fn collide<'d>(
+fn collide(threads: [Thread; 2], access: impl Fn(&mut Thread, usize, usize) + Sync) -> usize {
+    collide_for(ROUNDS, threads, access)
+}
+
+fn collide_for<'d>(
+    rounds: usize,
     threads: [Thread<'d>; 2],
     access: impl Fn(&mut Thread, usize, usize) + Sync,
 ) -> usize {
     let (arrivals, access) = (&AtomicUsize::new(0), &access);
     let run = move |side, mut thread: Thread<'d>| {
         let mut reported = Vec::new();
-        for round in 0..ROUNDS {
+        for round in 0..rounds {
             // A stack for each round, since a race that recurs is not described each time.
             let depth = thread.enter(0x1000 + round);
             arrivals.fetch_add(1, Relaxed);
@@ -103,6 +108,30 @@ fn a_write_meets_a_simultaneous_load_of_a_hot_atomic() {
         _ => thread.write(word, 8, 0x20),
     };
     assert_eq!(collide([reader, writer], access), ROUNDS);
+}
+
+#[test]
+fn a_write_is_met_while_its_cells_are_given_back() {
+    const CHUNK: usize = 1 << 16;
+    let detector = Detector::new(Config::default());
+    let mut main = detector.attach();
+    let [mut giver, writer] = [(); 2].map(|()| main.spawn(1));
+    let rounds = 100;
+    let chunk = |round| DATA + round * CHUNK;
+    for round in 0..rounds {
+        // Page by page, so that all of them are touched. The whole write then sets the fill.
+        giver.write(chunk(round), CHUNK - 1, 0x10);
+        giver.release_at(LOCK);
+        giver.write(chunk(round), CHUNK, 0x10);
+    }
+    let access = |thread: &mut Thread, side, word| {
+        let start = chunk((word - DATA) / 8);
+        match side {
+            0 => detector.give_back(start..start + CHUNK),
+            _ => thread.write(start, CHUNK, 0x20),
+        }
+    };
+    assert_eq!(collide_for(rounds, [giver, writer], access), rounds);
 }
 
 #[test]

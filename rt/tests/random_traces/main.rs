@@ -208,6 +208,10 @@ fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool) {
     let start = [Step::Allocate(0), Step::Allocate(1), Step::Spawn].map(|step| (0, step));
     for (time, (pick, step)) in start.iter().chain(trace).enumerate() {
         run.step(*pick, step, time);
+        // It must never change a verdict.
+        if matches!(step, Step::Allocate(_) | Step::Free(_)) || pick % 4 == 0 {
+            detector.give_back(BLOCKS[1].clone());
+        }
     }
 }
 
