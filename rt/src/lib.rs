@@ -17,6 +17,7 @@ mod depot;
 mod detector;
 mod epoch;
 mod history;
+mod kernel;
 mod lock;
 pub mod prefetch;
 mod registry;

@@ -4,6 +4,8 @@ use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::kernel::sleep;
+
 /// Waits a little longer each time, and soon gives the core to the thread that is waited for.
 #[derive(Default)]
 pub struct Backoff(u32);
@@ -23,26 +25,6 @@ impl Backoff {
             Some(sleeps) => sleep(Self::SHORTEST_SLEEP_NS << sleeps.min(Self::DOUBLINGS)),
         }
         self.0 = self.0.saturating_add(1);
-    }
-}
-
-/// libc's function would be a cancellation point, and could set the program's `errno`.
-fn sleep(nanoseconds: i64) {
-    let time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: nanoseconds,
-    };
-    // SAFETY: the kernel only reads `time`.
-    unsafe {
-        std::arch::asm!(
-            "syscall",
-            inout("rax") libc::SYS_nanosleep => _,
-            in("rdi") &time,
-            in("rsi") 0,
-            out("rcx") _,
-            out("r11") _,
-            options(nostack),
-        );
     }
 }
 

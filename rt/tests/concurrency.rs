@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use racewatch_abi::atomic::Order;
-use racewatch_rt::{Backoff, Config, Detector, Effect, Thread};
+use racewatch_rt::{Config, Detector, Effect, Thread};
 use support::TakeRaces;
 
 const DATA: usize = 0x10_0000;
@@ -31,9 +31,12 @@ fn collide_for<'d>(
             // A stack for each round, since a race that recurs is not described each time.
             let depth = thread.enter(0x1000 + round);
             arrivals.fetch_add(1, Relaxed);
-            let mut backoff = Backoff::default();
-            while arrivals.load(Relaxed) < 2 * (round + 1) {
-                backoff.wait();
+            // A thread that slept would come too late to collide.
+            for spins in (0..).take_while(|_| arrivals.load(Relaxed) < 2 * (round + 1)) {
+                match spins {
+                    0..200 => std::hint::spin_loop(),
+                    _ => std::thread::yield_now(),
+                }
             }
             access(&mut thread, side, DATA + 8 * round);
             reported.push(!thread.take_races().is_empty());
@@ -125,11 +128,13 @@ fn a_write_is_met_while_its_cells_are_given_back() {
         giver.write(chunk(round), CHUNK, 0x10);
     }
     let access = |thread: &mut Thread, side, word| {
-        let start = chunk((word - DATA) / 8);
-        match side {
-            0 => detector.give_back(start..start + CHUNK),
-            _ => thread.write(start, CHUNK, 0x20),
+        let round = (word - DATA) / 8;
+        if side == 0 {
+            return detector.give_back(chunk(round)..chunk(round + 1));
         }
+        // The rounds come at ever later points of the other side's work.
+        (0..round * round).for_each(|_| std::hint::spin_loop());
+        thread.write(chunk(round), CHUNK, 0x20);
     };
     assert_eq!(collide_for(rounds, [giver, writer], access), rounds);
 }

@@ -21,10 +21,10 @@ fn resident() -> usize {
     kibibytes.parse::<usize>().unwrap() << 10
 }
 
-fn use_and_give_back(start: *mut u8, give_back: impl FnOnce()) {
+fn use_and_give_back(start: *mut u8, piece: usize, give_back: impl FnOnce()) {
     let before = resident();
-    for at in (0..SIZE).step_by(2048) {
-        unsafe { black_box(start.add(at)).write(1) };
+    for at in (0..SIZE).step_by(4096) {
+        unsafe { black_box(start.add(at)).write_bytes(1, piece) };
     }
     assert!(resident() > before + 2 * SIZE);
     give_back();
@@ -33,9 +33,14 @@ fn use_and_give_back(start: *mut u8, give_back: impl FnOnce()) {
 }
 
 fn main() {
-    let mut block = Vec::with_capacity(SIZE);
-    use_and_give_back(block.as_mut_ptr(), || drop(block));
+    for piece in [1, 4096] {
+        let mut block = Vec::with_capacity(SIZE);
+        use_and_give_back(block.as_mut_ptr(), piece, || drop(block));
 
-    let mapping = unsafe { mmap(null_mut(), SIZE, READ_AND_WRITE, PRIVATE_AND_ANONYMOUS, -1, 0) };
-    use_and_give_back(mapping, || assert_eq!(unsafe { munmap(mapping, SIZE) }, 0));
+        let (access, flags) = (READ_AND_WRITE, PRIVATE_AND_ANONYMOUS);
+        let mapping = unsafe { mmap(null_mut(), SIZE, access, flags, -1, 0) };
+        use_and_give_back(mapping, piece, || {
+            assert_eq!(unsafe { munmap(mapping, SIZE) }, 0)
+        });
+    }
 }

@@ -36,7 +36,7 @@ pub fn unmapping(start: usize, size: usize, pc: usize) {
 
 /// Frees the shadow memory of pages that go. The thread must be inside the runtime.
 pub fn give_back(pages: Range<usize>) {
-    keeping_errno(|| runtime().inspect(|runtime| runtime.detector.give_back(pages)));
+    runtime().inspect(|runtime| runtime.detector.give_back(pages));
 }
 
 /// The runtime maps its own memory through here, perhaps inside `dlsym`, so this needs no look-up.

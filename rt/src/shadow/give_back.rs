@@ -5,9 +5,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{CHUNK, PAGE, PAGE_WORDS, REGION, Region, Shadow, pieces, set_bits};
-use crate::cell::{Cell, Slot};
-
-const SYSTEM_PAGE: usize = 4096;
+use crate::cell::Cell;
+use crate::kernel;
 
 impl Shadow<'_> {
     /// Does so for the chunks that `range` touches.
@@ -27,10 +26,12 @@ impl Shadow<'_> {
 
 impl Region {
     fn give_back(&self, start: usize) {
-        // All pages, since the untouched ones share the system's pages with the others. No other
-        // holder of a page waits for a second one.
-        let mut locks: [_; CHUNK / PAGE] =
-            std::array::from_fn(|page| self.place(start + page * PAGE).lock());
+        // All pages, since the untouched ones share the system's pages with the others. It waits for
+        // none: the holder may be waiting for this thread, in the handler of a fault.
+        let lock = |page| self.place(start + page * PAGE).try_lock();
+        let Some(mut locks) = (0..CHUNK / PAGE).map(lock).collect::<Option<Vec<_>>>() else {
+            return;
+        };
         let chunk = self.chunk(start);
         let _lock = chunk.changing.lock();
         let (fill, touched) = (Cell(chunk.fill.load(SeqCst)), chunk.touched());
@@ -47,25 +48,10 @@ impl Region {
         }
         chunk.touched.iter().for_each(|bits| bits.store(0, SeqCst));
         let first = self.cells.word(start);
-        discard(first.read);
-        discard(first.write);
+        for row in [first.read, first.write] {
+            let row = std::ptr::from_ref(row).addr();
+            // SAFETY: the chunk's cells are zero now, and locked.
+            unsafe { kernel::discard(row..row + CHUNK) };
+        }
     }
-}
-
-/// Drops the system's pages among a chunk's cells of one kind. They are zero, so a refusal changes
-/// nothing.
-fn discard(first: &Slot) {
-    let start = std::ptr::from_ref(first).addr();
-    let (start, end) = (
-        start.next_multiple_of(SYSTEM_PAGE),
-        (start + CHUNK) & !(SYSTEM_PAGE - 1),
-    );
-    // SAFETY: the pages are private and anonymous, so they stay zeros, and their cells are locked.
-    unsafe {
-        libc::madvise(
-            std::ptr::without_provenance_mut(start),
-            end - start,
-            libc::MADV_DONTNEED,
-        )
-    };
 }

@@ -12,6 +12,7 @@ mod hot;
 mod map;
 mod objects;
 mod page;
+mod place;
 mod plane;
 mod spill;
 
@@ -23,8 +24,7 @@ use bytemuck::Zeroable;
 use racewatch_abi::shadow::REGION_SHIFT;
 
 use crate::cell::{Cell, Header, Slot};
-use crate::prefetch;
-use crate::spin::{SpinGuard, SpinLock};
+use crate::spin::SpinLock;
 use crate::zeroed::Zeroed;
 pub(crate) use hot::{Hot, State as HotState, Visit};
 use map::Cells;
@@ -32,6 +32,7 @@ pub use map::Map;
 pub(crate) use objects::Objects;
 use page::PageState;
 pub(crate) use page::{Extra, Page, Span, set_bits};
+pub(crate) use place::{Locked, Place};
 pub(crate) use plane::{Plane, PlaneIndex, Reader, Reading};
 
 pub(crate) const WORD: usize = 8;
@@ -113,86 +114,10 @@ impl Region {
         &self.chunks[address % REGION / CHUNK]
     }
 
-    #[inline(always)]
-    pub(crate) fn place(&self, address: usize) -> Place<'_> {
-        Place {
-            address,
-            cells: self.cells.word(address),
-            region: self,
-            state: &self.pages[address % REGION / PAGE],
-        }
-    }
-
     /// Locks the page of `address`.
     #[inline(always)]
     pub(crate) fn lock(&self, address: usize) -> Page<'_> {
         self.place(address).lock().open(address)
-    }
-}
-
-/// Where the records of a word are.
-#[derive(Clone, Copy)]
-pub(crate) struct Place<'a> {
-    pub(crate) address: usize,
-    pub(crate) cells: Word<'a>,
-    region: &'a Region,
-    state: &'a SpinLock<PageState>,
-}
-
-impl<'a> Place<'a> {
-    /// Asks for the lines that an access will need once it has the lock.
-    #[inline(always)]
-    pub(crate) fn prefetch<const WRITE: bool>(self) {
-        prefetch::to_write(self.state);
-        prefetch::to_write(self.cells.read);
-        match WRITE {
-            true => prefetch::to_write(self.cells.write),
-            false => prefetch::to_read(self.cells.write),
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn lock(self) -> Locked<'a> {
-        Locked(self.region, self.state.lock())
-    }
-
-    #[inline(always)]
-    pub(crate) fn try_lock(self) -> Option<Locked<'a>> {
-        Some(Locked(self.region, self.state.try_lock()?))
-    }
-}
-
-/// The lock of a page that may be untouched. Unlike a [`Page`] it travels in registers.
-pub(crate) struct Locked<'a>(&'a Region, SpinGuard<'a, PageState>);
-
-impl<'a> Locked<'a> {
-    /// Whether the page is touched, and the word has no more than its two cells.
-    #[inline(always)]
-    pub(crate) fn is_simple(&self, word: usize) -> bool {
-        self.1.simple() >> (word % PAGE_WORDS) & 1 != 0
-    }
-
-    /// `address` lies in the page.
-    #[inline(always)]
-    pub(crate) fn open(mut self, address: usize) -> Page<'a> {
-        if !self.1.is_touched() {
-            self = self.touch(address);
-        }
-        Page::new(address, &self.0.cells, self.1)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn touch(mut self, address: usize) -> Self {
-        self.1.touch();
-        let fill = self.0.chunk(address).touch(address);
-        if fill != Cell::EMPTY {
-            self.0
-                .cells
-                .page(address, 0..PAGE_WORDS)
-                .for_each(|word| word.set_both([fill; 2]));
-        }
-        self
     }
 }
 

@@ -56,7 +56,8 @@ impl Thread<'_> {
     pub fn write_where_used(&mut self, range: Range<usize>, pc: usize) {
         for part in pieces(range, 1 << REGION_SHIFT) {
             if self.shadow.existing_region(part.start).is_some() {
-                self.write(part.start, part.len(), pc);
+                // Even if it hits: it must leave the cells so that they can be given back.
+                self.miss::<true>(part.start, part.len(), pc);
             }
         }
     }
