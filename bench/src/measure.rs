@@ -83,6 +83,9 @@ pub fn run(command: &mut Command) -> Result<Sample> {
     // A hook makes std fork. After a vfork, the kernel would count our own peak as the child's.
     // SAFETY: the hook does nothing.
     unsafe { command.pre_exec(|| Ok(())) };
+    // A fork still counts what we have now, which includes what malloc keeps of freed blocks.
+    // SAFETY: it has no preconditions.
+    unsafe { libc::malloc_trim(0) };
     let started = Instant::now();
     let child = command.spawn();
     let mut child = child.with_context(|| format!("cannot run {command:?}"))?;
@@ -134,10 +137,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn our_own_peak_is_not_the_programs() {
+    fn what_we_have_freed_is_not_the_programs() {
         drop(std::hint::black_box(vec![1_u8; 200 << 20]));
+        let mut blocks: Vec<_> = (0..2000).map(|_| vec![1_u8; 16 << 10]).collect();
+        // The last block keeps the heap from shrinking by itself.
+        let _last = std::hint::black_box(blocks.pop());
+        drop(std::hint::black_box(blocks));
         let peak = run(&mut Command::new("true")).unwrap().mebibytes;
-        assert!(peak < 100.0, "{peak}");
+        assert!(peak < 16.0, "{peak}");
     }
 
     #[test]
