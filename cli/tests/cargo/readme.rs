@@ -2,24 +2,25 @@
 
 use crate::project::{Project, Run};
 
+const README: &str = include_str!("../../../README.md");
+
 #[test]
 fn the_mailbox_races_where_the_readme_says_until_it_is_fixed() {
     let project = Project::new("readme");
-    let manifest = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../examples/mailbox/Cargo.toml"
-    );
     let run = |line| {
         project
             .racewatch(line)
-            .args(["--manifest-path", manifest])
+            .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+            .args(["--manifest-path", "examples/mailbox/Cargo.toml"])
             .outcome()
     };
     let racy = run("test --lib");
     racy.exits(66).summary_names("letter_arrives");
-    for place in ["src/lib.rs:36:18", "src/lib.rs:27:18"] {
-        assert!(include_str!("../../../README.md").contains(place));
-        racy.says(place);
+    let (_, sample) = README.split_once("```text\n").unwrap();
+    let (sample, _) = sample.split_once("```").unwrap();
+    assert!(sample.starts_with("racewatch: data race between"));
+    for line in sample.lines().filter(|line| line.trim() != "…") {
+        racy.says(line);
     }
     run("test --lib --features fixed")
         .exits(0)
