@@ -27,9 +27,8 @@ pub fn measure(
         };
         for _ in 0..effort.rounds {
             run(effort.scale, &mut small)?;
+            run(effort.scale * FACTOR, &mut large)?;
         }
-        // Once: it is as long as ten of the others.
-        run(effort.scale * FACTOR, &mut large)?;
 
         table += &format!("| {case} |");
         ratios.push([Samples::seconds, Samples::mebibytes].map(|figure| {
