@@ -32,6 +32,7 @@ pub mod signal;
 mod stdio;
 mod string;
 pub mod thread;
+mod thread_memory;
 mod ucontext;
 mod wait;
 

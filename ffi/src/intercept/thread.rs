@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -12,6 +11,7 @@ use racewatch_report::raw::ThreadNumber;
 use racewatch_rt::{Backoff, Release, SpinLock};
 
 use super::signal::{PROGRAM_SIGNALS, swap_mask};
+use super::thread_memory::{make_room_by_default, program_thread_locals, with_room};
 use crate::context::{self, Thread, with_runtime, with_thread};
 use crate::process::{Runtime, keeping_errno, runtime};
 use crate::search::{self, Limit, sync::for_c11};
@@ -22,9 +22,6 @@ type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 const DESTRUCTOR_ROUNDS: usize = 4;
 /// The most of the main thread's stack that reports call so, if it has no limit.
 const MAIN_STACK_LIMIT: usize = 1 << 27;
-
-/// Checked code has larger frames, and the runtime's and the loader's come on top of them.
-const SMALLEST_STACK: usize = 256 << 10;
 
 /// The threads that can be joined.
 static JOINABLE: SpinLock<BTreeMap<pthread_t, Arc<Joinable>>> = SpinLock::new(BTreeMap::new());
@@ -74,42 +71,13 @@ pub fn start_main(runtime: &'static Runtime, stack_top: usize) {
         limit.assume_init().rlim_cur as usize
     };
     END_KEY.get_or_init(|| key);
+    make_room_by_default();
     let mut thread = runtime.detector.attach();
     let stack = stack_top - limit.min(MAIN_STACK_LIMIT)..stack_top;
     thread.set_memory(stack, program_thread_locals());
     // SAFETY: it has no preconditions.
     add_joinable(unsafe { libc::pthread_self() }, thread.number());
     begin(thread);
-}
-
-/// The calling thread's copy of the executable's thread-local variables.
-fn program_thread_locals() -> Range<usize> {
-    /// Their distance from a thread's context, and their size, are the same in every thread.
-    static PLACE: OnceLock<(usize, usize)> = OnceLock::new();
-    let context = std::ptr::from_ref(context::current()).addr();
-    let (distance, size) = *PLACE.get_or_init(|| {
-        let range = find_program_thread_locals();
-        (range.start.wrapping_sub(context), range.len())
-    });
-    let start = context.wrapping_add(distance);
-    start..start + size
-}
-
-fn find_program_thread_locals() -> Range<usize> {
-    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a module, and `to` is the range below.
-        unsafe {
-            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            let segment = headers.iter().find(|header| header.p_type == libc::PT_TLS);
-            let start = (*info).dlpi_tls_data.addr();
-            *to.cast() = start..start + segment.map_or(0, |segment| segment.p_memsz as usize);
-        }
-        1
-    }
-    let mut range = 0..0_usize;
-    // SAFETY: the callback writes a range.
-    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut range).cast()) };
-    range
 }
 
 /// Starts to check a thread that did not come from our `pthread_create`, such as a timer's.
@@ -278,20 +246,6 @@ fn create(
     });
     swap_mask(Some(&masks[0]));
     status
-}
-
-/// A copy of the attributes with a larger stack, if they ask libc for a very small one.
-fn with_room(attributes: *const pthread_attr_t) -> Option<pthread_attr_t> {
-    let (mut start, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: the program vouches for the attributes. The copy is read and never destroyed.
-    unsafe {
-        let mut copy = *attributes.as_ref()?;
-        libc::pthread_attr_getstack(&copy, &mut start, &mut size);
-        // Without a stack of the program's, the end that glibc keeps is null.
-        let is_small = start.addr().wrapping_add(size) == 0 && (1..SMALLEST_STACK).contains(&size);
-        let is_set = is_small && libc::pthread_attr_setstacksize(&mut copy, SMALLEST_STACK) == 0;
-        is_set.then_some(copy)
-    }
 }
 
 fn detach(handle: pthread_t) {
