@@ -109,6 +109,16 @@ pub(crate) fn segments(name: &str) -> Vec<String> {
     parts.map(str::to_owned).collect()
 }
 
+/// The path as one text, in which Rust's closures have no numbers: only one mangling has them, and
+/// they change with edits.
+pub(crate) fn lasting_path(name: &str) -> String {
+    let mut path = segments(name);
+    let is_closure = |part: &&mut String| part.trim_start_matches('{').starts_with("closure");
+    let closures = path.iter_mut().filter(|part| is_anonymous(part));
+    (closures.filter(is_closure)).for_each(|part| *part = "{closure}".to_owned());
+    path.join("::")
+}
+
 /// Whether a segment stands for a closure or a shim, and not for an item.
 pub(crate) fn is_anonymous(segment: &str) -> bool {
     segment.starts_with('{')

@@ -10,6 +10,11 @@ pub(super) fn of(frame: &Frame) -> Vec<String> {
     names.extend(frame.module.clone());
     // `a::B::f`, for `<a::B<u8> as c::D>::f` and for `a::B<int>::f(int)`.
     names.push(name::segments(frame.name()).join("::"));
+    names.extend([
+        name::shorten(frame.name()),
+        name::lasting_path(frame.name()),
+    ]);
+    names.extend(in_file(frame));
     if let Some(symbol) = &frame.symbol {
         names.push(symbol.clone());
         // With its hash.
@@ -20,6 +25,12 @@ pub(super) fn of(frame: &Frame) -> Vec<String> {
     }
     names.retain(|name| !name.is_empty());
     names
+}
+
+/// `a.cpp:f`, for `ns::f(int)` in `src/a.cpp`.
+pub(super) fn in_file(frame: &Frame) -> Option<String> {
+    let file = frame.location.as_ref()?.file.rsplit('/').next()?;
+    Some(format!("{file}:{}", name::segments(frame.name()).last()?))
 }
 
 /// The pattern with the escapes of Rust's legacy mangling spelled out, if it has any: the program

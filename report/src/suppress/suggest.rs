@@ -1,5 +1,6 @@
 //! The suppression that a report offers.
 
+use super::names;
 use crate::finding::{Finding, Kind};
 use crate::frame::{Frame, Stack};
 use crate::name;
@@ -32,7 +33,11 @@ fn is_main(frame: &Frame) -> bool {
 }
 
 fn pattern(frame: &Frame) -> Option<String> {
-    let path = name::segments(frame.name()).join("::");
+    let path = name::lasting_path(frame.name());
+    // Line tables give inlined C++ no scope, and `operator()` or `get` alone would match std's too.
+    let is_cpp = ![".c", ".rs"].iter().any(|it| frame.file().ends_with(it));
+    let is_ambiguous = is_cpp && frame.inlined && !path.contains("::");
+    let path = (names::in_file(frame).filter(|_| is_ambiguous)).unwrap_or(path);
     match (path.is_empty(), frame.module_name()) {
         (false, _) => Some(format!("^{path}$")),
         (true, "") => None,

@@ -161,6 +161,32 @@ fn names_match_as_any_tool_has_spelled_them() {
 }
 
 #[test]
+fn the_line_for_a_closure_outlasts_its_number_and_the_mangling() {
+    let line = "race_top:^app::mail::{closure}$";
+    for closure in ["{{closure}}", "{closure#0}", "{closure#12}"] {
+        let finding = race(&[&format!("app::mail::{closure} @ ./a.rs:1")], &[]);
+        assert_eq!(finding.suppression().as_deref(), Some(line));
+        let spelt_out = format!("race:^app::mail::{closure}$");
+        check(&finding, &[line, &spelt_out], &["race:^app::mail$"]);
+    }
+    check(&race(&["app::mail @ ./a.rs:1"], &[]), &[], &[line]);
+}
+
+#[test]
+fn the_line_for_an_inlined_lambda_does_not_match_those_of_std() {
+    const PUSH: &str = "push_back @ /usr/include/c++/12/bits/stl_vector.h:1";
+    const INVOKE: &str = "operator() @ /usr/include/c++/12/bits/std_thread.h:2";
+    let mut finding = race(&[PUSH, "operator() @ ./q.cpp:3", INVOKE], &[]);
+    race_of(&mut finding).current.stack.frames[1].inlined = true;
+    let line = "race:^q.cpp:operator()$";
+    assert_eq!(finding.suppression().as_deref(), Some(line));
+    check(&finding, &[line], &[]);
+    let not_inlined = race(&[PUSH, "main::$_0::operator()() const @ ./q.cpp:3"], &[]);
+    check(&not_inlined, &[line], &[]);
+    check(&race(&["deposit() @ ./q.cpp:9", INVOKE], &[]), &[], &[line]);
+}
+
+#[test]
 fn untidy_files_read_like_clean_ones() {
     for text in [
         "\u{feff}race:^evict$\r\n",
