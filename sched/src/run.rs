@@ -23,6 +23,8 @@ pub struct Run {
     /// Of the current thread's next step.
     site: u64,
     hash: u64,
+    /// The token's last deviation, if it is a stale read.
+    final_read: Option<Deviation>,
     lists_decisions: bool,
     /// How many more decisions, or else deviations, the trace takes.
     room: usize,
@@ -41,6 +43,7 @@ impl Run {
             steps: 0,
             site: 0,
             hash: 0,
+            final_read: token.final_read().map(|(read, _)| *read),
             lists_decisions,
             room: if lists_decisions {
                 DECISIONS
@@ -96,10 +99,13 @@ impl Run {
 
     /// Chooses one of `options` within the current step. Option 0 is the ordinary one.
     pub fn pick(&mut self, choice: Choice, options: usize) -> usize {
+        let place = self.place(choice);
+        if (self.final_read).is_some_and(|it| it.place == place && it.value as usize >= options) {
+            self.entries.push(Entry(Event::Barred(self.hash as u16)));
+        }
         if options < 2 || !self.allows(choice) {
             return 0;
         }
-        let place = self.place(choice);
         let taken = self.strategy.pick(place, options);
         self.record(place, 0, taken as u32, || Options::Count(options as u32));
         taken

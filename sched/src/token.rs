@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 
-use crate::choice::Deviation;
+use crate::choice::{Choice, Deviation};
 use crate::random::mix;
 use crate::strategy::Sampler;
 use crate::trace::Trace;
@@ -102,11 +102,23 @@ impl Token {
         }
     }
 
-    /// Whether the run that left `trace` took the steps that this token was made from.
+    /// The last deviation, if it is a stale read, and those before it.
+    pub(crate) fn final_read(&self) -> Option<(&Deviation, &[Deviation])> {
+        let Recipe::Exact { deviations, .. } = &self.recipe else {
+            return None;
+        };
+        (deviations.split_last()).filter(|(last, _)| last.place.choice == Choice::Store)
+    }
+
+    /// Whether the run that left `trace` took the steps that this token was made from. It also
+    /// has if it got to the final stale read, and a stronger ordering forbade that.
     pub fn fits(&self, trace: &Trace) -> bool {
         match &self.recipe {
             Recipe::Exact { deviations, check } => {
-                *deviations == trace.deviations && *check == trace.check
+                let is_mended = self.final_read().is_some_and(|(_, before)| {
+                    trace.barred == Some(*check) && trace.deviations.starts_with(before)
+                });
+                is_mended || *deviations == trace.deviations && *check == trace.check
             }
             Recipe::Surveyed(deviations) => *deviations == trace.deviations,
             Recipe::Sampled { .. } => true,

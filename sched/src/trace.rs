@@ -25,6 +25,8 @@ pub(crate) enum Event {
     /// With a hash of the steps up to it.
     Deviated(Deviation, u16),
     Decided(Decision),
+    /// The token's last deviation is a stale read that is not allowed. With the hash, as above.
+    Barred(u16),
     /// There is more than a trace holds.
     Cut,
 }
@@ -42,6 +44,8 @@ pub struct Trace {
     pub steps: u64,
     /// A hash of the steps up to the last deviation.
     pub(crate) check: u16,
+    /// The same hash, where the memory model has barred the token's last deviation.
+    pub(crate) barred: Option<u16>,
     /// Only for an exhaustive search.
     pub(crate) decisions: Vec<Decision>,
     pub(crate) cut: bool,
@@ -56,6 +60,7 @@ impl Trace {
                 self.check = check;
             }
             Event::Decided(decision) => self.decisions.push(decision),
+            Event::Barred(check) => self.barred = Some(check),
             Event::Cut => self.cut = true,
         }
     }

@@ -238,3 +238,29 @@ fn a_failure_simplifies_to_a_token_that_replays() {
         assert!(!simple.fits(&other.finish()));
     }
 }
+
+#[test]
+fn a_token_still_fits_once_an_ordering_forbids_its_stale_read() {
+    let detector = Detector::new(Config::default());
+    let run = |token: &Token, writer: &[Step]| {
+        let mut run = Run::new(token);
+        let reader = [Load(Y, Acquire), Load(X, Relaxed)];
+        let read = execute(&detector, &[writer, &reader], &mut run).read;
+        (read, run.finish())
+    };
+    let publish = |order| [Store(X, 1, Relaxed), Store(Y, 1, order)];
+    let failing = |token: &Token| {
+        let (read, trace) = run(token, &publish(Relaxed));
+        (read == [1, 0]).then_some(trace)
+    };
+    let mut search = Search::new(Method::Random, 7, Rules::default());
+    let mut tokens = std::iter::from_fn(|| search.next_token());
+    let (trace, token) = tokens.find_map(|it| Some((failing(&it)?, it))).unwrap();
+    let token = simplify(&token, &trace, |token| Some(failing(token)));
+
+    let (read, mended) = run(&token, &publish(Release));
+    assert_eq!(read, [1, 1]);
+    assert!(token.fits(&mended));
+    let longer = [Barrier, Store(X, 1, Relaxed), Store(Y, 1, Release)];
+    assert!(!token.fits(&run(&token, &longer).1));
+}
