@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use clang::{ClangPass, Compilation};
-pub use link::{instrument_archive, link, link_for_tsan, response};
+pub use link::{instrument_archive, link, link_for_tsan, response, unseen_marks};
 pub use toolchain::check_toolchain;
 
 /// What the link step needs besides the linker's arguments.

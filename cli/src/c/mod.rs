@@ -17,7 +17,7 @@ use crate::tools::Tools;
 use anyhow::{Result, ensure};
 use arguments::{Job, Step};
 use compiler::Family;
-use racewatch_instrument::response;
+use racewatch_instrument::{response, unseen_marks};
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -66,6 +66,9 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
     job.check(family)?;
     // Ours come first: the user's own flags win, and `-x` does not reach the runtime.
     command.args(flags::for_step(job.step, family, &Tools::for_c()?));
+    if job.step == Step::Executable {
+        command.args(unseen_marks(&expanded));
+    }
 
     let (kept, choice) = (job.kept(), clang::Choice::of_user()?);
     if family == Family::Gcc {

@@ -64,6 +64,30 @@ fn a_race_comes_with_the_names_of_the_libraries_that_are_not_seen() {
 }
 
 #[test]
+fn a_c_program_names_its_static_libraries_however_they_are_linked() {
+    let project = project("prebuilt_c");
+    project
+        .file("lock.c", LOCK)
+        .build("cc -c lock.c; ar rcs liblock.a lock.o");
+    for library in [
+        "liblock.a",
+        "-L. -llock",
+        "-L . -l lock",
+        "-L. -l:liblock.a",
+    ] {
+        project.build(&format!("racewatch cc main.c store.c {library}"));
+        let racy = project.sh("./a.out racy");
+        racy.exits(66).says("not instrumented: lock. ");
+        project.sh("./a.out").clean().omits("not instrumented");
+    }
+    project.build(
+        "racewatch cc -c lock.c; ar rcs liblock.a lock.o
+         racewatch cc main.c store.c liblock.a",
+    );
+    project.check_c("./a.out").omits("not instrumented");
+}
+
+#[test]
 fn the_system_libraries_and_instrumented_ones_are_not_named() {
     let project = project("nothing_unseen");
     project.build(

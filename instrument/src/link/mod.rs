@@ -22,6 +22,7 @@ use crate::unit::{Checker, Unit};
 pub use archive::instrument_archive;
 use arguments::Arguments;
 use input::Input;
+pub use unseen::unseen_marks;
 
 /// Instruments the bitcode among rustc's linker `arguments`, and runs the real linker.
 pub fn link(config: &LinkConfig, arguments: &[OsString]) -> Result<ExitStatus> {
@@ -55,7 +56,7 @@ fn link_for(checker: Checker, config: &LinkConfig, arguments: &[OsString]) -> Re
     units.iter_mut().for_each(|unit| unit.checker = checker);
     let objects = Objects::provide(config, jobserver, &units)?;
 
-    let marks = unseen::marks(&list);
+    let marks = unseen_marks(&list);
     let workspace = objects.cache.workspace();
     let mut replaced: Vec<_> = list.drain(..).map(Some).collect();
     for input in &inputs {

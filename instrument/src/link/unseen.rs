@@ -12,7 +12,7 @@ use super::input::is_left_alone;
 use crate::file::{self, Code};
 
 /// The driver's arguments that define a symbol for each such library among `arguments`.
-pub fn marks(arguments: &[OsString]) -> Vec<OsString> {
+pub fn unseen_marks(arguments: &[OsString]) -> Vec<OsString> {
     let archives = archives(arguments).into_iter();
     let names = archives.filter_map(|path| name(&path).filter(|_| is_unseen(&path)));
     let mark = |name| format!("-Wl,--defsym={UNSEEN}{name}=0").into();
@@ -21,24 +21,40 @@ pub fn marks(arguments: &[OsString]) -> Vec<OsString> {
 
 /// Those that are named by path, and those that `-l` finds in a directory of `-L`.
 fn archives(arguments: &[OsString]) -> Vec<PathBuf> {
-    let directories = arguments.windows(2).filter(|pair| pair[0] == "-L");
-    let directories: Vec<_> = directories.map(|pair| Path::new(&pair[1])).collect();
+    let words = joined(arguments);
+    let directories = words.iter().filter_map(|word| word.strip_prefix("-L"));
+    let directories: Vec<_> = directories.map(Path::new).collect();
     let (mut archives, mut is_static) = (Vec::new(), false);
-    for argument in arguments.iter().filter_map(|argument| argument.to_str()) {
-        match (argument, argument.strip_prefix("-l")) {
+    for word in &words {
+        match (word.as_str(), word.strip_prefix("-l")) {
             ("-Wl,-Bstatic", _) => is_static = true,
             ("-Wl,-Bdynamic", _) => is_static = false,
             (_, Some(name)) => {
-                let endings = &["so", "a"][usize::from(is_static)..];
-                let mut candidates = directories.iter().flat_map(|directory| {
-                    (endings.iter()).map(move |it| directory.join(format!("lib{name}.{it}")))
-                });
+                let files = match name.strip_prefix(':') {
+                    Some(file) => vec![file.to_owned()],
+                    None if is_static => vec![format!("lib{name}.a")],
+                    None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
+                };
+                let mut candidates = (directories.iter())
+                    .flat_map(|directory| files.iter().map(|file| directory.join(file)));
                 archives.extend(candidates.find(|path| path.is_file()));
             }
             (path, None) => archives.push(path.into()),
         }
     }
     archives
+}
+
+/// The arguments, with `-L` and `-l` joined to their values.
+fn joined(arguments: &[OsString]) -> Vec<String> {
+    let mut words = Vec::<String>::new();
+    for word in arguments.iter().filter_map(|argument| argument.to_str()) {
+        match words.last_mut() {
+            Some(option) if option == "-L" || option == "-l" => option.push_str(word),
+            _ => words.push(word.to_owned()),
+        }
+    }
+    words
 }
 
 /// The name of the crate or library, as far as a symbol can hold it.
