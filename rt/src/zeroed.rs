@@ -14,7 +14,10 @@ impl<T: Zeroable> Zeroed<T> {
         let size = size_of::<T>();
         match MmapOptions::new().len(size).no_reserve_swap().map_anon() {
             Ok(pages) => Self(pages.into(), PhantomData),
-            Err(error) => panic!("cannot map {} MiB of shadow memory: {error}", size >> 20),
+            Err(error) => panic!(
+                "cannot map {} MiB of shadow memory: {error}; raise `ulimit -v`, or run on less data",
+                size >> 20
+            ),
         }
     }
 }
