@@ -13,6 +13,7 @@ const FINI_SIZE: usize = 13;
 pub struct Module<'a> {
     base: usize,
     headers: &'a [Elf64_Phdr],
+    tls_data: usize,
 }
 
 impl Module<'_> {
@@ -30,6 +31,12 @@ impl Module<'_> {
     pub fn addresses(&self) -> Range<usize> {
         let span = |all: Range<usize>, one: Range<usize>| all.start..one.end;
         self.segments(libc::PT_LOAD).reduce(span).unwrap_or(0..0)
+    }
+
+    /// The calling thread's copy of the module's thread-local variables.
+    pub fn thread_locals(&self) -> Range<usize> {
+        let size = self.segments(libc::PT_TLS).next().map_or(0, |it| it.len());
+        self.tls_data..self.tls_data + size
     }
 
     /// A `ret` in the module's `_fini`. That has no unwind table, so a backtrace stops at it.
@@ -60,6 +67,7 @@ pub fn each<F: FnMut(Module)>(mut visit: F) {
             (*visit.cast::<F>())(Module {
                 base: (*info).dlpi_addr as usize,
                 headers,
+                tls_data: (*info).dlpi_tls_data.addr(),
             });
         }
         0

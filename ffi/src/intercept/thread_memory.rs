@@ -1,12 +1,13 @@
 //! A thread's stack, and the thread-local variables that glibc carves out of it.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use libc::pthread_attr_t;
 
+use super::module;
 use crate::context;
 
 /// Checked code has larger frames, and the runtime's and the loader's come on top of them.
@@ -26,24 +27,14 @@ struct ThreadLocals {
 }
 
 fn thread_locals() -> &'static ThreadLocals {
-    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a module, and `to` is the list below.
-        unsafe {
-            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            let segment = headers.iter().find(|header| header.p_type == libc::PT_TLS);
-            let size = segment.map_or(0, |segment| segment.p_memsz as usize);
-            (*to.cast::<Vec<_>>()).push(((*info).dlpi_tls_data.addr(), size));
-        }
-        0
-    }
     static FOUND: OnceLock<ThreadLocals> = OnceLock::new();
     FOUND.get_or_init(|| {
-        let mut modules = Vec::<(usize, usize)>::new();
-        // SAFETY: the callback adds to such a list. The executable comes first.
-        unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut modules).cast()) };
+        let mut all = Vec::new();
+        module::each(|module| all.push(module.thread_locals()));
+        // The executable comes first.
         ThreadLocals {
-            own: (modules[0].0.wrapping_sub(context_address()), modules[0].1),
-            total: modules.iter().map(|module| module.1).sum(),
+            own: (all[0].start.wrapping_sub(context_address()), all[0].len()),
+            total: all.iter().map(Range::len).sum(),
         }
     })
 }
@@ -81,7 +72,9 @@ pub fn make_room_by_default() {
     // SAFETY: the attributes are used only if they were filled in.
     unsafe {
         if pthread_getattr_default_np(defaults.as_mut_ptr()) == 0 {
-            with_room(defaults.as_ptr()).map(|roomy| pthread_setattr_default_np(&roomy));
+            if let Some(roomy) = with_room(defaults.as_ptr()) {
+                pthread_setattr_default_np(&roomy);
+            }
             libc::pthread_attr_destroy(defaults.as_mut_ptr());
         }
     }
