@@ -5,7 +5,7 @@
 //! if several remain that are equally good, none is given.
 
 use crate::finding::{Access, Cause, Guard, Half};
-use crate::frame::{Frame, Origin, Stack};
+use crate::frame::{Frame, Origin, Stack, file_name};
 use crate::name;
 use crate::raw::{self, AtomicKind, AtomicStep, Clues, Handover};
 
@@ -100,7 +100,7 @@ fn guard(stack: &Stack) -> Option<Guard> {
         Some(at) => at,
         None => stack.site_index()?.checked_sub(1)?,
     };
-    let kind = match stack.frames[called].file().rsplit('/').next()? {
+    let kind = match file_name(stack.frames[called].file()) {
         "mutex.rs" | "condvar.rs" => "Mutex",
         "rwlock.rs" => "RwLock",
         _ => return None,

@@ -88,6 +88,11 @@ pub struct Excerpt {
     pub stale: bool,
 }
 
+/// The last part of a path.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
 impl Frame {
     /// The function's name, or nothing.
     pub fn name(&self) -> &str {
@@ -101,8 +106,7 @@ impl Frame {
 
     /// The module's file name, or nothing.
     pub(crate) fn module_name(&self) -> &str {
-        let path = self.module.as_deref().unwrap_or_default();
-        path.rsplit('/').next().unwrap_or(path)
+        file_name(self.module.as_deref().unwrap_or_default())
     }
 
     /// The line in the source file.

@@ -113,9 +113,11 @@ pub(crate) fn segments(name: &str) -> Vec<String> {
 /// they change with edits.
 pub(crate) fn lasting_path(name: &str) -> String {
     let mut path = segments(name);
-    let is_closure = |part: &&mut String| part.trim_start_matches('{').starts_with("closure");
-    let closures = path.iter_mut().filter(|part| is_anonymous(part));
-    (closures.filter(is_closure)).for_each(|part| *part = "{closure}".to_owned());
+    for part in &mut path {
+        if is_anonymous(part) && part.trim_start_matches('{').starts_with("closure") {
+            *part = "{closure}".to_owned();
+        }
+    }
     path.join("::")
 }
 

@@ -5,7 +5,7 @@
 use std::hash::Hasher;
 
 use super::{Finding, Kind};
-use crate::frame::Frame;
+use crate::frame::{Frame, file_name};
 use crate::name;
 use crate::raw::Misuse;
 use crate::search::Stall;
@@ -49,7 +49,7 @@ fn lasting(frame: &Frame) -> String {
         Some(doctest) => doctest.split(' ').next().unwrap_or_default(),
         None => frame.file(),
     };
-    let file = file.rsplit('/').next().unwrap_or_default();
+    let file = file_name(file);
     // Closures and lambdas are numbered in the order of the source.
     let mut path = name::segments(frame.name());
     let is_numbered = |part: &String| name::is_anonymous(part) || part.starts_with(['$', '\'']);

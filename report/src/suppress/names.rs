@@ -2,7 +2,7 @@
 //!
 //! People copy names from reports, and each version of each tool spells them in its own way.
 
-use crate::frame::Frame;
+use crate::frame::{Frame, file_name};
 use crate::name;
 
 pub(super) fn of(frame: &Frame) -> Vec<String> {
@@ -29,7 +29,7 @@ pub(super) fn of(frame: &Frame) -> Vec<String> {
 
 /// `a.cpp:f`, for `ns::f(int)` in `src/a.cpp`.
 pub(super) fn in_file(frame: &Frame) -> Option<String> {
-    let file = frame.location.as_ref()?.file.rsplit('/').next()?;
+    let file = file_name(&frame.location.as_ref()?.file);
     Some(format!("{file}:{}", name::segments(frame.name()).last()?))
 }
 

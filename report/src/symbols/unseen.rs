@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Symbols;
+use crate::frame::file_name;
 use crate::suppress::ALLOCATORS;
 
 /// The interceptors know how these synchronise.
@@ -29,7 +30,7 @@ impl Symbols {
         let mut names = BTreeSet::new();
         for (index, module) in self.open.iter_mut().enumerate() {
             let path = module.path();
-            let file = path.rsplit('/').next().unwrap_or_default();
+            let file = file_name(&path);
             if KNOWN.contains(&file.split('.').next().unwrap_or_default()) {
                 continue;
             }

@@ -3,6 +3,7 @@
 use super::locks::mutex;
 use super::{pointer, who};
 use crate::finding::{Access, Finding, Memory, Race};
+use crate::frame::file_name;
 use crate::raw::AccessKind;
 use crate::text::Renderer;
 use crate::text::page::{Page, Style};
@@ -49,7 +50,7 @@ impl Renderer {
                 size,
                 offset,
             } => {
-                let module = module.rsplit('/').next().unwrap_or(module);
+                let module = file_name(module);
                 let start = start(offset);
                 format!("global '{name}' of size {size} at {start} ({module}+{in_file:#x})")
             }
