@@ -1,10 +1,11 @@
 //! The pass for C and C++, between clang's optimiser and its code generator.
 
+use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
-use crate::llvm::{Context, Level, Llvm, Machine, OLDEST_VERSION};
+use crate::llvm::{Context, Level, Llvm, Machine, TooOld};
 use crate::pass::{self, Output, Settings};
 use crate::toolchain::library_of_clang;
 
@@ -18,6 +19,24 @@ pub struct Compilation {
     /// Whether the code must be fit for a shared library.
     pub shared: bool,
 }
+
+/// Why a clang cannot have our pass. Each message is one line.
+#[derive(Debug)]
+pub enum NoPass {
+    /// It has no libLLVM, or one that is too old. That is no surprise.
+    Absent(String),
+    /// Its libLLVM is not as the pass expects, which the user should hear of.
+    Unfit(String),
+}
+
+impl fmt::Display for NoPass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Absent(message) | Self::Unfit(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for NoPass {}
 
 /// Our pass, on the libLLVM of one clang.
 pub struct ClangPass(Llvm);
@@ -34,14 +53,21 @@ impl ClangPass {
     ];
 
     /// Loads the libLLVM that the executable `clang` runs on, which is sure to read its bitcode.
-    pub fn load(clang: &Path) -> Result<Self> {
-        let library = library_of_clang(clang);
-        let library = library.with_context(|| format!("{} has no libLLVM", clang.display()))?;
-        let llvm = Llvm::load(&library).with_context(|| {
-            let library = library.display();
-            format!("cannot use {library}, which must be LLVM {OLDEST_VERSION} or later")
-        })?;
-        Ok(Self(llvm))
+    /// `cache` is the directory of the module cache.
+    pub fn load(clang: &Path, _cache: &Path) -> Result<Self, NoPass> {
+        let Some(library) = library_of_clang(clang) else {
+            return Err(NoPass::Absent(format!(
+                "{} has no libLLVM",
+                clang.display()
+            )));
+        };
+        Llvm::load(&library).map(Self).map_err(|error| {
+            let message = format!("cannot use {}: {error:#}", library.display());
+            match error.is::<TooOld>() {
+                true => NoPass::Absent(message),
+                false => NoPass::Unfit(message),
+            }
+        })
     }
 
     /// Instruments `bitcode` that clang has made with `-fsanitize=thread` and [`Self::OPTIONS`].

@@ -14,7 +14,7 @@ mod unit;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use clang::{ClangPass, Compilation};
+pub use clang::{ClangPass, Compilation, NoPass};
 pub use link::{instrument_archive, link, link_for_tsan, response, unseen_marks};
 pub use toolchain::check_toolchain;
 

@@ -10,7 +10,7 @@ use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn as _, FileHeader as _};
 
 use crate::file::{self, Code};
-use crate::llvm::{Llvm, OLDEST_VERSION};
+use crate::llvm::Llvm;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 const ADVICE: &str = "Use a toolchain from rustup, 1.85 or later: run `rustup toolchain install \
@@ -81,12 +81,8 @@ impl Library {
     }
 
     pub fn load(&self) -> Result<Llvm> {
-        Llvm::load(&self.path).map_err(|error| {
-            anyhow!(
-                "cannot use {}: {error:#}. racewatch needs LLVM {OLDEST_VERSION} or later. {ADVICE}",
-                self.path.display()
-            )
-        })
+        Llvm::load(&self.path)
+            .map_err(|error| anyhow!("cannot use {}: {error:#}. {ADVICE}", self.path.display()))
     }
 
     /// Tells this build of LLVM from others, without loading it. The name holds the version.
@@ -147,12 +143,24 @@ pub fn test_sysroot() -> PathBuf {
         .into()
 }
 
+/// The libLLVM at `RACEWATCH_TEST_LLVM`, or else that of the rustc that builds the tests.
+#[cfg(test)]
+pub fn test_llvm() -> Llvm {
+    static LLVM: std::sync::OnceLock<Llvm> = std::sync::OnceLock::new();
+    *LLVM.get_or_init(|| match std::env::var_os("RACEWATCH_TEST_LLVM") {
+        Some(path) => Llvm::load(path.as_ref()).unwrap(),
+        None => Library::find(&test_sysroot()).unwrap().load().unwrap(),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn accepts_the_toolchain_of_the_tests() {
+        // A process keeps the first libLLVM that it loads.
+        test_llvm();
         check_toolchain(&test_sysroot()).unwrap();
     }
 

@@ -1,14 +1,25 @@
 //! Loads libLLVM, and lists the functions that we use. All exist from LLVM 19 on.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::fmt;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use libloading::Library;
 
 /// The oldest major version of LLVM that has all we need.
-pub const OLDEST_VERSION: u32 = 19;
+const OLDEST_VERSION: u32 = 19;
+
+/// The error for a library from before [`OLDEST_VERSION`].
+#[derive(Debug)]
+pub struct TooOld;
+
+impl fmt::Display for TooOld {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "racewatch needs LLVM {OLDEST_VERSION} or later")
+    }
+}
 
 /// Any of LLVM's opaque pointers.
 pub(super) type Ref = *mut c_void;
@@ -122,10 +133,17 @@ functions! {
     LLVMGetTypeAttributeValue(Ref) -> Ref;
 
     LLVMTypeOf(Ref) -> Ref;
-    LLVMGetValueKind(Ref) -> u32;
     LLVMGetValueName2(Ref, *mut usize) -> *const u8;
     LLVMGetInstructionOpcode(Ref) -> u32;
     LLVMGetConstOpcode(Ref) -> u32;
+    LLVMIsAArgument(Ref) -> Ref;
+    LLVMIsAConstantExpr(Ref) -> Ref;
+    LLVMIsAConstantInt(Ref) -> Ref;
+    LLVMIsAFunction(Ref) -> Ref;
+    LLVMIsAGlobalValue(Ref) -> Ref;
+    LLVMIsAGlobalVariable(Ref) -> Ref;
+    LLVMIsAInlineAsm(Ref) -> Ref;
+    LLVMIsAInstruction(Ref) -> Ref;
     LLVMIsAUser(Ref) -> Ref;
     LLVMGetNumOperands(Ref) -> i32;
     LLVMGetOperand(Ref, u32) -> Ref;
@@ -234,8 +252,7 @@ impl Llvm {
             // SAFETY: this is the library that the user's rustc loads; its constructors only
             // register options.
             let library = unsafe { Library::new(path) }?;
-            let version = major_version(&library).context("it is older than LLVM 16")?;
-            ensure!(version >= OLDEST_VERSION, "it is LLVM {version}");
+            ensure!(major_version(&library) >= Some(OLDEST_VERSION), TooOld);
             let functions = Api::resolve(&library)?;
             std::mem::forget(library);
             initialise(&functions);

@@ -4,7 +4,6 @@ use std::iter;
 use std::marker::PhantomData;
 
 use super::api::{Ref, api};
-use super::value::kind;
 use super::{Context, Opcode, Type, Value};
 
 const CALLS: &[Opcode] = &[Opcode::Call, Opcode::Invoke];
@@ -168,7 +167,7 @@ impl<'c> Value<'c> {
 
     /// The stated alignment, if this is a parameter.
     pub fn parameter_alignment(self) -> Option<u64> {
-        if self.kind() != kind::PARAMETER {
+        if !self.is(api().LLVMIsAArgument) {
             return None;
         }
         // SAFETY: the value is a parameter.

@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use super::Value;
 use super::api::{Ref, api};
 use super::module::{Group, c_string};
-use super::value::kind;
 
 /// `LLVMLinkage`.
 mod linkage {
@@ -18,16 +17,16 @@ mod linkage {
 
 impl<'c> Value<'c> {
     pub fn is_function(self) -> bool {
-        self.kind() == kind::FUNCTION
+        self.is(api().LLVMIsAFunction)
     }
 
     pub fn is_variable(self) -> bool {
-        self.kind() == kind::VARIABLE
+        self.is(api().LLVMIsAGlobalVariable)
     }
 
-    /// Whether this is a function, a global variable or an alias of one.
+    /// Whether this is a function, a global variable, an alias or an indirect function.
     pub fn is_symbol(self) -> bool {
-        matches!(self.kind(), kind::FUNCTION | kind::VARIABLE | kind::ALIAS)
+        self.is(api().LLVMIsAGlobalValue)
     }
 
     fn global(self) -> Ref {

@@ -13,7 +13,7 @@ mod module;
 mod types;
 mod value;
 
-pub use api::{Llvm, OLDEST_VERSION};
+pub use api::{Llvm, TooOld};
 pub use builder::{Binary, Builder, Cast, Predicate};
 pub use function::Block;
 pub use machine::{Level, Machine};

@@ -6,18 +6,6 @@ use std::{iter, slice};
 use super::api::{Ref, api};
 use super::{Context, Type};
 
-/// `LLVMValueKind`.
-pub(super) mod kind {
-    pub const PARAMETER: u32 = 0;
-    pub const FUNCTION: u32 = 5;
-    pub const ALIAS: u32 = 6;
-    pub const VARIABLE: u32 = 8;
-    pub const EXPRESSION: u32 = 10;
-    pub const INTEGER: u32 = 18;
-    pub const ASSEMBLY: u32 = 23;
-    pub const INSTRUCTION: u32 = 24;
-}
-
 /// The operations that the pass tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opcode {
@@ -100,9 +88,10 @@ impl<'c> Value<'c> {
         Self::new(raw).expect("LLVM returns a value")
     }
 
-    pub(super) fn kind(self) -> u32 {
-        // SAFETY: the value is live.
-        unsafe { (api().LLVMGetValueKind)(self.raw) }
+    /// Asks one of the `LLVMIsA` functions. The numbers of `LLVMValueKind` move between versions.
+    pub(super) fn is(self, class: unsafe extern "C" fn(Ref) -> Ref) -> bool {
+        // SAFETY: these functions take any live value.
+        !unsafe { class(self.raw) }.is_null()
     }
 
     pub(super) fn context(self) -> Ref {
@@ -118,7 +107,7 @@ impl<'c> Value<'c> {
 
     /// The raw value, for a function that casts it to an instruction.
     pub(super) fn instruction(self) -> Ref {
-        assert_eq!(self.kind(), kind::INSTRUCTION);
+        assert!(self.is_instruction());
         self.raw
     }
 
@@ -135,17 +124,19 @@ impl<'c> Value<'c> {
     }
 
     pub fn is_instruction(self) -> bool {
-        self.kind() == kind::INSTRUCTION
+        self.is(api().LLVMIsAInstruction)
     }
 
     /// The operation of an instruction or a constant expression.
     pub fn opcode(self) -> Opcode {
-        let number = match self.kind() {
+        let number = if self.is_instruction() {
             // SAFETY: the value is an instruction.
-            kind::INSTRUCTION => unsafe { (api().LLVMGetInstructionOpcode)(self.raw) },
+            unsafe { (api().LLVMGetInstructionOpcode)(self.raw) }
+        } else if self.is(api().LLVMIsAConstantExpr) {
             // SAFETY: the value is a constant expression.
-            kind::EXPRESSION => unsafe { (api().LLVMGetConstOpcode)(self.raw) },
-            _ => 0,
+            unsafe { (api().LLVMGetConstOpcode)(self.raw) }
+        } else {
+            return Opcode::Other;
         };
         match number {
             1 => Opcode::Return,
@@ -175,7 +166,7 @@ impl<'c> Value<'c> {
 
     /// The value of an integer constant of at most 64 bits, sign-extended.
     pub fn as_integer(self) -> Option<i64> {
-        let fits = self.kind() == kind::INTEGER && self.ty().bits()? <= 64;
+        let fits = self.is(api().LLVMIsAConstantInt) && self.ty().bits()? <= 64;
         // SAFETY: the value is an integer constant that fits.
         fits.then(|| unsafe { (api().LLVMConstIntGetSExtValue)(self.raw) })
     }
@@ -184,7 +175,7 @@ impl<'c> Value<'c> {
     pub fn as_assembly(self) -> Option<&'c str> {
         let mut length = 0;
         // SAFETY: the value is inline assembly, whose text lives as long as the context.
-        (self.kind() == kind::ASSEMBLY).then(|| unsafe {
+        self.is(api().LLVMIsAInlineAsm).then(|| unsafe {
             text(
                 (api().LLVMGetInlineAsmAsmString)(self.raw, &mut length),
                 length,
@@ -196,16 +187,15 @@ impl<'c> Value<'c> {
     pub fn assembly_constraints(self) -> Option<&'c str> {
         let (get, mut length) = (api().LLVMGetInlineAsmConstraintString, 0);
         // SAFETY: as above.
-        (self.kind() == kind::ASSEMBLY).then(|| unsafe { text(get(self.raw, &mut length), length) })
+        self.is(api().LLVMIsAInlineAsm)
+            .then(|| unsafe { text(get(self.raw, &mut length), length) })
     }
 
     pub fn operand_count(self) -> usize {
-        // SAFETY: the value is live, and only a user is asked for its operands.
-        unsafe {
-            match (api().LLVMIsAUser)(self.raw).is_null() {
-                true => 0,
-                false => (api().LLVMGetNumOperands)(self.raw) as usize,
-            }
+        match self.is(api().LLVMIsAUser) {
+            // SAFETY: the value is a user.
+            true => unsafe { (api().LLVMGetNumOperands)(self.raw) as usize },
+            false => 0,
         }
     }
 
@@ -347,7 +337,7 @@ impl<'c> Value<'c> {
         let api = api();
         // SAFETY: only a metadata node is asked for an operand, and only for one that it has.
         let operand = |node: Self, index| unsafe {
-            let is_node = !(api.LLVMIsAMDNode)(node.raw).is_null();
+            let is_node = node.is(api.LLVMIsAMDNode);
             let has_it = is_node && (api.LLVMGetMDNodeNumOperands)(node.raw) > index;
             Self::new(has_it.then(|| (api.LLVMGetOperand)(node.raw, index))?)
         };

@@ -1,4 +1,4 @@
-//! Runs the pass on small modules, through the libLLVM of the toolchain that builds the tests.
+//! Runs the pass on small modules, through the libLLVM of [`test_llvm`].
 
 mod atomics;
 mod clang;
@@ -11,13 +11,11 @@ mod sharing;
 mod sweeps;
 mod vectors;
 
-use std::sync::OnceLock;
-
 use racewatch_abi::entry::PREFIX;
 
 use super::*;
-use crate::llvm::{Context, Llvm};
-use crate::toolchain::{Library, test_sysroot};
+use crate::llvm::Context;
+use crate::toolchain::test_llvm;
 
 const HEADER: &str = r#"
     target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
@@ -45,9 +43,7 @@ struct Compiled {
 }
 
 fn compile(source: &str, settings: &Settings) -> Result<Compiled> {
-    static LLVM: OnceLock<Llvm> = OnceLock::new();
-    let llvm = LLVM.get_or_init(|| Library::find(&test_sysroot()).unwrap().load().unwrap());
-    let context = Context::new(*llvm);
+    let context = Context::new(test_llvm());
     let module = context.parse_text(&format!("{HEADER}{source}"))?;
     let machine = Machine::new(&module, &settings.cpu, settings.level)?;
     run(&module, &machine, settings)?;

@@ -7,6 +7,7 @@ mod plan;
 
 use crate::console::Console;
 use crate::processes::exit_code;
+use crate::tools::Tools;
 use anyhow::{Context, Result, bail};
 use plan::{Plan, Task};
 use racewatch_abi::options::Color;
@@ -67,10 +68,10 @@ pub fn compile(driver: &Command, words: &[OsString], choice: Choice) -> Result<O
     let Some(first) = plan.tasks.iter().find(|task| task.compilation().is_some()) else {
         return Ok(None);
     };
-    let pass = match ClangPass::load(first.program()) {
+    let pass = match ClangPass::load(first.program(), &Tools::for_c()?.module_cache()) {
         Ok(pass) => pass,
         Err(_) if choice == Choice::Auto => return Ok(None),
-        Err(error) => return Err(error.context(format!("{VARIABLE}=racewatch cannot be had"))),
+        Err(error) => bail!("{VARIABLE}=racewatch cannot be had: {error}"),
     };
     let runner = Runner {
         pass,

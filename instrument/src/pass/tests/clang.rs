@@ -11,8 +11,7 @@ const VPTR: &str = r#"
 "#;
 
 fn from_clang(attributes: &str, body: &str) -> Compiled {
-    let llvm = Library::find(&test_sysroot()).unwrap().load().unwrap();
-    let context = Context::new(llvm);
+    let context = Context::new(test_llvm());
     let source = format!(
         "{HEADER} define void @f(ptr %p, ptr %q, <2 x ptr> %v) {attributes} {{
             {body}

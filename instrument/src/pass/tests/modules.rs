@@ -129,8 +129,7 @@ fn bad_input_is_an_error_and_no_abort() {
         "{message}"
     );
 
-    let llvm = Library::find(&test_sysroot()).unwrap().load().unwrap();
-    let context = Context::new(llvm);
+    let context = Context::new(test_llvm());
     let message = context
         .parse_bitcode(b"BC\xc0\xde")
         .err()
