@@ -43,14 +43,17 @@ pub struct ClangPass(Llvm);
 
 impl ClangPass {
     /// The options of LLVM under which clang optimises as for ThreadSanitizer, and adds no checks.
-    pub const OPTIONS: [&str; 5] = [
-        "-tsan-instrument-memory-accesses=0",
-        "-tsan-instrument-func-entry-exit=0",
-        "-tsan-instrument-atomics=0",
-        "-tsan-instrument-memintrinsics=0",
-        // It would load the fields between those in use, which another thread may own.
-        "-enable-interleaved-mem-accesses=false",
-    ];
+    pub fn options() -> impl Iterator<Item = &'static str> {
+        let no_checks = [
+            "-tsan-instrument-memory-accesses=0",
+            "-tsan-instrument-func-entry-exit=0",
+            "-tsan-instrument-atomics=0",
+            "-tsan-instrument-memintrinsics=0",
+        ];
+        no_checks
+            .into_iter()
+            .chain(crate::speculation::for_our_pass())
+    }
 
     /// Loads the libLLVM that the executable `clang` runs on, which is sure to read its bitcode.
     /// `cache` is the directory of the module cache.
@@ -70,7 +73,7 @@ impl ClangPass {
         })
     }
 
-    /// Instruments `bitcode` that clang has made with `-fsanitize=thread` and [`Self::OPTIONS`].
+    /// Instruments `bitcode` that clang has made with `-fsanitize=thread` and [`Self::options`].
     /// The result must not be optimised again.
     pub fn instrument(&self, bitcode: &[u8], compilation: &Compilation) -> Result<Vec<u8>> {
         let settings = Settings {

@@ -8,6 +8,7 @@ mod file;
 mod link;
 mod llvm;
 mod pass;
+pub mod speculation;
 mod toolchain;
 mod unit;
 

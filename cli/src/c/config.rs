@@ -5,6 +5,7 @@ use super::flags::{self, joined};
 use crate::tools::Tools;
 use anyhow::{Result, bail, ensure};
 use racewatch_abi::entry::MAP;
+use racewatch_instrument::speculation;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
@@ -56,6 +57,7 @@ pub fn text(words: &[OsString]) -> Result<Vec<u8>> {
         !asked.is_empty(),
         "`racewatch config` needs a flag, such as `--cflags`; `--help` lists them"
     );
+    let is_named = driver.is_some();
     let driver = || match driver {
         Some(driver) => Ok(driver),
         None => Compiler::chosen(Language::C).family().map(Driver::C),
@@ -68,7 +70,7 @@ pub fn text(words: &[OsString]) -> Result<Vec<u8>> {
     for flag in &asked {
         let path = match &**flag {
             "--cflags" => {
-                list.extend(cflags(driver()?, &tools));
+                list.extend(cflags(driver()?, is_named, &tools));
                 continue;
             }
             "--libs" => {
@@ -98,11 +100,28 @@ fn parse_driver(name: &str) -> Result<Driver> {
     })
 }
 
-fn cflags(driver: Driver, tools: &Tools) -> Vec<OsString> {
+fn cflags(driver: Driver, is_named: bool, tools: &Tools) -> Vec<OsString> {
     match driver {
+        Driver::C(Family::Clang) => {
+            let mut options: Vec<_> = speculation::for_any_pass().collect();
+            // A family's name does not tell which of its versions will get the flags.
+            if !is_named && takes(speculation::NO_PROMOTION) {
+                options.push(speculation::NO_PROMOTION);
+            }
+            // As one word, since CMake and pkg-config drop a repeated `-mllvm`.
+            let options = joined("-Wp,-mllvm,", options.join(",-mllvm,"));
+            [flags::instrument(Family::Clang, tools), vec![options]].concat()
+        }
         Driver::C(family) => flags::instrument(family, tools),
         Driver::Rustc => RUSTC_FLAGS.map(Into::into).into(),
     }
+}
+
+/// Whether the user's clang has this `option` of LLVM.
+fn takes(option: &str) -> bool {
+    let mut command = Compiler::chosen(Language::C).command();
+    command.args(["-fsyntax-only", "-xc", "/dev/null", "-mllvm", option]);
+    command.output().is_ok_and(|output| output.status.success())
 }
 
 fn libs(driver: Driver, shared: bool, tools: &Tools) -> Vec<OsString> {

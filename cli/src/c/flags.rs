@@ -3,6 +3,7 @@
 use super::arguments::Step;
 use super::compiler::Family;
 use crate::tools::Tools;
+use racewatch_instrument::speculation;
 use std::ffi::{OsStr, OsString};
 
 /// gcc expands these in place after it has instrumented the code, which leaves them unchecked.
@@ -22,10 +23,12 @@ const FORTIFIED: [(&str, &str); 9] = [
 ];
 
 /// What goes before the user's own flags.
-pub fn for_step(step: Step, family: Family, tools: &Tools) -> Vec<OsString> {
+pub fn for_step(step: Step, family: Family, tools: &Tools, words: &[OsString]) -> Vec<OsString> {
     let mut flags = instrument(family, tools);
     if family == Family::Gcc {
         flags.extend(FORTIFIED.map(keep_fortified_call));
+    } else {
+        flags.extend(speculation::clang_flags(words).into_iter().map(Into::into));
     }
     if step != Step::Preprocess {
         // Line tables. Any `-g` of the user's comes later, and wins.
@@ -56,6 +59,7 @@ pub fn instrument(family: Family, tools: &Tools) -> Vec<OsString> {
     if family == Family::Gcc {
         // It warns that fences are not modelled, and here they are.
         flags.push("-Wno-tsan".into());
+        flags.extend(speculation::GCC_FLAGS.map(Into::into));
         let names = EXPANDED.split_whitespace();
         flags.extend(names.map(|name| joined("-fno-builtin-", name)));
     }

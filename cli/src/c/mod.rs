@@ -65,7 +65,12 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
     let family = compiler.family()?;
     job.check(family)?;
     // Ours come first: the user's own flags win, and `-x` does not reach the runtime.
-    command.args(flags::for_step(job.step, family, &Tools::for_c()?));
+    command.args(flags::for_step(
+        job.step,
+        family,
+        &Tools::for_c()?,
+        &expanded,
+    ));
     if job.step == Step::Executable {
         command.args(unseen_marks(&expanded));
     }

@@ -14,6 +14,7 @@ mod prebuilt;
 mod project;
 mod run;
 mod setup;
+mod speculation;
 mod subject;
 mod surroundings;
 mod systems;

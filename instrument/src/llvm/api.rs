@@ -8,6 +8,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Result, ensure};
 use libloading::Library;
 
+use super::module::c_string;
+use crate::speculation;
+
 /// The oldest major version of LLVM that has all we need.
 const OLDEST_VERSION: u32 = 19;
 
@@ -273,9 +276,9 @@ fn major_version(library: &Library) -> Option<u32> {
 }
 
 fn initialise(api: &Api) {
-    // To read every other field of an array, the vectoriser would load the fields between as
-    // well, even under `sanitize_thread`. Another thread may own those.
-    let options = [c"racewatch", c"-enable-interleaved-mem-accesses=false"].map(CStr::as_ptr);
+    let words = ["racewatch"].into_iter().chain(speculation::for_our_pass());
+    let words: Vec<_> = words.map(c_string).collect();
+    let options: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
     // SAFETY: runs once, before any other use of the library; the options are C strings.
     unsafe {
         (api.LLVMInitializeX86TargetInfo)();

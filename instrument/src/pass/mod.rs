@@ -83,7 +83,9 @@ fn instrument(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Re
         for function in module.functions().filter(|&f| wants_checks(f)) {
             function.add_attribute("sanitize_thread");
         }
-        machine.run(module, &format!("default<{:?}>", settings.level))?;
+        // So does leaving out `O3`'s argument promotion: see `speculation::NO_PROMOTION`.
+        let level = settings.level.min(Level::O2);
+        machine.run(module, &format!("default<{level:?}>"))?;
     }
 
     if settings.inlines() {

@@ -105,7 +105,7 @@ impl Task {
                 *word = "-emit-llvm-bc".into();
             }
         }
-        for option in ClangPass::OPTIONS {
+        for option in ClangPass::options() {
             words.extend(["-mllvm".into(), option.into()]);
         }
         Self(words)

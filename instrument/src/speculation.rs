@@ -1,0 +1,108 @@
+//! Keeps optimisers from adding accesses that the source does not make.
+//!
+//! A compiler may load any memory that it knows to be there, and drop the value. A check of that
+//! load would be a false report. LLVM's `sanitize_thread` stops only some of its passes, and gcc's
+//! `-fsanitize=thread` none. `cli/tests/c/speculation` has a program for each entry here.
+//!
+//! No list depends on a version, so nobody has to ask a compiler for its own.
+
+use std::ffi::OsString;
+
+/// For gcc, whose vectorisers and later loop passes run after its checks are in.
+pub const GCC_FLAGS: [&str; 5] = [
+    // Loads before a loop what only some rounds load or store.
+    "-fno-tree-loop-im",
+    // Moves the load of an argument into the callers.
+    "-fno-ipa-sra",
+    // Loads both fields of `c ? p->a : p->b`.
+    "-fno-hoist-adjacent-loads",
+    // Loads where a pointer is chosen, though it may never be followed.
+    "-fno-tree-phiprop",
+    // With `-Ofast`, writes back the old value in place of a branch around a store.
+    "-fno-tree-cselim",
+];
+
+/// For every LLVM from 14 on.
+const LLVM: [&str; 5] = [
+    // Loads before a loop what only some rounds store.
+    "-disable-licm-promotion",
+    // Loads for the next round after a call, which may have been an unlock in the last round.
+    "-enable-load-in-loop-pre=false",
+    // Loads the fields between those that a loop uses.
+    "-enable-interleaved-mem-accesses=false",
+    // Vectorises loops with branches: it loads past an early exit, and its masked loads lose
+    // their masks where the memory is known to be there.
+    "-enable-if-conversion=false",
+    // Loads the gaps between the cells that straight code uses.
+    "-vectorize-slp=false",
+];
+
+/// Where clang's own pass makes the checks: it has none for masked or wide vectors.
+const BEFORE_CLANGS_PASS: &str = "-vectorize-loops=false";
+
+/// Where ours does, on LLVM 19 or later. These come after [`BEFORE_CLANGS_PASS`], and win.
+const BEFORE_OUR_PASS: [&str; 2] = [
+    "-vectorize-loops=true",
+    // Masks a loop's last round, and that mask too can be lost.
+    "-force-tail-folding-style=none",
+];
+
+/// Turns off argument promotion, which loads in the callers what a function may never load. LLVM
+/// has this option from 22 on. Without it, the cure is the pipeline of `O2`, which lacks the pass.
+pub const NO_PROMOTION: &str = "-opt-disable=argpromotion";
+
+/// The options of an LLVM whose code gets our pass.
+pub(crate) fn for_our_pass() -> impl Iterator<Item = &'static str> {
+    LLVM.into_iter().chain(BEFORE_OUR_PASS)
+}
+
+/// The options of an LLVM whose code may get clang's pass.
+pub fn for_any_pass() -> impl Iterator<Item = &'static str> {
+    LLVM.into_iter().chain([BEFORE_CLANGS_PASS])
+}
+
+/// The flags for a clang that gets the user's `words` too.
+pub fn clang_flags(words: &[OsString]) -> Vec<&'static str> {
+    let mut words = words.iter().filter_map(|word| word.to_str());
+    // LLVM 14 refuses an option that it gets twice.
+    let is_new = |option: &&str| {
+        let name = option.split_once('=').map_or(*option, |(name, _)| name);
+        !words.clone().any(|word| word.contains(name))
+    };
+    let options = for_any_pass().filter(is_new);
+    let mut flags: Vec<_> = options.flat_map(|option| ["-mllvm", option]).collect();
+    let level = words.rfind(|word| word.starts_with("-O"));
+    let promotes = |level: &str| level == "fast" || level.parse().is_ok_and(|level: u32| level > 2);
+    if level.is_some_and(|level| promotes(&level[2..])) {
+        // The front end gets this after the user's level, and keeps what else `-Ofast` stands for.
+        flags.extend(["-Xclang", "-O2"]);
+    }
+    flags
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flags(line: &str) -> String {
+        let words: Vec<_> = line.split(' ').map(OsString::from).collect();
+        clang_flags(&words).join(" ")
+    }
+
+    #[test]
+    fn only_a_last_level_above_two_is_lowered() {
+        for line in ["-O3", "-O0 -Ofast a.c", "-O4"] {
+            assert!(flags(line).ends_with("-Xclang -O2"), "{line}");
+        }
+        for line in ["a.c", "-O3 -O0", "-Os", "-O", "-O2"] {
+            assert!(!flags(line).contains("-O2"), "{line}");
+        }
+    }
+
+    #[test]
+    fn an_option_that_the_user_gives_is_not_repeated() {
+        let flags = flags("-mllvm --vectorize-slp=0 -Wp,-mllvm,-disable-licm-promotion");
+        assert!(!flags.contains("slp") && !flags.contains("licm"));
+        assert!(flags.contains("-mllvm -vectorize-loops=false"));
+    }
+}
