@@ -27,6 +27,8 @@ enum Channel {
     Nameless,
     /// All that was released into the last two kinds, and into epoll instances.
     AllNameless,
+    /// An asynchronous request, by the address of its `iocb`, which need not outlive its submission.
+    Request(usize),
 }
 
 struct Channels {
@@ -93,27 +95,33 @@ pub fn acquire(thread: &mut Thread, fd: c_int) {
     });
 }
 
+fn release_to(channel: Channel) {
+    with_thread(|thread| thread.release(CHANNELS.lock().pasts.entry(channel).or_default()));
+}
+
+fn acquire_from(thread: &mut Thread, channel: Channel) {
+    if let Some(past) = CHANNELS.lock().pasts.get(&channel) {
+        thread.acquire(past);
+    }
+}
+
 /// An epoll instance is never an eventfd, so the readers of those need not acquire this.
 pub fn release_to_epoll() {
-    with_thread(|thread| {
-        thread.release(
-            CHANNELS
-                .lock()
-                .pasts
-                .entry(Channel::AllNameless)
-                .or_default(),
-        );
-    });
+    release_to(Channel::AllNameless);
 }
 
 /// What an epoll instance passes on.
 pub fn acquire_from_epoll(thread: &mut Thread, fd: c_int) {
     acquire(thread, fd);
-    CHANNELS
-        .lock()
-        .pasts
-        .get(&Channel::AllNameless)
-        .inspect(|past| thread.acquire(past));
+    acquire_from(thread, Channel::AllNameless);
+}
+
+pub fn submit(request: usize) {
+    release_to(Channel::Request(request));
+}
+
+pub fn complete(request: usize) {
+    with_thread(|thread| acquire_from(thread, Channel::Request(request)));
 }
 
 pub fn add_pair(ends: [c_int; 2]) {

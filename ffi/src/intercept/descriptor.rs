@@ -5,17 +5,17 @@ use std::ffi::{c_int, c_uint};
 use libc::{iovec, mmsghdr, msghdr};
 
 use super::channel::{self, acquire, release};
-use super::ranges::{check, element};
+use super::ranges::element;
 use crate::context::with_thread;
 use crate::search::io;
 
 /// A size may be nonsense that the kernel will refuse, or far more than it will take at once.
-const LONGEST_CHECKED_OUTPUT: usize = 1 << 20;
+pub const LONGEST_CHECKED_OUTPUT: usize = 1 << 20;
 /// The kernel takes no more buffers or messages than this.
 const LONGEST_VECTOR: usize = libc::UIO_MAXIOV as usize;
 
 #[derive(Clone, Copy)]
-enum Buffers {
+pub enum Buffers {
     One(usize, usize),
     /// An array of `iovec`, whose length is an `int`.
     Vector(usize, usize),
@@ -25,7 +25,7 @@ use Buffers::{Message, One, Vector};
 
 impl Buffers {
     /// Visits the first `count` bytes, as addresses and sizes.
-    fn visit(self, mut count: usize, mut visit: impl FnMut(usize, usize)) {
+    pub fn visit(self, mut count: usize, mut visit: impl FnMut(usize, usize)) {
         let (vector, length) = match self {
             One(start, size) => return visit(start, size.min(count)),
             Vector(vector, length) => (vector, length as c_uint as usize),
@@ -45,7 +45,7 @@ impl Buffers {
     }
 }
 
-fn input(fd: c_int, buffers: Buffers, pc: usize, receive: impl FnOnce() -> isize) -> isize {
+pub fn input(fd: c_int, buffers: Buffers, pc: usize, receive: impl FnOnce() -> isize) -> isize {
     let count = receive();
     if let Ok(count) = usize::try_from(count) {
         with_thread(|thread| {
@@ -58,7 +58,7 @@ fn input(fd: c_int, buffers: Buffers, pc: usize, receive: impl FnOnce() -> isize
 
 /// Checks buffers before the call, and so all of them: afterwards the thread has released, and its
 /// read would seem to race with a receiver who frees them.
-fn offer(buffers: Buffers, pc: usize) {
+pub fn offer(buffers: Buffers, pc: usize) {
     with_thread(|thread| {
         buffers.visit(LONGEST_CHECKED_OUTPUT, |start, size| {
             thread.read(start, size, pc)
@@ -66,7 +66,7 @@ fn offer(buffers: Buffers, pc: usize) {
     });
 }
 
-fn output(fd: c_int, buffers: Buffers, pc: usize, send: impl FnOnce() -> isize) -> isize {
+pub fn output(fd: c_int, buffers: Buffers, pc: usize, send: impl FnOnce() -> isize) -> isize {
     offer(buffers, pc);
     signal(fd, send)
 }
@@ -136,19 +136,41 @@ fn messages(array: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count).map(move |index| array + index * size_of::<mmsghdr>())
 }
 
+pub fn send_messages(
+    fd: c_int,
+    array: usize,
+    count: usize,
+    pc: usize,
+    send: impl FnOnce() -> c_int,
+) -> c_int {
+    messages(array, count).for_each(|message| offer(Message(message), pc));
+    signal(fd, send)
+}
+
+pub fn got_messages(fd: c_int, array: usize, count: usize, pc: usize) {
+    for message in messages(array, count) {
+        let length = element::<mmsghdr>(message, 0).msg_len;
+        input(fd, Message(message), pc, || length as isize);
+    }
+}
+
+pub fn paired(kind: c_int, ends: usize, pc: usize) {
+    with_thread(|thread| thread.write(ends, size_of::<[c_int; 2]>(), pc));
+    // A datagram socket can still send to others.
+    if kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) != libc::SOCK_DGRAM {
+        channel::add_pair(element(ends, 0));
+    }
+}
+
 intercept! {
     fn recvmmsg(fd: c_int, array: usize, most: c_uint, flags: c_int, time: usize) -> c_int
         = |real, pc| {
         let count = real(fd, array, most, flags, time);
-        for message in messages(array, count.max(0) as usize) {
-            input(fd, Message(message), pc, || element::<mmsghdr>(message, 0).msg_len as isize);
-        }
+        got_messages(fd, array, count.max(0) as usize, pc);
         count
     };
-    fn sendmmsg(fd: c_int, array: usize, count: c_uint, flags: c_int) -> c_int = |real, pc| {
-        messages(array, count as usize).for_each(|message| offer(Message(message), pc));
-        signal(fd, || real(fd, array, count, flags))
-    };
+    fn sendmmsg(fd: c_int, array: usize, count: c_uint, flags: c_int) -> c_int
+        = |real, pc| send_messages(fd, array, count as usize, pc, || real(fd, array, count, flags));
 
     fn eventfd(value: c_uint, flags: c_int) -> c_int = |real, _| {
         let fd = real(value, flags);
@@ -162,11 +184,7 @@ intercept! {
     fn socketpair(domain: c_int, kind: c_int, protocol: c_int, ends: usize) -> c_int = |real, pc| {
         let status = real(domain, kind, protocol, ends);
         if status == 0 {
-            check((), pc, |ranges, ()| ranges.write(ends, size_of::<[c_int; 2]>()));
-            // A datagram socket can still send to others.
-            if kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) != libc::SOCK_DGRAM {
-                channel::add_pair(element(ends, 0));
-            }
+            paired(kind, ends, pc);
         }
         status
     };
@@ -187,7 +205,7 @@ intercept! {
         = |real, _| closing(fd, || real(old, fd, flags));
 }
 
-fn closing(fd: c_int, close: impl FnOnce() -> c_int) -> c_int {
+pub fn closing(fd: c_int, close: impl FnOnce() -> c_int) -> c_int {
     io::before_output(fd);
     release(fd);
     channel::retire(fd);

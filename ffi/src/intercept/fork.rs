@@ -9,6 +9,8 @@ use crate::{findings, gate};
 thread_local! {
     /// False if a signal handler forks while its thread is inside the runtime.
     static CLOSED_GATE: Cell<bool> = const { Cell::new(false) };
+    /// The same for a fork that the program announces, which may be libc's as well.
+    static ANNOUNCED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Registered before all other handlers, ours run nearest to the `fork`.
@@ -44,6 +46,17 @@ extern "C" fn in_child() {
     findings::reset();
     gate::open_in_child();
     with_thread(move |thread| pasts.drain(..).for_each(|past| thread.acquire(&past)));
+}
+
+/// The program is about to fork past libc. What it does until [`announced`] is not checked.
+pub fn announce() {
+    before();
+    ANNOUNCED.set(CLOSED_GATE.get());
+}
+
+pub fn announced(is_child: bool) {
+    CLOSED_GATE.set(ANNOUNCED.take());
+    if is_child { in_child() } else { in_parent() }
 }
 
 intercept! {

@@ -31,6 +31,7 @@ mod results;
 pub mod signal;
 mod stdio;
 mod string;
+mod system_call;
 pub mod thread;
 mod thread_memory;
 mod ucontext;

@@ -32,7 +32,7 @@ pub fn polled(ready: c_int, array: usize, count: usize, pc: usize) -> c_int {
     ready
 }
 
-fn selected(ready: c_int, limit: c_int, readable: usize) -> c_int {
+pub fn selected(ready: c_int, limit: c_int, readable: usize) -> c_int {
     if ready > 0 && readable != 0 {
         let is_set = |&fd: &c_int| element::<u8>(readable, fd as usize / 8) >> (fd % 8) & 1 != 0;
         // The limit may lie far past the end of the set.
@@ -44,7 +44,7 @@ fn selected(ready: c_int, limit: c_int, readable: usize) -> c_int {
     ready
 }
 
-fn got_events(count: c_int, fd: c_int, events: usize, pc: usize) -> c_int {
+pub fn got_events(count: c_int, fd: c_int, events: usize, pc: usize) -> c_int {
     if count > 0 {
         with_thread(|thread| {
             channel::acquire_from_epoll(thread, fd);
