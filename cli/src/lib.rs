@@ -73,11 +73,12 @@ pub fn main(program: Program) -> i32 {
         Some(tools::LINKER) => link::main(&words),
         Some(tools::REPEATER) => repeat::main(&words),
         Some(tools::ARCHIVER) => link::archive(&words),
-        Some(tools::CC) => c::main(Language::C, &words),
-        Some(tools::CXX) => c::main(Language::Cxx, &words),
         Some(tools::CARGO_CC) => c::for_cargo(Language::C, &words),
         Some(tools::CARGO_CXX) => c::for_cargo(Language::Cxx, &words),
-        _ => command(program, &words, &mut console),
+        name => match name.and_then(Language::of_name) {
+            Some(language) => c::main(language, &words),
+            None => command(program, &words, &mut console),
+        },
     };
     outcome.unwrap_or_else(|error| {
         console.error(&format!("{error:#}"));

@@ -106,7 +106,13 @@ impl Tools {
 
     /// Keeps every later racewatch from removing these tools.
     pub fn keep(&self) -> io::Result<()> {
-        provide(&self.directory().join(KEEP), b"").map(drop)
+        self.file(KEEP, b"").map(drop)
+    }
+
+    /// Makes `name` a file that holds `bytes`, and gives its path.
+    pub fn file(&self, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
+        let path = self.directory().join(name);
+        provide(&path, bytes).map(|_| path)
     }
 
     /// Makes `name` a link to this executable, and gives its path.
@@ -137,7 +143,7 @@ impl Tools {
         if is_new {
             remove_stale(&cache.join("tools"));
         }
-        for name in [LINKER, REPEATER, CC, CXX] {
+        for name in [LINKER, REPEATER] {
             tools.link(name)?;
         }
         // This shows that the directory can be written, and marks it as used.

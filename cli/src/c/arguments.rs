@@ -1,6 +1,5 @@
 //! Reads a command line of gcc or clang: what it makes, and what in it racewatch cannot do.
 
-use super::compiler::Family;
 use anyhow::{Result, bail};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -17,7 +16,7 @@ const TAKE_A_VALUE: &str = "-A -B -D -F -G -I -L -MF -MJ -MQ -MT -T -Tbss -Tdata
 /// A file with such an extension is precompiled, not linked.
 const HEADERS: [&str; 9] = ["h", "hh", "H", "hp", "hxx", "hpp", "HPP", "h++", "tcc"];
 /// Sanitizers that want `malloc`, or the runtime's symbols, for themselves.
-const RIVALS: &str = "address dataflow fuzzer hwaddress kernel-address kernel-hwaddress \
+const RIVALS: &str = "address dataflow hwaddress kernel-address kernel-hwaddress \
     kernel-memory leak memory memtag numerical realtime safe-stack scudo type";
 /// Reports need symbols and line tables.
 const STRIPS: [&str; 4] = ["-s", "-S", "--strip-all", "--strip-debug"];
@@ -36,15 +35,19 @@ pub enum Step {
 
 pub struct Job<'a> {
     pub step: Step,
-    words: &'a [OsString],
+    /// Whether the preprocessor gives only the dependencies.
+    pub only_lists: bool,
+    /// Whether the C library's headers are not taken for granted.
+    pub is_freestanding: bool,
+    pub words: &'a [OsString],
     /// The flag that asks for a static link.
     static_link: Option<&'static str>,
     /// The flag that asks for other code than x86-64's.
     other_width: Option<&'static str>,
     /// The sanitizers besides `thread`.
     sanitizers: BTreeSet<String>,
-    /// Their checks trap, and so need no runtime.
-    traps: bool,
+    /// Those whose checks trap, and so need no runtime.
+    trapping: BTreeSet<String>,
 }
 
 impl<'a> Job<'a> {
@@ -52,18 +55,22 @@ impl<'a> Job<'a> {
     pub fn read(words: &'a [OsString]) -> Self {
         let mut job = Self {
             step: Step::Query,
+            only_lists: false,
+            is_freestanding: false,
             words,
             static_link: None,
             other_width: None,
             sanitizers: BTreeSet::new(),
-            traps: false,
+            trapping: BTreeSet::new(),
         };
         let (mut preprocess, mut compile, mut library, mut query) = (false, false, false, false);
         let (mut headers, mut inputs, mut language) = (false, false, "none".to_owned());
         let mut words = words.iter().map(|word| word.to_string_lossy());
         while let Some(word) = words.next() {
             match &*word {
-                "-E" | "-M" | "-MM" | "--preprocess" => preprocess = true,
+                "-E" | "--preprocess" => preprocess = true,
+                "-M" | "-MM" => (preprocess, job.only_lists) = (true, true),
+                "-ffreestanding" | "-fno-hosted" | "-nostdinc" => job.is_freestanding = true,
                 "-c" | "-S" | "-fsyntax-only" | "--compile" | "--assemble" | "--precompile"
                 | "--analyze" => compile = true,
                 "-shared" | "--shared" | "-r" => library = true,
@@ -102,37 +109,40 @@ impl<'a> Job<'a> {
     }
 
     fn note_sanitizers(&mut self, option: &str) {
-        let (name, list) = option.split_once('=').unwrap_or((option, ""));
-        let list = list.split(',');
-        match name {
-            "-fsanitize" => {
-                let others = list.filter(|&name| name != "thread" && !name.is_empty());
-                self.sanitizers.extend(others.map(str::to_owned));
+        let (name, list) = option.split_once('=').unwrap_or((option, "all"));
+        let (set, is_on) = match name {
+            "-fsanitize" => (&mut self.sanitizers, true),
+            "-fno-sanitize" => (&mut self.sanitizers, false),
+            "-fsanitize-trap" | "-fsanitize-undefined-trap-on-error" => (&mut self.trapping, true),
+            "-fno-sanitize-trap" => (&mut self.trapping, false),
+            _ => return,
+        };
+        for name in list.split(',').filter(|&name| name != "thread") {
+            match is_on {
+                true => set.extend((!name.is_empty()).then(|| name.to_owned())),
+                false => set.retain(|on| name != "all" && name != on),
             }
-            "-fno-sanitize" => {
-                list.for_each(|off| self.sanitizers.retain(|on| off != "all" && off != on));
-            }
-            "-fsanitize-trap" | "-fsanitize-undefined-trap-on-error" => self.traps = true,
-            _ => {}
         }
     }
 
+    /// Whether the code calls the runtime of UndefinedBehaviorSanitizer.
+    pub fn checks_undefined(&self) -> bool {
+        let traps = |name| self.trapping.contains(name) || self.trapping.contains("all");
+        let is_other = |name: &str| name.starts_with("cfi") || name.starts_with("fuzzer");
+        (self.sanitizers.iter()).any(|name| !is_other(name) && !traps(name))
+    }
+
+    pub fn fuzzes(&self) -> bool {
+        self.sanitizers.contains("fuzzer")
+    }
+
     /// Refuses what cannot be checked.
-    pub fn check(&self, family: Family) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let is_rival = |name: &&String| RIVALS.split(' ').any(|rival| rival == *name);
         if let Some(name) = self.sanitizers.iter().find(is_rival) {
             bail!(
                 "`-fsanitize={name}` cannot be used with racewatch: its runtime and racewatch's \
                  cannot share a process. Check with each in a build of its own."
-            );
-        }
-        let needs_runtime = |name: &&String| !name.starts_with("cfi") && *name != "fuzzer-no-link";
-        let unserved = self.sanitizers.iter().find(needs_runtime);
-        if let Some(name) = unserved.filter(|_| family == Family::Clang && !self.traps) {
-            bail!(
-                "`-fsanitize={name}` cannot be used with racewatch and clang, which keeps that \
-                 sanitizer's runtime inside ThreadSanitizer's. Add `-fsanitize-trap={name}`, \
-                 which needs no runtime, or use gcc."
             );
         }
         if let Some(flag) = self.other_width {
@@ -268,18 +278,19 @@ mod tests {
 
     #[test]
     fn sanitizers_count_until_they_are_turned_off() {
-        let allowed = |line, family| Job::read(&words(line)).check(family).is_ok();
-        assert!(!allowed("a.c -fsanitize=thread,address", Family::Gcc));
-        assert!(allowed(
-            "a.c -fsanitize=address -fno-sanitize=all",
-            Family::Gcc
-        ));
-        assert!(allowed("a.c -fsanitize=undefined", Family::Gcc));
-        assert!(!allowed("a.c -fsanitize=undefined", Family::Clang));
-        assert!(allowed(
-            "a.c -fsanitize=null -fsanitize-trap=all",
-            Family::Clang
-        ));
-        assert!(allowed("-c a.c -static", Family::Gcc));
+        let allowed = |line| Job::read(&words(line)).check().is_ok();
+        assert!(!allowed("a.c -fsanitize=thread,address"));
+        assert!(allowed("a.c -fsanitize=address -fno-sanitize=all"));
+        assert!(allowed("-c a.c -static"));
+        for (line, needs_runtime) in [
+            ("-fsanitize=thread,undefined", true),
+            ("-fsanitize=thread,cfi,fuzzer", false),
+            ("-fsanitize=null -fsanitize-trap", false),
+            ("-fsanitize=null,shift -fsanitize-trap=null", true),
+            ("-fsanitize=null -fsanitize-trap -fno-sanitize-trap", true),
+        ] {
+            let calls = Job::read(&words(line)).checks_undefined();
+            assert_eq!(calls, needs_runtime, "{line}");
+        }
     }
 }

@@ -5,8 +5,8 @@ use crate::tools;
 use anyhow::{Context, Error, Result, anyhow, bail};
 use racewatch_instrument::response;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fmt, io};
 
@@ -41,6 +41,14 @@ impl Language {
             Self::C => tools::CARGO_CC,
             Self::Cxx => tools::CARGO_CXX,
         }
+    }
+
+    /// The language that we compile when we are called by `name`, which may end in a digest.
+    pub fn of_name(name: &str) -> Option<Self> {
+        Self::BOTH.into_iter().find(|language| {
+            let rest = name.strip_prefix(language.single_word());
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+        })
     }
 
     /// The variable that names the real compiler.
@@ -86,9 +94,46 @@ impl Compiler {
         !words.is_empty() && !words.iter().any(|word| is_ours(word))
     }
 
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    pub fn words(&self) -> &[OsString] {
+        &self.words
+    }
+
+    /// The words as a value for the variable.
+    pub fn quoted(&self) -> Result<OsString> {
+        let words = self.words.iter().map(|word| word.as_bytes());
+        Ok(OsString::from_vec(shlex::bytes::try_join(words)?))
+    }
+
+    /// The files of the compiler and of its wrappers, past any links.
+    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        let words = self.words.iter();
+        let words = words.take_while(|word| !word.as_bytes().starts_with(b"-"));
+        words.filter_map(|word| locate(word)?.canonicalize().ok())
+    }
+
+    /// The cache and the compiler behind it, as in `ccache clang`, or where `clang` is a link to
+    /// ccache, which then runs the next `clang` on PATH.
+    pub fn without_cache(&self) -> Option<(PathBuf, Self)> {
+        let cache = self.programs().next().filter(|path| is_cache(path))?;
+        let skipped = usize::from(is_cache(Path::new(&self.words[0])));
+        let mut words = self.words[skipped..].to_vec();
+        let is_real = |path: &PathBuf| path.canonicalize().is_ok_and(|path| !is_cache(&path));
+        let named = locate(words.first()?).filter(is_real);
+        let name = Path::new(&words[0]).file_name()?;
+        let path = env::var_os("PATH").unwrap_or_default();
+        let mut others = env::split_paths(&path).map(|directory| directory.join(name));
+        words[0] = named.or_else(|| others.find(is_real))?.into();
+        let language = self.language;
+        Some((cache, Self { language, words }))
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]);
+        command.args(&self.words[1..]).env(super::INSIDE, "1");
         command
     }
 
@@ -99,15 +144,14 @@ impl Compiler {
 
     /// Goes by the name where that tells, since asking costs a process for each source file.
     pub fn family(&self) -> Result<Family> {
-        let programs = self.words.iter();
-        let mut programs = programs.take_while(|word| !word.as_bytes().starts_with(b"-"));
-        let named = programs.find_map(|word| family_by_name(&locate(word)?.canonicalize().ok()?));
+        let real = self.without_cache().map(|(_, real)| real);
+        let mut programs = real.as_ref().unwrap_or(self).programs();
+        let named = programs.find_map(|path| family_by_name(&path));
         named.map_or_else(|| self.ask_family(), Ok)
     }
 
     fn ask_family(&self) -> Result<Family> {
         let mut command = self.command();
-        command.env(super::INSIDE, "1");
         command.args(["-E", "-dM", "-x", "c", "/dev/null"]);
         command.stdin(Stdio::null()).stderr(Stdio::inherit());
         let output = command.output().map_err(|error| self.cannot_run(error))?;
@@ -140,14 +184,13 @@ fn split(value: &OsStr) -> Vec<OsString> {
 fn is_ours(word: &OsStr) -> bool {
     let name = Path::new(word).file_name().and_then(OsStr::to_str);
     let is_option = word.as_bytes().starts_with(b"-");
-    let names = [
-        "racewatch",
-        tools::CC,
-        tools::CXX,
-        tools::CARGO_CC,
-        tools::CARGO_CXX,
-    ];
-    !is_option && name.is_some_and(|name| names.contains(&name))
+    let names = ["racewatch", tools::CARGO_CC, tools::CARGO_CXX];
+    let is_known = |name| names.contains(&name) || Language::of_name(name).is_some();
+    !is_option && name.is_some_and(is_known)
+}
+
+pub fn is_cache(program: &Path) -> bool {
+    program.ends_with("ccache") || program.ends_with("sccache")
 }
 
 fn family_by_name(path: &Path) -> Option<Family> {

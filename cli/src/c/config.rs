@@ -1,5 +1,6 @@
 //! `racewatch config`: prints what building by hand needs.
 
+use super::cache;
 use super::compiler::{Compiler, Family, Language};
 use super::flags::{self, joined};
 use crate::tools::Tools;
@@ -77,8 +78,8 @@ pub fn text(words: &[OsString]) -> Result<Vec<u8>> {
                 list.extend(libs(driver()?, shared, &tools));
                 continue;
             }
-            "--cc" => tools.directory().join(Language::C.single_word()),
-            "--cxx" => tools.directory().join(Language::Cxx.single_word()),
+            "--cc" => cache::single_word(&Compiler::chosen(Language::C), &tools)?,
+            "--cxx" => cache::single_word(&Compiler::chosen(Language::Cxx), &tools)?,
             "--include-dir" => tools.headers(),
             "--lib-dir" => tools.libraries(),
             "--libtsan-dir" => tools.libtsan(),

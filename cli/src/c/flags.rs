@@ -1,34 +1,34 @@
 //! The flags that make gcc or clang instrument code, and link it with our runtime.
 
-use super::arguments::Step;
+use super::arguments::{Job, Step};
 use super::compiler::Family;
 use crate::tools::Tools;
 use racewatch_instrument::speculation;
 use std::ffi::{OsStr, OsString};
 
 /// gcc expands these in place after it has instrumented the code, which leaves them unchecked.
-const EXPANDED: &str = "bcmp bcopy bzero memcmp memcpy memmove mempcpy memset stpcpy strcat \
-    strcmp strcpy strncat strncmp strncpy";
-/// Those that `_FORTIFY_SOURCE` turns into other builtins, with their parameters.
-const FORTIFIED: [(&str, &str); 9] = [
-    ("memcpy", "d,s,n"),
-    ("memmove", "d,s,n"),
-    ("mempcpy", "d,s,n"),
-    ("memset", "d,c,n"),
-    ("stpcpy", "d,s"),
-    ("strcat", "d,s"),
-    ("strcpy", "d,s"),
-    ("strncat", "d,s,n"),
-    ("strncpy", "d,s,n"),
+/// `include/gcc/stdc-predef.h` covers their `__builtin_` names.
+const EXPANDED: &str = "bcmp bcopy bzero memcmp memcpy memmove mempcpy memset snprintf sprintf \
+    stpcpy stpncpy strcat strcmp strcpy strncat strncmp strncpy vsnprintf vsprintf";
+/// These keep the comparisons of strings calls, under any name.
+const NO_INLINE_STRINGS: [&str; 2] = [
+    "-fno-optimize-strlen",
+    "--param=builtin-string-cmp-inline-length=0",
 ];
 
 /// What goes before the user's own flags.
-pub fn for_step(step: Step, family: Family, tools: &Tools, words: &[OsString]) -> Vec<OsString> {
-    let mut flags = instrument(family, tools);
-    if family == Family::Gcc {
-        flags.extend(FORTIFIED.map(keep_fortified_call));
-    } else {
-        flags.extend(speculation::clang_flags(words).into_iter().map(Into::into));
+pub fn for_job(job: &Job, family: Family, tools: &Tools) -> Vec<OsString> {
+    let (step, mut flags) = (job.step, instrument(family, tools));
+    if family == Family::Gcc && job.is_freestanding {
+        // Then gcc does not read it unasked.
+        flags.extend(["-include", "stdc-predef.h"].map(Into::into));
+    }
+    if family == Family::Clang {
+        flags.extend(
+            speculation::clang_flags(job.words)
+                .into_iter()
+                .map(Into::into),
+        );
     }
     if step != Step::Preprocess {
         // Line tables. Any `-g` of the user's comes later, and wins.
@@ -62,16 +62,10 @@ pub fn instrument(family: Family, tools: &Tools) -> Vec<OsString> {
         flags.extend(speculation::GCC_FLAGS.map(Into::into));
         let names = EXPANDED.split_whitespace();
         flags.extend(names.map(|name| joined("-fno-builtin-", name)));
+        flags.extend(NO_INLINE_STRINGS.map(Into::into));
+        flags.push(joined("-isystem", tools.headers().join("gcc")));
     }
     flags
-}
-
-/// Keeps gcc from expanding the builtin that glibc's headers use for `name` under
-/// `_FORTIFY_SOURCE`, by hiding from it the last argument, which is the destination's size.
-fn keep_fortified_call((name, others): (&str, &str)) -> OsString {
-    let builtin = format!("__builtin___{name}_chk");
-    let hidden = r#"__extension__({__SIZE_TYPE__ __room=(z);__asm__("":"+r"(__room));__room;})"#;
-    format!("-D{builtin}({others},z)={builtin}({others},{hidden})").into()
 }
 
 /// Keeps ThreadSanitizer's runtime out of a link that has `-fsanitize=thread` or `-ltsan`.

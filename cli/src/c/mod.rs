@@ -4,11 +4,13 @@
 //! With both we change the link. docs/c.md describes it.
 
 mod arguments;
+mod cache;
 mod clang;
 mod compiler;
 pub mod config;
 mod flags;
 
+pub use cache::digest;
 pub use compiler::{Compiler, Language};
 
 use crate::cargo::CFG;
@@ -55,7 +57,6 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
         "the compiler `{compiler}` calls racewatch again; set {variable} to the real gcc or clang"
     );
     let mut command = compiler.command();
-    command.env(INSIDE, "1");
 
     let expanded = response::expand(words)?;
     let job = Job::read(&expanded);
@@ -63,14 +64,18 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
         return Err(compiler.cannot_run(command.args(words).exec()));
     }
     let family = compiler.family()?;
-    job.check(family)?;
+    job.check()?;
+    let tools = Tools::for_c()?;
+    if (family, job.step) == (Family::Clang, Step::Compile) {
+        if let Some(mut cached) = cache::in_front(&compiler, &tools)? {
+            return Err(compiler.cannot_run(cached.args(words).exec()));
+        }
+    }
     // Ours come first: the user's own flags win, and `-x` does not reach the runtime.
-    command.args(flags::for_step(
-        job.step,
-        family,
-        &Tools::for_c()?,
-        &expanded,
-    ));
+    command.args(flags::for_job(&job, family, &tools));
+    if family == Family::Clang {
+        command.args(clang::libraries::of_other_sanitizers(&compiler, &job)?);
+    }
     if job.step == Step::Executable {
         command.args(unseen_marks(&expanded));
     }
@@ -84,7 +89,12 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
         }
     }
     if kept == expanded {
-        return Err(compiler.cannot_run(command.args(words).exec()));
+        command.args(words);
+        if job.step == Step::Preprocess && !job.only_lists {
+            // Last, since only the first header can be a precompiled one.
+            command.args(cache::mark(&compiler, &tools, &expanded)?);
+        }
+        return Err(compiler.cannot_run(command.exec()));
     }
     let directory = tempfile::tempdir()?;
     let status = command

@@ -5,12 +5,11 @@
 
 use super::config::Config;
 use crate::TARGET;
-use crate::c::{Compiler, Language};
+use crate::c::{Compiler, Language, digest};
 use crate::tools::Tools;
 use anyhow::{Context, Result};
 use std::env;
 use std::ffi::OsString;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::process::Command;
 
 pub fn install(cargo: &mut Command, config: &Config, tools: &Tools) -> Result<()> {
@@ -25,8 +24,8 @@ pub fn install(cargo: &mut Command, config: &Config, tools: &Tools) -> Result<()
         let real = real.unwrap_or_default();
 
         // Cargo reruns build scripts when the path changes, and so when the real compiler does.
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&real);
-        let us = tools.link(&format!("{hash:016x}/{}", language.word_for_cargo()));
+        let digest = digest(&Compiler::new(language, &real));
+        let us = tools.link(&format!("{digest}/{}", language.word_for_cargo()));
         let us = us.context("cannot write in the cache directory")?;
         cargo.env(language.variable(), real);
         // The first wins, and the second gets past a shell, which drops names with hyphens.

@@ -1,7 +1,7 @@
 //! clang's code through our own pass: the driver's work is ours then, and must look the same.
 
 use crate::project::Project;
-use crate::subject::{has, project};
+use crate::subject::{has, project, the_store};
 
 /// Calls `test` with a project whose shell insists on our pass.
 fn with_our_pass(name: &str, test: impl Fn(&Project)) {
@@ -169,9 +169,33 @@ fn what_tsans_pass_overlooks_is_checked() {
         ] {
             let function = format!("void store(int *place, int value) {{\n{store}\n}}");
             project.file("store.c", &function);
-            project.build("racewatch cc -O1 -fno-strict-aliasing main.c store.c");
-            project.check_c("./a.out");
+            for lto in ["", "-flto", "-flto=thin -fwhole-program-vtables"] {
+                project.build(&format!(
+                    "racewatch cc -O1 -fno-strict-aliasing {lto} -c main.c store.c
+                     racewatch cc main.o store.o"
+                ));
+                project.check_c("./a.out");
+            }
         }
+    });
+}
+
+#[test]
+fn libfuzzer_drives_a_checked_program() {
+    with_our_pass("fuzzer", |project| {
+        let target = "int program(int, char **);
+            int LLVMFuzzerTestOneInput(const char *data, unsigned long size) {
+                char *words[] = {\"\", \"racy\", 0};
+                return program(1 + (size && *data == 'r'), words);
+            }";
+        project.file("target.c", target);
+        project.file("racy", "r").file("clean", "c");
+        project.build(
+            "racewatch cc -fsanitize=fuzzer -Dmain=program -c main.c store.c
+             racewatch cc -fsanitize=thread,fuzzer target.c main.o store.o",
+        );
+        project.sh("./a.out clean").exits(0).prints("value 2");
+        project.sh("./a.out racy").exits(66).says(&the_store());
     });
 }
 

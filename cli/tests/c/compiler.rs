@@ -120,23 +120,55 @@ fn queries_and_preprocessing_are_the_compilers_own() {
 }
 
 #[test]
-fn undefined_behaviour_is_checked_too_where_that_can_work() {
-    with_each_compiler("undefined", |project, compiler| {
-        let line = "racewatch cc -fsanitize=thread,undefined main.c store.c";
-        if compiler == "gcc" {
-            project.build(line).check_c("./a.out");
-            project.file(
-                "shift.c",
-                "int main(int n, char **w) { return (2 << 40 * n) * 0; }",
-            );
-            let shifted = project.sh("racewatch cc -fsanitize=undefined shift.c; ./a.out");
-            shifted.exits(0).says("runtime error: shift exponent 40");
-        } else {
-            project.sh(line).refused("-fsanitize-trap=undefined");
-            project.build(&format!("{line} -fsanitize-trap=undefined"));
-            project.check_c("./a.out");
-        }
+fn undefined_behaviour_is_checked_too() {
+    with_each_compiler("undefined", |project, _| {
+        let line = "racewatch cc -fsanitize=thread,undefined";
+        project.build(&format!("{line} main.c store.c"));
+        project.check_c("./a.out");
+        let shift = "int main(int n, char **w) { return (2 << 40 * n) * 0; }";
+        let cast = "struct A { virtual ~A() {} }; struct B : A { int b; };
+            int main() { A *a = new A; return static_cast<B *>(a) == nullptr; }";
+        project.file("shift.c", shift).file("cast.cpp", cast);
+        let shifted = project.sh(&format!("{line} shift.c; ./a.out"));
+        shifted.exits(0).says("runtime error: shift exponent 40");
+        let fatal = project.sh(&format!(
+            "{line} -fno-sanitize-recover=all shift.c; ./a.out"
+        ));
+        fatal.exits(1).says("runtime error: shift exponent 40");
+        let cast = project.sh("racewatch c++ -fsanitize=undefined,vptr cast.cpp; ./a.out");
+        cast.exits(0).says("runtime error: downcast");
     });
+}
+
+#[test]
+fn gccs_builtins_compile_as_ever_and_headers_stay_precompiled() {
+    let project = project("builtins");
+    let strict = "-O2 -Wall -Wextra -Wcast-qual -Wconversion -pedantic-errors -Werror";
+    let copy = "void copy(char *to, const char *from) { __builtin_memcpy(to, from, 24); }";
+    project
+        .file("copy.c", copy)
+        .file("all.h", "extern int all;");
+    project.file("script.in", "{ global: a; };");
+    for flags in [
+        "-std=c89",
+        "-ffreestanding",
+        "-x c++ -std=c++98 -Wold-style-cast",
+        "-x c++ -std=c++20 -Wuseless-cast",
+    ] {
+        let line = format!("racewatch cc {strict} {flags} -S copy.c -o -");
+        let assembly = project.sh(&format!("RACEWATCH_CC=gcc {line}"));
+        assembly.exits(0).prints("memcpy");
+    }
+    let used = project.sh("export RACEWATCH_CC=gcc
+         racewatch cc -E -P -x c script.in; racewatch cc -E -P -traditional-cpp -x c script.in
+         racewatch cc all.h; racewatch cc -H -include all.h -c copy.c");
+    used.exits(0).says("! ./all.h.gch");
+    let lines: Vec<_> = used
+        .stdout
+        .lines()
+        .filter(|l| !l.trim().is_empty())
+        .collect();
+    assert_eq!(lines, ["{ global: a; };"; 2]);
 }
 
 #[test]

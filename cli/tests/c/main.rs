@@ -1,6 +1,7 @@
 //! C and C++ from end to end: the compiler's stand-ins, build systems, and programs with Rust.
 
 mod by_hand;
+mod caches;
 mod clang;
 mod compiler;
 mod exports;

@@ -3,6 +3,7 @@
 //! We ask the driver what it would run, and run that ourselves with each compilation cut in two.
 //! So clang alone decides what every flag means, and what every file is called.
 
+pub mod libraries;
 mod plan;
 
 use crate::console::Console;
@@ -18,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-const VARIABLE: &str = "RACEWATCH_C_PASS";
+pub const VARIABLE: &str = "RACEWATCH_C_PASS";
 
 /// Whose pass instruments C and C++.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,9 +63,12 @@ pub fn compile(driver: &Command, words: &[OsString], choice: Choice) -> Result<O
         return Ok(None);
     }
     let directory = tempfile::tempdir()?;
-    let Some(plan) = ask(driver, words, directory.path())? else {
+    let Some(mut plan) = ask(driver, words, directory.path())? else {
         return Ok(None);
     };
+    if !words.iter().any(|word| word == "-emit-llvm") {
+        plan.tasks.iter_mut().for_each(Task::leave_out_lto);
+    }
     let Some(first) = plan.tasks.iter().find(|task| task.compilation().is_some()) else {
         return Ok(None);
     };

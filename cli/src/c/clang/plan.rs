@@ -16,6 +16,16 @@ const NOT_FOR_US: [&str; 5] = [
     "-tsan-",
 ];
 
+/// The options that start so prepare the code for link-time optimisation.
+const FOR_LTO: [&str; 6] = [
+    "-flto",
+    "-ffat-lto-objects",
+    "-fsplit-lto-unit",
+    "-funified-lto",
+    "-fvirtual-function-elimination",
+    "-fwhole-program-vtables",
+];
+
 pub struct Plan {
     /// What the driver said besides: its version, and its warnings.
     pub remarks: Vec<Vec<u8>>,
@@ -94,6 +104,30 @@ impl Task {
             // Also with `-fPIE`, the usual default, since such objects often do link into libraries.
             shared: self.has("-pic-level"),
         })
+    }
+
+    /// Makes a compilation under `-flto` give machine code, which such a link takes as well. The
+    /// optimiser at the link would move our checks, and the frames of the functions that it inlines.
+    pub fn leave_out_lto(&mut self) {
+        let starts = |word: &OsString, start: &str| word.as_bytes().starts_with(start.as_bytes());
+        // These are of no use without it.
+        let needs_lto = |word: &str| {
+            word.starts_with("-fthin-link-bitcode")
+                || word.starts_with("-fsanitize=") && word.contains("cfi")
+        };
+        if !self.0.iter().any(|word| starts(word, "-flto")) || self.texts().any(needs_lto) {
+            return;
+        }
+        let kept = (self.0.iter()).filter(|word| !FOR_LTO.iter().any(|lto| starts(word, lto)));
+        let words = kept.map(|word| match word.to_str() {
+            Some("-emit-llvm-bc") => "-emit-obj".into(),
+            Some("-emit-llvm") => "-S".into(),
+            _ => word.clone(),
+        });
+        let plain = Self(words.filter(|word| word != "-emit-llvm-uselists").collect());
+        if plain.compilation().is_some() {
+            *self = plain;
+        }
     }
 
     /// The first half of a [`compilation`](Self::compilation): from the source to `bitcode`.
