@@ -4,6 +4,7 @@
 //! objects/KEY   a finished object; its modification time is its last use
 //! claims/KEY    locked by whoever is compiling KEY
 //! links/NAME/   the files of one running link, locked by it
+//! checked/KEY   the pass has passed its self-check on a libLLVM
 //! ```
 //!
 //! An object appears whole, by a rename. A link works on hard links in its own directory, so
@@ -30,6 +31,12 @@ impl Key {
             hasher.update(&part.len().to_le_bytes()).update(part);
         }
         Self(hasher.finalize().to_hex()[..32].to_owned())
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

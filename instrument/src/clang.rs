@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::llvm::{Context, Level, Llvm, Machine, TooOld};
 use crate::pass::{self, Output, Settings};
+use crate::self_check;
 use crate::toolchain::library_of_clang;
 
 /// What clang was asked for, as far as the pass must know.
@@ -57,15 +58,17 @@ impl ClangPass {
 
     /// Loads the libLLVM that the executable `clang` runs on, which is sure to read its bitcode.
     /// `cache` is the directory of the module cache.
-    pub fn load(clang: &Path, _cache: &Path) -> Result<Self, NoPass> {
+    pub fn load(clang: &Path, cache: &Path) -> Result<Self, NoPass> {
         let Some(library) = library_of_clang(clang) else {
             return Err(NoPass::Absent(format!(
                 "{} has no libLLVM",
                 clang.display()
             )));
         };
-        Llvm::load(&library).map(Self).map_err(|error| {
+        let checked = |llvm| self_check::once(llvm, &library, cache).map(|()| Self(llvm));
+        Llvm::load(&library).and_then(checked).map_err(|error| {
             let message = format!("cannot use {}: {error:#}", library.display());
+            let message = message.lines().next().unwrap_or_default().to_owned();
             match error.is::<TooOld>() {
                 true => NoPass::Absent(message),
                 false => NoPass::Unfit(message),

@@ -16,6 +16,12 @@ pub fn map(path: &Path) -> Result<Mmap> {
     map.with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// Tells a build of a library from others, without reading it. The name holds the version.
+pub fn identity(library: &Path) -> std::io::Result<String> {
+    let path = library.canonicalize()?;
+    Ok(format!("{} {}", name(&path), path.metadata()?.len()))
+}
+
 /// An object file, alone or in an archive.
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
@@ -28,22 +34,32 @@ pub struct Member<'a> {
 pub enum Code<'a> {
     /// Bitcode that awaits the optimiser.
     Bitcode(&'a [u8]),
-    /// Machine code, with the optimised bitcode that it was made from. std is shipped so.
+    /// Machine code, with the bitcode that it was made from: std, or a `#![no_builtins]` crate.
     Embedded(&'a [u8]),
     Native,
 }
 
 impl<'a> Member<'a> {
+    pub fn elf(&self) -> Option<ElfFile64<'a, LittleEndian>> {
+        ElfFile64::parse(self.bytes).ok()
+    }
+
+    /// Whether rustc made it from a codegen unit.
+    pub fn is_rust(&self) -> bool {
+        self.name.ends_with(".rcgu.o") || self.name.ends_with(".rcgu.bc")
+    }
+
     pub fn code(&self) -> Code<'a> {
         if self.bytes.starts_with(b"BC\xc0\xde") {
             return Code::Bitcode(self.bytes);
         }
         // Another compiler's bitcode may be newer than our LLVM, and its machine code will do.
-        if !self.name.ends_with(".rcgu.o") {
+        if !self.is_rust() {
             return Code::Native;
         }
-        let elf = ElfFile64::<LittleEndian>::parse(self.bytes).ok();
-        let section = elf.and_then(|elf| elf.section_by_name(".llvmbc")?.data().ok());
+        let section = self
+            .elf()
+            .and_then(|elf| elf.section_by_name(".llvmbc")?.data().ok());
         section
             .filter(|bytes| !bytes.is_empty())
             .map_or(Code::Native, Code::Embedded)

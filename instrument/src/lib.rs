@@ -8,6 +8,7 @@ mod file;
 mod link;
 mod llvm;
 mod pass;
+mod self_check;
 pub mod speculation;
 mod toolchain;
 mod unit;
@@ -44,6 +45,14 @@ pub struct Progress {
     pub done: usize,
     /// The modules that must be compiled.
     pub total: usize,
+}
+
+/// The error for a standard library that does not work as the pass expects.
+fn unknown_std(difference: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "this Rust's standard library is not as racewatch knows it: {difference}. \
+         Update racewatch, or use an earlier Rust."
+    )
 }
 
 /// Whether checks may be left out, merged and inlined. `RACEWATCH_NO_SHORTCUTS` turns that off.

@@ -1,16 +1,18 @@
 //! Finds the libLLVM that the user's rustc or clang runs on, which is sure to read its bitcode.
 
+use std::collections::HashSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail};
-use object::LittleEndian;
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn as _, FileHeader as _};
+use object::{LittleEndian, Object as _, ObjectSymbol as _};
 
 use crate::file::{self, Code};
 use crate::llvm::Llvm;
+use crate::pass::allocator;
+use crate::self_check;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 const ADVICE: &str = "Use a toolchain from rustup, 1.85 or later: run `rustup toolchain install \
@@ -25,8 +27,7 @@ pub fn check_toolchain(sysroot: &Path) -> Result<()> {
 }
 
 fn check_std(sysroot: &Path) -> Result<()> {
-    let directory = sysroot.join("lib/rustlib").join(TARGET).join("lib");
-    let Some(std) = entries(&directory).find(|path| is_std(path)) else {
+    let Some(std) = find_std(sysroot) else {
         bail!(
             "the toolchain in {} has no standard library for {TARGET}. \
              Run `rustup target add {TARGET}`.",
@@ -41,7 +42,38 @@ fn check_std(sysroot: &Path) -> Result<()> {
     {
         return Err(std_lacks_bitcode(&std));
     }
-    Ok(())
+    let objects = members.iter().filter_map(|member| member.elf());
+    let objects: Vec<_> = objects.collect();
+    let symbols = objects.iter().flat_map(|object| object.symbols());
+    check_symbols(&Vec::from_iter(
+        symbols.filter_map(|it| it.name_bytes().ok()),
+    ))
+}
+
+/// The pass finds the allocator by its names, and would do nothing if std had others.
+fn check_symbols(symbols: &[&[u8]]) -> Result<()> {
+    let is_missing = |name: &String| !symbols.iter().any(|it| it.ends_with(name.as_bytes()));
+    match allocator::expected_symbols().find(is_missing) {
+        Some(name) => Err(crate::unknown_std(&format!("it has no `{name}`"))),
+        None => Ok(()),
+    }
+}
+
+/// The crates that come with the toolchain, each as its name and hash.
+pub fn shipped_crates(sysroot: &Path) -> HashSet<String> {
+    let name = |path: PathBuf| {
+        let name = file::name(&path).strip_prefix("lib")?;
+        Some(name.strip_suffix(".rlib")?.to_owned())
+    };
+    entries(&std_directory(sysroot)).filter_map(name).collect()
+}
+
+fn std_directory(sysroot: &Path) -> PathBuf {
+    sysroot.join("lib/rustlib").join(TARGET).join("lib")
+}
+
+pub fn find_std(sysroot: &Path) -> Option<PathBuf> {
+    entries(&std_directory(sysroot)).find(|path| is_std(path))
 }
 
 pub fn is_std(path: &Path) -> bool {
@@ -85,10 +117,19 @@ impl Library {
             .map_err(|error| anyhow!("cannot use {}: {error:#}. {ADVICE}", self.path.display()))
     }
 
+    /// Loads it, and makes sure that the pass works on it, once for each `cache`.
+    pub fn load_checked(&self, cache: &Path) -> Result<Llvm> {
+        let llvm = self.load()?;
+        self_check::once(llvm, &self.path, cache).map_err(|error| {
+            let path = self.path.display();
+            anyhow!("cannot use {path}: {error:#}. Update racewatch, or use an earlier Rust.")
+        })?;
+        Ok(llvm)
+    }
+
     /// Tells this build of LLVM from others, without loading it. The name holds the version.
     pub fn identity(&self) -> Result<String> {
-        let path = fs::canonicalize(&self.path)?;
-        Ok(format!("{} {}", file::name(&path), path.metadata()?.size()))
+        Ok(file::identity(&self.path)?)
     }
 }
 
@@ -165,6 +206,16 @@ mod tests {
     }
 
     #[test]
+    fn refuses_a_std_whose_allocator_has_other_names() {
+        let names: Vec<_> = allocator::expected_symbols().collect();
+        let mut symbols: Vec<_> = names.iter().map(|name| name.as_bytes()).collect();
+        check_symbols(&symbols).unwrap();
+        symbols.retain(|symbol| symbol != b"__rdl_realloc");
+        let message = check_symbols(&symbols).unwrap_err().to_string();
+        assert!(message.contains("it has no `__rdl_realloc`"), "{message}");
+    }
+
+    #[test]
     fn says_what_to_do_without_libllvm() {
         let sysroot = tempfile::tempdir().unwrap();
         fs::create_dir(sysroot.path().join("lib")).unwrap();
@@ -182,7 +233,7 @@ mod tests {
         let message = check_std(sysroot.path()).unwrap_err().to_string();
         assert!(message.contains("rustup target add"), "{message}");
 
-        let directory = sysroot.path().join("lib/rustlib").join(TARGET).join("lib");
+        let directory = std_directory(sysroot.path());
         fs::create_dir_all(&directory).unwrap();
         fs::write(directory.join("libstd-0.rlib"), "!<arch>\n").unwrap();
         let message = check_std(sysroot.path()).unwrap_err().to_string();

@@ -50,7 +50,7 @@ pub fn provide(
     jobs.sort_by_key(|job| Reverse(job.unit.size()));
 
     let pool = Pool {
-        llvm: library.load()?,
+        llvm: library.load_checked(&config.cache_dir)?,
         cache,
         queue: Mutex::new(jobs.into()),
     };

@@ -97,6 +97,7 @@ functions! {
     LLVMAddGlobal(Ref, Ref, Text) -> Ref;
     LLVMDeleteGlobal(Ref);
     LLVMGetOrInsertComdat(Ref, Text) -> Ref;
+    LLVMGetComdatSelectionKind(Ref) -> u32;
     LLVMSetComdatSelectionKind(Ref, u32);
 
     LLVMIsDeclaration(Ref) -> Bool;
@@ -128,6 +129,7 @@ functions! {
 
     LLVMGetEnumAttributeKindForName(*const u8, usize) -> u32;
     LLVMCreateEnumAttribute(Ref, u32, u64) -> Ref;
+    LLVMCreateStringAttribute(Ref, *const u8, u32, *const u8, u32) -> Ref;
     LLVMGetEnumAttributeAtIndex(Ref, u32, u32) -> Ref;
     LLVMGetCallSiteEnumAttribute(Ref, u32, u32) -> Ref;
     LLVMAddAttributeAtIndex(Ref, u32, Ref);
@@ -158,6 +160,7 @@ functions! {
     LLVMInstructionRemoveFromParent(Ref);
     LLVMGetAlignment(Ref) -> u32;
     LLVMSetAlignment(Ref, u32);
+    LLVMGetICmpPredicate(Ref) -> u32;
     LLVMGetIsDisjoint(Ref) -> Bool;
     LLVMGetVolatile(Ref) -> Bool;
     LLVMSetVolatile(Ref, Bool);
@@ -244,7 +247,7 @@ pub(super) fn api() -> &'static Api {
 
 /// Proof that libLLVM is loaded.
 #[derive(Clone, Copy, Debug)]
-pub struct Llvm(());
+pub struct Llvm(pub(super) ());
 
 impl Llvm {
     /// Loads the library at `path`. LLVM has global state, so a process keeps the first it loads.
@@ -261,6 +264,7 @@ impl Llvm {
             initialise(&functions);
             API.get_or_init(|| functions);
         }
+        super::numbers::learn(Self(()))?;
         Ok(Self(()))
     }
 }

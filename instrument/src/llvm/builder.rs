@@ -4,35 +4,36 @@ use std::ffi::c_char;
 use std::ptr;
 
 use super::api::{Ref, api};
+use super::numbers::numbers;
 use super::{Context, Location, Type, Value};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
-/// An operation on two integers, numbered as in `LLVMOpcode`.
+/// An operation on two integers.
 #[derive(Clone, Copy)]
 pub enum Binary {
-    Add = 8,
-    Multiply = 12,
-    ShiftRight = 21,
-    And = 23,
-    Or = 24,
-    Xor = 25,
+    Add,
+    Multiply,
+    ShiftRight,
+    And,
+    Or,
+    Xor,
 }
 
-/// A conversion that keeps the bits, numbered as in `LLVMOpcode`.
+/// A conversion that keeps the bits.
 #[derive(Clone, Copy)]
 pub enum Cast {
-    PointerToInteger = 39,
-    IntegerToPointer = 40,
-    Bits = 41,
+    PointerToInteger,
+    IntegerToPointer,
+    Bits,
 }
 
-/// A comparison, numbered as in `LLVMIntPredicate`.
+/// A comparison.
 #[derive(Clone, Copy)]
 pub enum Predicate {
-    Equal = 32,
-    NotEqual = 33,
-    SignedLess = 40,
+    Equal,
+    NotEqual,
+    SignedLess,
 }
 
 /// A place before an instruction, where new ones go.
@@ -73,7 +74,7 @@ impl<'c> Builder<'c> {
 
     pub fn binary(&self, operation: Binary, a: Value<'c>, b: Value<'c>) -> Value<'c> {
         assert!(a.ty() == b.ty());
-        let operation = operation as u32;
+        let operation = numbers().binaries[operation as usize];
         // SAFETY: the operands have one type.
         Value::of(unsafe { (api().LLVMBuildBinOp)(self.raw, operation, a.raw, b.raw, UNNAMED) })
     }
@@ -85,13 +86,13 @@ impl<'c> Builder<'c> {
 
     pub fn compare(&self, predicate: Predicate, a: Value<'c>, b: Value<'c>) -> Value<'c> {
         assert!(a.ty() == b.ty());
-        let predicate = predicate as u32;
+        let predicate = numbers().predicates[predicate as usize];
         // SAFETY: the operands have one type.
         Value::of(unsafe { (api().LLVMBuildICmp)(self.raw, predicate, a.raw, b.raw, UNNAMED) })
     }
 
     pub fn cast(&self, cast: Cast, value: Value<'c>, to: Type<'c>) -> Value<'c> {
-        let cast = cast as u32;
+        let cast = numbers().casts[cast as usize];
         // SAFETY: the value and the type are live.
         Value::of(unsafe { (api().LLVMBuildCast)(self.raw, cast, value.raw, to.raw, UNNAMED) })
     }

@@ -4,13 +4,12 @@ use std::iter;
 use std::marker::PhantomData;
 
 use super::api::{Ref, api};
+use super::numbers::numbers;
 use super::{Context, Opcode, Type, Value};
 
 const CALLS: &[Opcode] = &[Opcode::Call, Opcode::Invoke];
 /// The index of the attributes of a function itself. Those of its parameters count from 1.
 const FUNCTION_INDEX: u32 = u32::MAX;
-const MUST_TAIL: u32 = 2;
-const NO_TAIL: u32 = 3;
 
 /// A basic block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -119,12 +118,12 @@ impl<'c> Value<'c> {
     pub fn is_must_tail(self) -> bool {
         // SAFETY: the value is a `call`.
         self.opcode() == Opcode::Call
-            && unsafe { (api().LLVMGetTailCallKind)(self.raw) } == MUST_TAIL
+            && unsafe { (api().LLVMGetTailCallKind)(self.raw) } == numbers().must_tail
     }
 
     pub fn forbid_tail_call(self) {
         // SAFETY: the value is a `call`.
-        unsafe { (api().LLVMSetTailCallKind)(self.expect(&[Opcode::Call]), NO_TAIL) }
+        unsafe { (api().LLVMSetTailCallKind)(self.expect(&[Opcode::Call]), numbers().no_tail) }
     }
 
     fn attribute(self, index: u32, name: &str) -> Option<Ref> {
@@ -155,6 +154,23 @@ impl<'c> Value<'c> {
         } else {
             // SAFETY: the value is a call.
             unsafe { (api().LLVMAddCallSiteAttribute)(self.expect(CALLS), FUNCTION_INDEX, raw) }
+        }
+    }
+
+    /// Keeps the optimiser from replacing a function's code by calls such as `memcpy`.
+    pub fn forbid_builtins(self) {
+        assert!(self.is_function());
+        let (create, name) = (api().LLVMCreateStringAttribute, "no-builtins");
+        // SAFETY: the value is a function, and LLVM copies the name.
+        unsafe {
+            let raw = create(
+                self.context(),
+                name.as_ptr(),
+                name.len() as u32,
+                name.as_ptr(),
+                0,
+            );
+            (api().LLVMAddAttributeAtIndex)(self.raw, FUNCTION_INDEX, raw)
         }
     }
 

@@ -5,15 +5,7 @@ use std::marker::PhantomData;
 use super::Value;
 use super::api::{Ref, api};
 use super::module::{Group, c_string};
-
-/// `LLVMLinkage`.
-mod linkage {
-    pub const EXTERNAL: u32 = 0;
-    pub const AVAILABLE_EXTERNALLY: u32 = 1;
-    pub const INTERNAL: u32 = 8;
-    pub const PRIVATE: u32 = 9;
-    pub const COMMON: u32 = 14;
-}
+use super::numbers::numbers;
 
 impl<'c> Value<'c> {
     pub fn is_function(self) -> bool {
@@ -47,14 +39,14 @@ impl<'c> Value<'c> {
 
     /// Whether the definition goes into a section of the object file.
     pub fn is_emitted(self) -> bool {
-        use linkage::*;
-        self.is_defined() && !matches!(self.linkage(), AVAILABLE_EXTERNALLY | COMMON)
+        let elsewhere = [numbers().available_externally, numbers().common];
+        self.is_defined() && !elsewhere.contains(&self.linkage())
     }
 
     /// Whether the module's definition is the one that the program will use.
     pub fn is_final(self) -> bool {
-        use linkage::*;
-        self.is_defined() && matches!(self.linkage(), EXTERNAL | INTERNAL | PRIVATE)
+        let exact = [numbers().external, numbers().internal, numbers().private];
+        self.is_defined() && exact.contains(&self.linkage())
     }
 
     pub fn is_constant_variable(self) -> bool {

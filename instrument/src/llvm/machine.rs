@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::api::{Ref, api, take_message};
 use super::module::{Module, c_string};
 
+// LLVM cannot be asked for these numbers, so the self-check tries them.
 const POSITION_INDEPENDENT: u32 = 2;
 const DEFAULT_CODE_MODEL: u32 = 0;
 const OBJECT_FILE: u32 = 1;

@@ -10,6 +10,7 @@ mod function;
 mod global;
 mod machine;
 mod module;
+mod numbers;
 mod types;
 mod value;
 

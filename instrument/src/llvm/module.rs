@@ -8,12 +8,12 @@ use std::{fmt, iter, mem, ptr, slice};
 use anyhow::{Result, bail, ensure};
 
 use super::api::{Llvm, Ref, api, take_message};
+use super::numbers::numbers;
 use super::{Type, Value};
 
+// LLVM cannot be asked for these numbers, so the self-check tries them.
 const SEVERITY_ERROR: u32 = 0;
 const RETURN_STATUS: u32 = 2;
-const PRIVATE_LINKAGE: u32 = 9;
-const NO_DEDUPLICATE: u32 = 3;
 
 /// Owns types and constants, and gathers LLVM's errors. It belongs to one thread.
 pub struct Context {
@@ -200,7 +200,7 @@ impl<'c> Module<'c> {
         unsafe {
             let raw = (api().LLVMAddGlobal)(self.raw, contents.ty().raw, c_string(name).as_ptr());
             (api().LLVMSetInitializer)(raw, contents.raw);
-            (api().LLVMSetLinkage)(raw, PRIVATE_LINKAGE);
+            (api().LLVMSetLinkage)(raw, numbers().private);
             (api().LLVMSetGlobalConstant)(raw, constant.into());
             (api().LLVMSetAlignment)(raw, 8);
             Value::of(raw)
@@ -212,7 +212,7 @@ impl<'c> Module<'c> {
         // SAFETY: the module is live, and the name outlives the call.
         unsafe {
             let raw = (api().LLVMGetOrInsertComdat)(self.raw, c_string(name).as_ptr());
-            (api().LLVMSetComdatSelectionKind)(raw, NO_DEDUPLICATE);
+            (api().LLVMSetComdatSelectionKind)(raw, numbers().no_deduplicate);
             Group(raw, PhantomData)
         }
     }

@@ -4,11 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::api::{Ref, api, take_message};
+use super::numbers::numbers;
 use super::{Context, Value};
-
-const INTEGER: u32 = 8;
-const POINTER: u32 = 12;
-const VECTOR: u32 = 13;
 
 /// The type of a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,19 +57,21 @@ impl<'c> Type<'c> {
     /// The width, if this is an integer.
     pub fn bits(self) -> Option<u32> {
         // SAFETY: the type is an integer.
-        (self.kind() == INTEGER).then(|| unsafe { (api().LLVMGetIntTypeWidth)(self.raw) })
+        (self.kind() == numbers().integer_type)
+            .then(|| unsafe { (api().LLVMGetIntTypeWidth)(self.raw) })
     }
 
     /// Whether this is a pointer to ordinary memory: address space 0.
     pub fn is_plain_pointer(self) -> bool {
         // SAFETY: the type is a pointer.
-        self.kind() == POINTER && unsafe { (api().LLVMGetPointerAddressSpace)(self.raw) } == 0
+        self.kind() == numbers().pointer_type
+            && unsafe { (api().LLVMGetPointerAddressSpace)(self.raw) } == 0
     }
 
     /// The number and type of the lanes, if this is a vector.
     pub fn lanes(self) -> Option<(u32, Self)> {
         // SAFETY: the type is a vector.
-        (self.kind() == VECTOR).then(|| unsafe {
+        (self.kind() == numbers().vector_type).then(|| unsafe {
             let element = Self::of((api().LLVMGetElementType)(self.raw));
             ((api().LLVMGetVectorSize)(self.raw), element)
         })
@@ -80,7 +79,7 @@ impl<'c> Type<'c> {
 
     /// An integer constant of this type.
     pub fn constant(self, value: u64) -> Value<'c> {
-        assert_eq!(self.kind(), INTEGER);
+        assert_eq!(self.kind(), numbers().integer_type);
         // SAFETY: the type is an integer.
         Value::of(unsafe { (api().LLVMConstInt)(self.raw, value, 0) })
     }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::{iter, slice};
 
 use super::api::{Ref, api};
+use super::numbers::numbers;
 use super::{Context, Type};
 
 /// The operations that the pass tells apart.
@@ -138,30 +139,7 @@ impl<'c> Value<'c> {
         } else {
             return Opcode::Other;
         };
-        match number {
-            1 => Opcode::Return,
-            5 | 67 => Opcode::Invoke,
-            8 => Opcode::Add,
-            10 => Opcode::Subtract,
-            12 => Opcode::Multiply,
-            14 | 15 | 17 | 18 => Opcode::Divide,
-            20 => Opcode::ShiftLeft,
-            24 => Opcode::Or,
-            26 => Opcode::Alloca,
-            27 => Opcode::Load,
-            28 => Opcode::Store,
-            29 => Opcode::ElementPointer,
-            42 => Opcode::Compare,
-            44 => Opcode::Phi,
-            45 => Opcode::Call,
-            46 => Opcode::Select,
-            55 => Opcode::Fence,
-            56 => Opcode::CompareExchange,
-            57 => Opcode::ReadModifyWrite,
-            58 => Opcode::Resume,
-            59 => Opcode::LandingPad,
-            _ => Opcode::Other,
-        }
+        numbers().opcode(number)
     }
 
     /// The value of an integer constant of at most 64 bits, sign-extended.
@@ -267,8 +245,17 @@ impl<'c> Value<'c> {
         unsafe { (api().LLVMGetIsDisjoint)(self.expect(&[Opcode::Or])) != 0 }
     }
 
-    /// The `LLVMAtomicOrdering`, which is 0 for a plain access; of a compare-exchange, on success.
-    pub fn ordering(self) -> u32 {
+    /// Whether a load, a store or one of the operations that are always atomic is so.
+    pub fn is_atomic(self) -> bool {
+        self.ordering_number() != numbers().not_atomic
+    }
+
+    /// The IR's word for the ordering of an atomic operation; of a compare-exchange, on success.
+    pub fn ordering(self) -> &'static str {
+        numbers().ordering(self.ordering_number())
+    }
+
+    fn ordering_number(self) -> u32 {
         use Opcode::*;
         if self.opcode() == CompareExchange {
             // SAFETY: the value is a compare-exchange.
@@ -278,9 +265,10 @@ impl<'c> Value<'c> {
         unsafe { (api().LLVMGetOrdering)(self.expect(&[Load, Store, Fence, ReadModifyWrite])) }
     }
 
-    pub fn failure_ordering(self) -> u32 {
+    pub fn failure_ordering(self) -> &'static str {
+        let raw = self.expect(&[Opcode::CompareExchange]);
         // SAFETY: the value is a compare-exchange.
-        unsafe { (api().LLVMGetCmpXchgFailureOrdering)(self.expect(&[Opcode::CompareExchange])) }
+        numbers().ordering(unsafe { (api().LLVMGetCmpXchgFailureOrdering)(raw) })
     }
 
     pub fn is_weak(self) -> bool {
@@ -288,10 +276,11 @@ impl<'c> Value<'c> {
         unsafe { (api().LLVMGetWeak)(self.expect(&[Opcode::CompareExchange])) != 0 }
     }
 
-    /// The `LLVMAtomicRMWBinOp`.
-    pub fn update(self) -> u32 {
+    /// The IR's word for the operation of a read-modify-write, if it is one that we know of.
+    pub fn update(self) -> Option<&'static str> {
+        let raw = self.expect(&[Opcode::ReadModifyWrite]);
         // SAFETY: the value is a read-modify-write.
-        unsafe { (api().LLVMGetAtomicRMWBinOp)(self.expect(&[Opcode::ReadModifyWrite])) }
+        numbers().update(unsafe { (api().LLVMGetAtomicRMWBinOp)(raw) })
     }
 
     /// Whether a fence orders only against the thread's own signal handlers.

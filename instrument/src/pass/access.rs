@@ -120,7 +120,7 @@ pub fn classify<'c>(
     };
     let size_of = |ty| Size::Fixed(module.store_size(ty));
     match instruction.opcode() {
-        Opcode::Load | Opcode::Store if instruction.ordering() != 0 => Effect::Atomic,
+        Opcode::Load | Opcode::Store if instruction.is_atomic() => Effect::Atomic,
         Opcode::CompareExchange | Opcode::ReadModifyWrite => Effect::Atomic,
         Opcode::Fence if instruction.is_single_thread() => Effect::Opaque,
         Opcode::Fence => Effect::Atomic,

@@ -118,31 +118,31 @@ impl<'a, 'c> Values<'a, 'c> {
     }
 }
 
-/// Translates an `LLVMAtomicOrdering`. "Unordered" counts as relaxed.
-fn order(ordering: u32) -> Order {
+/// "Unordered" counts as relaxed.
+fn order(ordering: &str) -> Order {
     match ordering {
-        4 => Order::Acquire,
-        5 => Order::Release,
-        6 => Order::AcqRel,
-        7 => Order::SeqCst,
+        "acquire" => Order::Acquire,
+        "release" => Order::Release,
+        "acq_rel" => Order::AcqRel,
+        "seq_cst" => Order::SeqCst,
         _ => Order::Relaxed,
     }
 }
 
-/// Translates an `LLVMAtomicRMWBinOp`.
-fn update(operation: u32) -> Result<Update> {
+fn update(operation: Option<&str>) -> Result<Update> {
     Ok(match operation {
-        0 => Update::Swap,
-        1 => Update::Add,
-        2 => Update::Sub,
-        3 => Update::And,
-        4 => Update::Nand,
-        5 => Update::Or,
-        6 => Update::Xor,
-        7 => Update::SignedMax,
-        8 => Update::SignedMin,
-        9 => Update::UnsignedMax,
-        10 => Update::UnsignedMin,
-        _ => bail!("atomic floating-point, wrapping and saturating arithmetic are not supported"),
+        Some("xchg") => Update::Swap,
+        Some("add") => Update::Add,
+        Some("sub") => Update::Sub,
+        Some("and") => Update::And,
+        Some("nand") => Update::Nand,
+        Some("or") => Update::Or,
+        Some("xor") => Update::Xor,
+        Some("max") => Update::SignedMax,
+        Some("min") => Update::SignedMin,
+        Some("umax") => Update::UnsignedMax,
+        Some("umin") => Update::UnsignedMin,
+        Some(other) => bail!("the atomic operation `{other}` is not supported"),
+        None => bail!("an atomic operation is newer than this racewatch"),
     })
 }

@@ -74,9 +74,13 @@ fn check_vptr<'c>(module: &Module<'c>, instruction: Value<'c>, slot: Value<'c>) 
             continue;
         };
         let table = lanes.map_or(stored, |_| builder.lane(stored, lane));
-        let table = match table.ty().bits() {
-            Some(_) => builder.cast(Cast::IntegerToPointer, table, slot.ty()),
-            None => table,
+        let table = match table.ty().is_plain_pointer() {
+            true => table,
+            // It is an integer or, from LLVM 23 on, bytes.
+            false => {
+                let word = builder.cast(Cast::Bits, table, context.int(64));
+                builder.cast(Cast::IntegerToPointer, word, slot.ty())
+            }
         };
         runtime::call(module, builder, VPTR_UPDATE, context.void(), &[slot, table]);
     }

@@ -1,5 +1,5 @@
-//! Turns atomic floating-point arithmetic into loops around a compare-exchange, as the code
-//! generator would. The runtime performs only integer operations.
+//! Turns atomic floating-point, wrapping and saturating arithmetic into loops around a
+//! compare-exchange, as the code generator would. The runtime performs only x86's own operations.
 
 use anyhow::Result;
 
@@ -27,17 +27,34 @@ pub fn expand_atomics(module: &Module<'_>, machine: &Machine) -> Result<()> {
     machine.run(module, "always-inline")
 }
 
-/// The instruction that makes the new value from `%old` and `%operand`, by `LLVMAtomicRMWBinOp`.
+/// The instructions that make `%result` from `%old` and `%operand`.
 fn arithmetic(update: Value<'_>) -> Option<String> {
     let ty = update.ty();
-    let call = |name| format!("call {ty} @llvm.{name}({ty} %old, {ty} %operand)");
-    Some(match update.update() {
-        11 => format!("fadd {ty} %old, %operand"),
-        12 => format!("fsub {ty} %old, %operand"),
-        13 => call("maxnum"),
-        14 => call("minnum"),
-        19 => call("maximum"),
-        20 => call("minimum"),
+    let call = |name| format!("%result = call {ty} @llvm.{name}({ty} %old, {ty} %operand)");
+    Some(match update.update()? {
+        word @ ("fadd" | "fsub") => format!("%result = {word} {ty} %old, %operand"),
+        "fmax" => call("maxnum"),
+        "fmin" => call("minnum"),
+        "fmaximum" => call("maximum"),
+        "fminimum" => call("minimum"),
+        "fmaximumnum" => call("maximumnum"),
+        "fminimumnum" => call("minimumnum"),
+        "usub_sat" => call("usub.sat"),
+        "usub_cond" => format!(
+            "%less = sub {ty} %old, %operand
+            %fits = icmp uge {ty} %old, %operand
+            %result = select i1 %fits, {ty} %less, {ty} %old"
+        ),
+        "uinc_wrap" => format!(
+            "%more = add {ty} %old, 1
+            %wraps = icmp uge {ty} %old, %operand
+            %result = select i1 %wraps, {ty} 0, {ty} %more"
+        ),
+        // From 0, one less is the greatest number.
+        "udec_wrap" => format!(
+            "%less = sub {ty} %old, 1
+            %result = call {ty} @llvm.umin({ty} %less, {ty} %operand)"
+        ),
         _ => return None,
     })
 }
@@ -46,13 +63,7 @@ fn arithmetic(update: Value<'_>) -> Option<String> {
 fn helper<'c>(module: &Module<'c>, name: &str, update: Value<'c>, arithmetic: &str) -> String {
     let (ty, size) = (update.ty(), module.store_size(update.ty()));
     let bits = format!("i{}", size * 8);
-    let order = match update.ordering() {
-        4 => "acquire",
-        5 => "release",
-        6 => "acq_rel",
-        7 => "seq_cst",
-        _ => "monotonic",
-    };
+    let order = update.ordering();
     format!(
         "@{name}.root = global ptr @{name}
         define internal {ty} @{name}(ptr %address, {ty} %operand) alwaysinline nounwind {{
@@ -62,7 +73,7 @@ fn helper<'c>(module: &Module<'c>, name: &str, update: Value<'c>, arithmetic: &s
         attempt:
             %expected = phi {bits} [%first, %start], [%found, %attempt]
             %old = bitcast {bits} %expected to {ty}
-            %result = {arithmetic}
+            {arithmetic}
             %new = bitcast {ty} %result to {bits}
             %pair = cmpxchg ptr %address, {bits} %expected, {bits} %new {order} monotonic
             %found = extractvalue {{{bits}, i1}} %pair, 0

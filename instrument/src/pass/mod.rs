@@ -5,7 +5,7 @@
 
 mod access;
 mod address;
-mod allocator;
+pub mod allocator;
 mod assembly;
 mod atomic;
 pub mod clang;
@@ -64,6 +64,7 @@ impl Settings {
 
 /// Optimises and instruments `module`, and leaves it ready for the code generator.
 pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Result<()> {
+    thread_name::announce(module);
     instrument(module, machine, settings)?;
     sections::lower_constructors(module);
     sections::separate(module);
@@ -72,9 +73,8 @@ pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Resul
 
 /// All that does not depend on who generates the code.
 fn instrument(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Result<()> {
-    thread_name::announce(module);
-    hidden::hide_thread_table(module);
-    allocator::announce_blocks(module);
+    hidden::hide_thread_table(module)?;
+    allocator::announce_blocks(module)?;
     for function in module.functions().filter(|&f| wants_checks(f)) {
         assembly::announce_order(module, function);
     }

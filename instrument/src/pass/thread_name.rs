@@ -16,10 +16,10 @@ pub fn announce(module: &Module<'_>) {
     };
     let context = module.context();
     let calls = set_name.users().filter(|user| {
-        // Only std is known to name the calling thread, and no other.
+        // The runtime gives the name to the calling thread.
         user.callee_name() == set_name.name()
             && user.argument_count() == 2
-            && user.block().function().name().contains("3std3sys")
+            && user.operand(0).callee_name() == "pthread_self"
     });
     let copies: Vec<_> = calls
         .flat_map(|call| copies_into(call.operand(1), 2))

@@ -6,8 +6,13 @@ use crate::llvm::{Binary, Builder, Cast, Module, Predicate, Value};
 
 /// The kind and size of the access, if `call` accesses all bytes at its first argument.
 pub fn whole_access<'c>(module: &Module<'c>, call: Value<'c>) -> Option<(Kind, u64)> {
-    if let "llvm.x86.sse3.ldu.dq" | "llvm.x86.avx.ldu.dq.256" = call.callee_name() {
-        return Some((Kind::Read, module.store_size(call.ty())));
+    if let Some(name) = call.callee_name().strip_prefix("llvm.x86.") {
+        let is_one_of = |prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it));
+        if is_one_of(&["sse3.ldu.dq", "avx.ldu.dq", "movrs", "avx10.vmovrs"]) {
+            return Some((Kind::Read, module.store_size(call.ty())));
+        }
+        let stores = is_one_of(&["directstore", "mmx.movnt.dq"]);
+        return stores.then(|| (Kind::Write, module.store_size(call.operand(1).ty())));
     }
     // `core::arch` writes each non-temporal store as one instruction, `movnt… [address], value`.
     let text = call.callee().as_assembly()?.trim();

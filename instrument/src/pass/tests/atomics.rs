@@ -80,7 +80,7 @@ fn what_the_runtime_cannot_do_is_an_error() {
     for (operation, reason) in [
         (
             "atomicrmw fadd ptr %p, float 1.0 monotonic",
-            "floating-point",
+            "`fadd` is not supported",
         ),
         ("load atomic i256, ptr %p monotonic, align 32", "32 bytes"),
     ] {

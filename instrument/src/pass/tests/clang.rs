@@ -87,6 +87,16 @@ fn atomic_floating_point_becomes_a_compare_exchange() {
 }
 
 #[test]
+fn so_does_wrapping_arithmetic() {
+    for (operation, trace) in [("uinc_wrap", "select i1"), ("udec_wrap", "@llvm.umin")] {
+        let body = format!("%old = atomicrmw {operation} ptr %p, i32 9 release");
+        let compiled = from_clang("sanitize_thread", &body);
+        let counts = [trace, "_atomic_compare_exchange(", "atomicrmw"].map(|s| compiled.count(s));
+        assert_eq!(counts, [1, 1, 0], "{operation}");
+    }
+}
+
+#[test]
 fn a_routine_whose_address_is_taken_keeps_its_interceptor() {
     let declaration = "declare ptr @memcpy(ptr, ptr, i64)";
     let bypassed = |body| {

@@ -94,25 +94,65 @@ fn only_a_program_may_assume_that_it_holds_the_runtime() {
 
 #[test]
 fn std_announces_a_threads_whole_name() {
-    let announces = |function: &str| {
+    let announces = |thread: &str| {
         let source = format!(
             "declare i32 @pthread_setname_np(i64, ptr)
+            declare i64 @pthread_self()
             declare i64 @llvm.umin.i64(i64, i64)
-            define void @{function}(ptr %name, i64 %length) {{
+            define void @f(ptr %name, i64 %length) {{
+                %self = call i64 @pthread_self()
                 %first = alloca [16 x i8]
                 %second = alloca [16 x i8]
                 %cut = call i64 @llvm.umin.i64(i64 %length, i64 15)
                 call void @llvm.memcpy.p0.p0.i64(ptr %first, ptr %name, i64 %cut, i1 0)
                 call void @llvm.memcpy.p0.p0.i64(ptr %second, ptr %first, i64 16, i1 0)
-                call i32 @pthread_setname_np(i64 0, ptr %second)
+                call i32 @pthread_setname_np(i64 {thread}, ptr %second)
                 ret void
             }}"
         );
         let text = compile(&source, &settings(Level::O2)).unwrap().text;
         text.contains("@__racewatch_name_thread(ptr %name, i64 %length)")
     };
-    assert!(announces("_ZN3std3sys6thread8set_name"));
-    assert!(!announces("name_another_thread"));
+    assert!(announces("%self"));
+    assert!(!announces("7"));
+}
+
+#[test]
+fn a_lock_of_threads_that_cannot_be_hidden_is_an_error() {
+    let known = "_ZN3std14stack_overflow11thread_info4LOCK";
+    let outcome = |lock: &str, user: &str, order: &str| {
+        let source = format!(
+            "@{lock} = global i32 0
+            declare void @sigaltstack()
+            declare void @mprotect()
+            define void @rust_eh_personality() {{ ret void }}
+            define void @{user}() {{
+                cmpxchg ptr @{lock}, i32 0, i32 1 {order} monotonic
+                ret void
+            }}
+            define void @f() {{
+                call void @sigaltstack()
+                call void @{user}()
+                call void @mprotect()
+                ret void
+            }}"
+        );
+        let compiled = compile(&source, &settings(Level::O2));
+        compiled.map(|compiled| compiled.text.contains("@__racewatch_hide("))
+    };
+    assert!(outcome(known, "stack_overflow_set", "acquire").unwrap());
+    assert!(!outcome("COUNTER", "count", "monotonic").unwrap());
+    for lock in [known, "RENAMED"] {
+        let message = outcome(lock, "moved", "acquire").unwrap_err().to_string();
+        assert!(message.contains("`moved` takes a lock"), "{message}");
+    }
+}
+
+#[test]
+fn an_allocator_with_other_parameters_is_an_error() {
+    let source = "define void @__rust_dealloc(i64 %size, ptr %block) { ret void }";
+    let error = compile(source, &settings(Level::O0)).err().unwrap();
+    assert!(error.to_string().contains("`__rust_dealloc` has other"));
 }
 
 #[test]
