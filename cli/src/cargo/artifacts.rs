@@ -82,9 +82,7 @@ impl Artifacts {
             }) = message
             {
                 self.programs.extend(executable);
-                let handed_out =
-                    |file: &PathBuf| !file.parent().is_some_and(|dir| dir.ends_with("deps"));
-                let files = filenames.into_iter().filter(handed_out);
+                let files = filenames.into_iter().filter(|file| is_handed_out(file));
                 self.files.extend(files.map(|file| (file, profile.clone())));
             }
         }
@@ -136,12 +134,16 @@ impl Artifacts {
     }
 
     fn libraries(&self, extension: &str) -> impl Iterator<Item = (&PathBuf, &Profile)> {
-        self.files.iter().filter(move |(file, _)| {
-            // A procedural macro is built for the host, outside our target's directory.
-            file.extension().is_some_and(|e| e == extension)
-                && file.iter().any(|part| part == TARGET)
-        })
+        (self.files.iter())
+            .filter(move |(file, _)| file.extension().is_some_and(|e| e == extension))
     }
+}
+
+/// Whether a file is in `<target>/<profile>/` or in its `examples/`. Cargo promises those places,
+/// and nothing about where else it builds. A procedural macro is outside our target's directory.
+fn is_handed_out(file: &Path) -> bool {
+    let up = |steps| file.ancestors().nth(steps).unwrap_or(file);
+    up(2).ends_with(TARGET) || up(1).ends_with("examples") && up(3).ends_with(TARGET)
 }
 
 fn shown(path: &Path) -> String {
@@ -150,4 +152,17 @@ fn shown(path: &Path) -> String {
         .unwrap_or(path)
         .display()
         .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_places_that_cargo_documents_are_handed_out() {
+        let place = |rest: &str| is_handed_out(&Path::new("/t").join(TARGET).join(rest));
+        assert!(place("debug/liba.a") && place("custom/examples/liba.so"));
+        assert!(!place("debug/deps/liba-1f.a") && !place("debug/build/a/1f/out/liba-1f.a"));
+        assert!(!is_handed_out(Path::new("/t/debug/libmacro.so")));
+    }
 }
