@@ -9,9 +9,11 @@ use std::ptr;
 /// Every symbol of this module starts so.
 pub const PREFIX: &str = "__racewatch_";
 
-/// Starts a symbol that only marks a program. The rest names a static library in it that is not
-/// instrumented.
+/// Starts a symbol that only marks a program. The rest names an object or a static library in it
+/// that is not instrumented.
 pub const UNSEEN: &str = "__racewatch_unseen_";
+/// Ends such a symbol if some of the library's objects are instrumented.
+pub const UNSEEN_PART: &str = ".part";
 
 /// The shadow map: [`MAP_SIZE`](crate::shadow::MAP_SIZE) bytes.
 pub const MAP: &str = "__racewatch_map";

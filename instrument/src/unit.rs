@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cache::Key;
-use crate::llvm::{Context, Llvm, Machine};
+use crate::llvm::{Context, Llvm, Machine, Value};
 use crate::pass::{self, Settings};
 
 /// Whose checks go into the code.
@@ -21,6 +21,8 @@ pub struct Unit<'a> {
     pub modules: Vec<&'a [u8]>,
     pub settings: Settings,
     pub checker: Checker,
+    /// Whether the crate is `#![no_builtins]`. It may define `memcpy`, which must not call itself.
+    pub no_builtins: bool,
 }
 
 impl Unit<'_> {
@@ -32,7 +34,10 @@ impl Unit<'_> {
     /// A hash of all that the object depends on, given the identity of `llvm`.
     pub fn key(&self, llvm: &str) -> Key {
         let (pass, settings, checker) = (env!("PASS_IDENTITY"), &self.settings, self.checker);
-        let recipe = format!("{pass} {llvm} {settings:?} {checker:?}");
+        let recipe = format!(
+            "{pass} {llvm} {settings:?} {checker:?} {}",
+            self.no_builtins
+        );
         Key::of(
             [recipe.as_bytes()]
                 .into_iter()
@@ -46,6 +51,10 @@ impl Unit<'_> {
         let module = context.parse_bitcode(self.modules[0])?;
         for bitcode in &self.modules[1..] {
             module.absorb(context.parse_bitcode(bitcode)?)?;
+        }
+        if self.no_builtins {
+            // rustc marks the crate's own functions, but not the generic ones that it instantiates.
+            module.functions().for_each(Value::forbid_builtins);
         }
         let machine = Machine::new(&module, &self.settings.cpu, self.settings.level)?;
         match self.checker {

@@ -77,7 +77,7 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
         command.args(clang::libraries::of_other_sanitizers(&compiler, &job)?);
     }
     if job.step == Step::Executable {
-        command.args(unseen_marks(&expanded));
+        command.args(unseen_marks(&expanded, &command));
     }
 
     let (kept, choice) = (job.kept(), clang::Choice::of_user()?);

@@ -24,6 +24,8 @@ pub fn ours(linker: &Path, full_debuginfo: bool) -> Result<Vec<String>> {
         "-Clinker-flavor=gcc",
         // Optimising before the pass would hoist loads out of their branches, and invent races.
         "-Cno-prepopulate-passes",
+        // A `#![no_builtins]` library is compiled to machine code all the same.
+        "-Cembed-bitcode=yes",
         // With bare line tables, inlined functions would lose their module paths.
         &format!("-Cdebuginfo={}", if full_debuginfo { 2 } else { 1 }),
         "-Csplit-debuginfo=off",

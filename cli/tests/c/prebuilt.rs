@@ -68,12 +68,14 @@ fn a_c_program_names_its_static_libraries_however_they_are_linked() {
     let project = project("prebuilt_c");
     project
         .file("lock.c", LOCK)
-        .build("cc -c lock.c; ar rcs liblock.a lock.o");
+        .build("cc -c lock.c; ar rcs liblock.a lock.o; mkdir thin; ar rcsT thin/liblock.a lock.o");
     for library in [
         "liblock.a",
         "-L. -llock",
         "-L . -l lock",
         "-L. -l:liblock.a",
+        "-Wl,--whole-archive,liblock.a,--no-whole-archive",
+        "-Lthin -llock",
     ] {
         project.build(&format!("racewatch cc main.c store.c {library}"));
         let racy = project.sh("./a.out racy");
@@ -83,6 +85,43 @@ fn a_c_program_names_its_static_libraries_however_they_are_linked() {
     project.build(
         "racewatch cc -c lock.c; ar rcs liblock.a lock.o
          racewatch cc main.c store.c liblock.a",
+    );
+    project.check_c("./a.out").omits("not instrumented");
+}
+
+#[test]
+fn objects_parts_of_archives_and_archives_in_the_compilers_folders_are_named() {
+    let project = project("prebuilt_elsewhere");
+    project
+        .file("lock.c", LOCK)
+        .file("nop.s", "nop\n.section .note.GNU-stack\n");
+    project.build(
+        "cc -c lock.c; racewatch cc -c store.c; ar rcs libmixed.a store.o lock.o
+         mkdir folder; ar rcs folder/liblock.a lock.o",
+    );
+    for (inputs, name) in [
+        ("store.o lock.o", "lock.o"),
+        ("store.o nop.s", "nop.s"),
+        ("libmixed.a", "part of mixed"),
+        ("store.o -llock", "lock"),
+    ] {
+        project.build(&format!(
+            "LIBRARY_PATH=$PWD/folder racewatch cc main.c {inputs}"
+        ));
+        let racy = project.sh("./a.out racy");
+        racy.exits(66).says(&format!("not instrumented: {name}. "));
+        project.sh("./a.out").clean().omits("not instrumented");
+    }
+}
+
+#[test]
+fn the_toolchains_own_objects_and_archives_are_not_named() {
+    let project = project("toolchain_unseen");
+    project.build(
+        "own() { for name; do cc -print-file-name=$name; done; }
+         racewatch cc -c main.c store.c
+         racewatch cc -nostartfiles -pie $(own Scrt1.o crti.o crtbeginS.o) main.o store.o \
+             -lgcc -lc -lc_nonshared $(own libgcc.a crtendS.o crtn.o)",
     );
     project.check_c("./a.out").omits("not instrumented");
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod flags;
+mod no_builtins;
 mod outputs;
 mod processes;
 mod profiles;

@@ -28,7 +28,7 @@ pub fn instrument_archive(config: &LinkConfig, path: &Path, level: &str) -> Resu
     };
     let bytes = file::map(path)?;
     let members = file::members(&bytes)?.context("it is no archive")?;
-    let (parts, units) = input::read_staticlib(members, &settings);
+    let (parts, units) = input::read_staticlib(members, &settings, &config.sysroot);
     let objects = Objects::provide(config, jobserver, &units)?;
 
     let mut members = Vec::new();

@@ -1,6 +1,6 @@
 //! Splits the link's input files into units to compile, and puts the results in their places.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write as _};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use anyhow::{Context as _, Result};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember};
 use memmap2::Mmap;
 
+use super::recompile;
 use crate::file::{self, Code, Member};
 use crate::llvm::Level;
 use crate::pass::Settings;
@@ -40,8 +41,9 @@ pub enum Part<'a> {
 pub fn read<'a>(
     files: &'a [(usize, PathBuf, Mmap)],
     settings: &Settings,
+    sysroot: &Path,
 ) -> Result<(Vec<Input<'a>>, Vec<Unit<'a>>)> {
-    let mut units = Units::new(settings);
+    let mut units = Units::new(settings, sysroot);
     let mut inputs = Vec::new();
     for &(position, ref path, ref bytes) in files {
         let name = file::name(path);
@@ -77,8 +79,10 @@ pub fn read<'a>(
 pub fn read_staticlib<'a>(
     members: Vec<Member<'a>>,
     settings: &Settings,
+    sysroot: &Path,
 ) -> (Vec<(&'a str, Part<'a>)>, Vec<Unit<'a>>) {
-    let (mut units, mut crates, mut parts) = (Units::new(settings), HashMap::new(), Vec::new());
+    let mut units = Units::new(settings, sysroot);
+    let (mut crates, mut parts) = (HashMap::new(), Vec::new());
     for (index, member) in members.into_iter().enumerate() {
         let name = crate_of(member.name);
         let part = match is_left_alone(name) {
@@ -105,46 +109,47 @@ struct Units<'a, 's> {
     /// is being linked.
     crates: HashMap<Option<usize>, usize>,
     settings: &'s Settings,
+    shipped: HashSet<String>,
 }
 
 impl<'a, 's> Units<'a, 's> {
-    fn new(settings: &'s Settings) -> Self {
+    fn new(settings: &'s Settings, sysroot: &Path) -> Self {
         Self {
             list: Vec::new(),
             crates: HashMap::new(),
             settings,
+            shipped: toolchain::shipped_crates(sysroot),
         }
     }
 
     /// Gives what stands for `member` in the link: nothing, if it joins an earlier unit.
     fn add(&mut self, archive: Option<usize>, name: &str, member: Member<'a>) -> Option<Part<'a>> {
         let mut settings = self.settings.clone();
-        let bitcode = match member.code() {
+        let (bitcode, no_builtins) = match member.code() {
             Code::Native => return Some(Part::Native(member.bytes)),
             // One build of std serves every profile. Its functions name their own CPU.
-            Code::Embedded(bitcode) => {
+            Code::Embedded(bitcode) if self.shipped.contains(crate_of(member.name)) => {
                 (settings.level, settings.optimised) = (Level::O2, true);
                 settings.cpu = "x86-64".to_owned();
-                bitcode
+                (bitcode, false)
             }
-            // rustc would inline across a crate's codegen units, by ThinLTO. Merging does as much.
-            Code::Bitcode(bitcode)
-                if settings.level > Level::O0 && member.name.ends_with(".rcgu.o") =>
-            {
-                let unit = *self.crates.entry(archive).or_insert(self.list.len());
-                if let Some(unit) = self.list.get_mut(unit) {
-                    unit.modules.push(bitcode);
-                    return None;
-                }
-                bitcode
-            }
-            Code::Bitcode(bitcode) => bitcode,
+            Code::Embedded(bitcode) => (bitcode, true),
+            Code::Bitcode(bitcode) => (bitcode, member.name.ends_with(recompile::SUFFIX)),
         };
+        // rustc would inline across a crate's codegen units, by ThinLTO. Merging does as much.
+        if settings.level > Level::O0 && !settings.optimised && member.is_rust() {
+            let unit = *self.crates.entry(archive).or_insert(self.list.len());
+            if let Some(unit) = self.list.get_mut(unit) {
+                unit.modules.push(bitcode);
+                return None;
+            }
+        }
         self.list.push(Unit {
             name: name.to_owned(),
             modules: vec![bitcode],
             settings,
             checker: Checker::Racewatch,
+            no_builtins,
         });
         Some(Part::Unit(self.list.len() - 1))
     }

@@ -4,7 +4,9 @@ mod archive;
 mod arguments;
 mod input;
 mod jobs;
+mod recompile;
 pub mod response;
+mod search;
 mod unseen;
 
 use std::ffi::OsString;
@@ -38,11 +40,13 @@ pub fn link_for_tsan(config: &LinkConfig, arguments: &[OsString]) -> Result<Exit
 fn link_for(checker: Checker, config: &LinkConfig, arguments: &[OsString]) -> Result<ExitStatus> {
     // First, while the descriptors that the environment names cannot be files of our own.
     let jobserver = jobs::inherited_jobserver();
+    let mut arguments = response::expand(arguments)?;
+    let _bitcode = recompile::replace_machine_code(&mut arguments)?;
     let Arguments {
         mut list,
         files,
         settings,
-    } = Arguments::parse(response::expand(arguments)?)?;
+    } = Arguments::parse(arguments)?;
 
     let mut mapped = Vec::new();
     for position in files {
@@ -52,11 +56,11 @@ fn link_for(checker: Checker, config: &LinkConfig, arguments: &[OsString]) -> Re
             mapped.push((position, path.to_owned(), file::map(path)?));
         }
     }
-    let (inputs, mut units) = input::read(&mapped, &settings)?;
+    let (inputs, mut units) = input::read(&mapped, &settings, &config.sysroot)?;
     units.iter_mut().for_each(|unit| unit.checker = checker);
     let objects = Objects::provide(config, jobserver, &units)?;
 
-    let marks = unseen_marks(&list);
+    let marks = unseen_marks(&list, &Command::new(&config.linker));
     let workspace = objects.cache.workspace();
     let mut replaced: Vec<_> = list.drain(..).map(Some).collect();
     for input in &inputs {
@@ -73,8 +77,8 @@ fn link_for(checker: Checker, config: &LinkConfig, arguments: &[OsString]) -> Re
         let mut export = OsString::from("--dynamic-list=");
         export.push(&config.exports);
         list.extend(["-Xlinker".into(), export]);
-        list.extend(marks);
     }
+    list.extend(marks);
     list.extend(replaced.into_iter().flatten());
 
     let status = Command::new(&config.linker)

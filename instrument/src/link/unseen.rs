@@ -1,93 +1,117 @@
-//! Marks a program with the names of its static libraries that are not instrumented, for reports.
+//! Marks a program with the names of the code in it that is not instrumented, for reports.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::process::Command;
 
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object as _, ObjectSymbol as _, SymbolKind};
-use racewatch_abi::entry::{PREFIX, UNSEEN};
+use object::read::archive::ArchiveFile;
+use object::{Object as _, ObjectSection as _, ObjectSymbol as _, SectionKind};
+use racewatch_abi::entry::{PREFIX, UNSEEN, UNSEEN_PART};
 
-use super::input::is_left_alone;
-use crate::file::{self, Code};
+use super::input::{crate_of, is_left_alone};
+use super::search;
+use crate::file::{self, Code, Member};
 
-/// The driver's arguments that define a symbol for each such library among `arguments`.
-pub fn unseen_marks(arguments: &[OsString]) -> Vec<OsString> {
-    let archives = archives(arguments).into_iter();
-    let names = archives.filter_map(|path| name(&path).filter(|_| is_unseen(&path)));
+/// The libraries of glibc and the compilers. The runtime knows how they synchronise.
+const LIBRARIES: &str = "anl atomic c c_nonshared dl gcc gcc_eh gcc_s gcov m mvec pthread resolv rt \
+                         ssp_nonshared stdc++ stdc++_nonshared stdc++exp stdc++fs supc++ tsan util";
+/// Their start-up files, which libtool names on the command line.
+const OBJECTS: &str = "Scrt1 crt1 crtbegin crtbeginS crtbeginT crtend crtendS crtfastmath crti crtn \
+                       gcrt1";
+
+/// The arguments for `driver` that define a symbol for each such input among `arguments`.
+pub fn unseen_marks(arguments: &[OsString], driver: &Command) -> Vec<OsString> {
+    let inputs = search::inputs(arguments, driver, is_toolchains);
+    let names = inputs.iter().flat_map(|path| unseen_in(path));
+    // A symbol on the linker's command line can hold little.
+    let plain =
+        |name: String| name.replace(|it: char| !it.is_ascii_alphanumeric() && it != '.', "_");
     let mark = |name| format!("-Wl,--defsym={UNSEEN}{name}=0").into();
-    BTreeSet::from_iter(names).into_iter().map(mark).collect()
+    BTreeSet::from_iter(names.map(plain))
+        .into_iter()
+        .map(mark)
+        .collect()
 }
 
-/// Those that are named by path, and those that `-l` finds in a directory of `-L`.
-fn archives(arguments: &[OsString]) -> Vec<PathBuf> {
-    let words = joined(arguments);
-    let directories = words.iter().filter_map(|word| word.strip_prefix("-L"));
-    let directories: Vec<_> = directories.map(Path::new).collect();
-    let (mut archives, mut is_static) = (Vec::new(), false);
-    for word in &words {
-        match (word.as_str(), word.strip_prefix("-l")) {
-            ("-Wl,-Bstatic", _) => is_static = true,
-            ("-Wl,-Bdynamic", _) => is_static = false,
-            (_, Some(name)) => {
-                let files = match name.strip_prefix(':') {
-                    Some(file) => vec![file.to_owned()],
-                    None if is_static => vec![format!("lib{name}.a")],
-                    None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
-                };
-                let mut candidates = (directories.iter())
-                    .flat_map(|directory| files.iter().map(|file| directory.join(file)));
-                archives.extend(candidates.find(|path| path.is_file()));
-            }
-            (path, None) => archives.push(path.into()),
-        }
-    }
-    archives
+fn is_toolchains(library: &str) -> bool {
+    LIBRARIES.split(' ').any(|name| name == library) || library.starts_with("clang_rt.")
 }
 
-/// The arguments, with `-L` and `-l` joined to their values.
-fn joined(arguments: &[OsString]) -> Vec<String> {
-    let mut words = Vec::<String>::new();
-    for word in arguments.iter().filter_map(|argument| argument.to_str()) {
-        match words.last_mut() {
-            Some(option) if option == "-L" || option == "-l" => option.push_str(word),
-            _ => words.push(word.to_owned()),
-        }
-    }
-    words
-}
-
-/// The name of the crate or library, as far as a symbol can hold it.
-fn name(path: &Path) -> Option<String> {
+/// The names for what is not instrumented in an input. The linker has its own words for one that
+/// cannot be read.
+fn unseen_in(path: &Path) -> Vec<String> {
     let file = file::name(path);
-    let file = file.strip_prefix("lib").unwrap_or(file);
-    let name = match file.strip_suffix(".rlib") {
-        Some(_) if is_left_alone(file) => return None,
-        Some(stem) => stem.split('-').next()?,
-        None => file.strip_suffix(".a")?,
+    let (stem, extension) = file.rsplit_once('.').unwrap_or_default();
+    let library = stem.strip_prefix("lib").unwrap_or(stem);
+    let is_unseen = match extension {
+        "a" if !is_toolchains(library) => return in_archive(path, library),
+        "rlib" if !is_left_alone(library) => return in_archive(path, without_hash(library)),
+        "o" | "lo" | "obj" | "os" => {
+            let is_unseen = |bytes: &[u8]| is_seen(Member { name: file, bytes }) == Some(false);
+            !OBJECTS.split(' ').any(|name| name == stem)
+                && !is_toolchains(stem)
+                && file::map(path).is_ok_and(|bytes| is_unseen(&bytes))
+        }
+        "s" | "S" | "sx" => path.is_file(),
+        _ => false,
     };
-    Some(name.replace(|it: char| !it.is_ascii_alphanumeric(), "_"))
+    Vec::from_iter(is_unseen.then(|| file.to_owned()))
 }
 
-/// Whether it has machine code, and none of that calls the runtime.
-fn is_unseen(path: &Path) -> bool {
-    // The linker has its own words for a file that cannot be read.
-    let Ok(bytes) = file::map(path) else {
-        return false;
-    };
-    let members = file::members(&bytes).ok().flatten().unwrap_or_default();
-    let native = members
-        .iter()
-        .filter(|it| matches!(it.code(), Code::Native));
-    let mut has_code = false;
-    for elf in native.filter_map(|member| ElfFile64::<LittleEndian>::parse(member.bytes).ok()) {
-        for symbol in elf.symbols() {
-            let name = symbol.name().unwrap_or_default();
-            if name.starts_with("__tsan_") || name.starts_with(PREFIX) {
-                return false;
-            }
-            has_code |= symbol.kind() == SymbolKind::Text;
-        }
+fn in_archive(path: &Path, name: &str) -> Vec<String> {
+    let members = members(path).unwrap_or_default();
+    let (seen, unseen): (Vec<_>, Vec<_>) = members.iter().partition(|member| member.1);
+    let is_staticlib = members.iter().any(|member| is_left_alone(&member.0));
+    if unseen.is_empty() {
+        Vec::new()
+    } else if seen.is_empty() {
+        vec![name.to_owned()]
+    } else if is_staticlib {
+        // It has the compiler's own routines in it. Only what rustc made keeps rustc's name.
+        let objects = unseen.iter().map(|member| member.0.as_str());
+        let crates = objects.filter(|name| name.ends_with(".rcgu.o") && !is_left_alone(name));
+        crates
+            .map(|name| without_hash(crate_of(name)).to_owned())
+            .collect()
+    } else {
+        vec![format!("{name}{UNSEEN_PART}")]
     }
-    has_code
+}
+
+/// The name of each member that has machine code, and whether that is instrumented.
+fn members(path: &Path) -> Option<Vec<(String, bool)>> {
+    let archive = file::map(path).ok()?;
+    let judge = |member: object::read::archive::ArchiveMember<'_>| {
+        let name = std::str::from_utf8(member.name()).ok()?;
+        // Meson makes thin archives, whose members lie beside them.
+        let beside = member
+            .is_thin()
+            .then(|| file::map(&path.with_file_name(name)).ok());
+        let bytes = match &beside {
+            Some(bytes) => bytes.as_deref()?,
+            None => member.data(&*archive).ok()?,
+        };
+        Some((name.to_owned(), is_seen(Member { name, bytes })?))
+    };
+    let members = ArchiveFile::parse(&*archive).ok()?.members();
+    Some(members.flatten().filter_map(judge).collect())
+}
+
+/// Whether the object calls the runtime, if it has machine code that is linked as it is.
+fn is_seen(member: Member<'_>) -> Option<bool> {
+    let elf = member
+        .elf()
+        .filter(|_| matches!(member.code(), Code::Native))?;
+    elf.sections()
+        .find(|section| section.kind() == SectionKind::Text && section.size() > 0)?;
+    let mut names = elf
+        .symbols()
+        .filter(|it| it.is_global())
+        .filter_map(|it| it.name().ok());
+    Some(names.any(|name| name.starts_with("__tsan_") || name.starts_with(PREFIX)))
+}
+
+fn without_hash(name: &str) -> &str {
+    name.split('-').next().unwrap_or(name)
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use racewatch_abi::entry::UNSEEN_PART;
+
 use super::Symbols;
 use crate::frame::file_name;
 use crate::suppress::ALLOCATORS;
@@ -24,7 +26,7 @@ const KNOWN: [&str; 13] = [
 ];
 
 impl Symbols {
-    /// The file names of the shared ones, and the names of the static ones that the link marked.
+    /// The file names of the shared ones, and the names that the link marked.
     pub fn unseen(&mut self) -> BTreeSet<String> {
         let is_allocator = |name: &str| ALLOCATORS.iter().any(|it| it.replace('-', "_") == name);
         let mut names = BTreeSet::new();
@@ -37,7 +39,10 @@ impl Symbols {
             let has_runtime = module.loaded.holds(Self::unseen as *const () as usize);
             let (image, _) = module.locate(&mut self.files, 0);
             let marked = image.unseen.iter().filter(|name| !is_allocator(name));
-            names.extend(marked.map(|&name| name.to_owned()));
+            names.extend(marked.map(|&name| match name.strip_suffix(UNSEEN_PART) {
+                Some(library) => format!("part of {library}"),
+                None => name.to_owned(),
+            }));
             if index > 0 && image.uninstrumented && !has_runtime {
                 names.insert(file.to_owned());
             }
