@@ -2,33 +2,57 @@
 //!
 //! A line `// flags: ...` adds to the compiler's arguments.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 use libtest_mimic::Trial;
 
 use crate::{SCRATCH, programs, racewatch, trial};
 
+/// Names a directory with a `gcc` and a `clang` to use in place of the system's.
+const OTHERS: &str = "RACEWATCH_TEST_COMPILERS";
+
 /// A label, the compilers of C and C++, and whose pass instruments the code.
-const COMPILERS: [[&str; 4]; 3] = [
-    ["gcc", "gcc", "g++", "compiler"],
-    ["clang-22", "clang-22", "clang++-22", "racewatch"],
-    ["clang-22-abi", "clang-22", "clang++-22", "compiler"],
-];
+fn compilers() -> [(&'static str, [String; 2], &'static str); 3] {
+    let (gcc, clang, [label, abi_label]) = match env::var(OTHERS) {
+        Ok(directory) => {
+            let path = |name| format!("{directory}/{name}");
+            (
+                ["gcc", "g++"].map(path),
+                ["clang", "clang++"].map(path),
+                ["clang", "clang-abi"],
+            )
+        }
+        Err(_) => (
+            ["gcc", "g++"].map(str::to_owned),
+            ["clang-22", "clang++-22"].map(str::to_owned),
+            ["clang-22", "clang-22-abi"],
+        ),
+    };
+    [
+        ("gcc", gcc, "compiler"),
+        (label, clang.clone(), "racewatch"),
+        (abi_label, clang, "compiler"),
+    ]
+}
 
 pub fn trials() -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
-    for [label, c, cxx, pass] in COMPILERS {
-        let [has_c, has_cxx] = [c, cxx].map(is_installed);
+    for (label, [c, cxx], pass) in compilers() {
+        let [has_c, has_cxx] = [&*c, &*cxx].map(is_installed);
         for (name, source) in programs("c")? {
             let is_cxx = source
                 .extension()
                 .is_some_and(|extension| extension == "cpp");
-            let (compiler, installed) = if is_cxx { (cxx, has_cxx) } else { (c, has_c) };
+            let (compiler, installed) = if is_cxx {
+                (cxx.clone(), has_cxx)
+            } else {
+                (c.clone(), has_c)
+            };
             let program = Path::new(SCRATCH).join("c").join(label).join(&name);
-            let make = move |source: &Path| build([compiler, pass], is_cxx, source, program);
+            let make = move |source: &Path| build([&compiler, pass], is_cxx, source, program);
             trials.push(
                 trial(format!("{label}::{name}"), source, make).with_ignored_flag(!installed),
             );
@@ -39,6 +63,10 @@ pub fn trials() -> Result<Vec<Trial>> {
 
 fn is_installed(compiler: &str) -> bool {
     let installed = Command::new(compiler).arg("--version").output().is_ok();
+    assert!(
+        installed || env::var_os(OTHERS).is_none(),
+        "cannot run {compiler}"
+    );
     if !installed {
         eprintln!("{compiler} is not installed, so its tests are skipped");
     }
