@@ -3,6 +3,7 @@
 //! `cargo install` installs programs only, and artifact dependencies are unstable: hence the
 //! nested cargo call.
 
+mod names;
 mod seal;
 
 use anyhow::{Context, Result, ensure};

@@ -1,5 +1,6 @@
 //! Turns the runtime's static library into the files that programs link with.
 
+use crate::names::{self, FORWARD_PREFIX, INTERCEPTOR_PREFIX};
 use crate::run;
 use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
@@ -11,26 +12,48 @@ use std::path::Path;
 use std::process::Command;
 
 /// How the names of the ABI begin: ours, and ThreadSanitizer's.
-const ABI: [&str; 8] = [
+const ABI: [&str; 10] = [
     PREFIX,
     "__tsan_",
     "__sanitizer_",
+    "__sancov_",
+    "_ZN6__tsan",
     "Annotate",
     "WTFAnnotate",
     "RunningOnValgrind",
     "ValgrindSlowdown",
     "ThreadSanitizerQuery",
 ];
-/// The runtime defines libc's `NAME` as this prefix and `NAME`.
-const INTERCEPTOR_PREFIX: &str = "__racewatch_libc_";
 /// The runtime's own calls of `NAME` go to this prefix and `NAME`, if it defines that.
 const PLAIN_PREFIX: &str = "__racewatch_plain_";
+
+/// The runtime's own calls of these reach a program's replacement, as those of libc would.
+const REPLACEABLE: [&str; 6] = [
+    "malloc",
+    "realloc",
+    "free",
+    "posix_memalign",
+    "memalign",
+    "_Z",
+];
 
 const OBJECT: &str = "runtime.o";
 /// A dynamic list: what an executable must export for the libraries that it loads.
 const EXPORTS: &str = "exports.list";
 const STATIC: &str = "lib/libracewatch.a";
-const SHARED: [&str; 2] = ["lib/libracewatch.so", "libtsan/libtsan.so.2"];
+/// Each with what else goes into it. A program may count on gcc's library to bring in libm.
+const SHARED: [(&str, &[&str]); 2] = [
+    ("lib/libracewatch.so", &[]),
+    (
+        "libtsan/libtsan.so.2",
+        &[
+            "stand_in.s",
+            "-Wl,--push-state,--no-as-needed",
+            "-lm",
+            "-Wl,--pop-state",
+        ],
+    ),
+];
 
 /// Writes the files into `out`, and gives their paths in it.
 pub fn make(archive: &Path, out: &Path) -> Result<Vec<&'static str>> {
@@ -44,61 +67,84 @@ pub fn make(archive: &Path, out: &Path) -> Result<Vec<&'static str>> {
     let rename = "--rename-section=.preinit_array=.init_array";
     run(tool("objcopy", out).args([rename, OBJECT, "shared.o"]))?;
     retype_initialisers(&out.join("shared.o"))?;
-    for library in SHARED {
+    for (library, more) in SHARED {
         let name = library.rsplit('/').next().unwrap_or(library);
         // Lazy binding would run the loader inside the runtime. There is no `-Bsymbolic`, since a
         // program's own `malloc` or hook must win here as it does in a static link.
         run(tool("cc", out)
             .args(["-shared", "-o", library, "shared.o", "-pthread", "-ldl"])
+            .args(more)
             .arg("-Wl,-z,now,-z,nodelete,-z,defs,--gc-sections")
             .arg(format!("-Wl,-soname,{name}")))?;
     }
     fs::remove_file(out.join("shared.o"))?;
     Ok([OBJECT, EXPORTS, STATIC]
         .into_iter()
-        .chain(SHARED)
+        .chain(SHARED.map(|(library, _)| library))
         .collect())
 }
 
 /// Makes one object in which only the ABI is global, so that the runtime's copy of std never meets
 /// the program's.
 fn seal(archive: &Path, out: &Path) -> Result<()> {
-    let (mut options, mut renames, mut globals) = (Vec::new(), String::new(), Vec::new());
+    let (mut options, mut changes, mut globals) = (Vec::new(), String::new(), Vec::new());
+    let (mut public, mut stand_in) = (names::PRELUDE.to_owned(), names::STAND_IN.to_owned());
     let symbols = abi_symbols(archive)?;
     for symbol in &symbols {
         options.push(format!("--undefined={symbol}"));
-        let public = symbol.strip_prefix(INTERCEPTOR_PREFIX).unwrap_or(symbol);
-        if public != symbol {
-            renames += &format!("{symbol} {public}\n");
+        let intercepted = symbol.strip_prefix(INTERCEPTOR_PREFIX);
+        if let Some(name) = intercepted.or(symbol.strip_prefix(FORWARD_PREFIX)) {
+            changes += &names::aliases(name, symbol);
+            public += &names::trampoline(name, intercepted.is_some());
+            globals.extend(names::of(name));
+            if intercepted.is_none() {
+                stand_in += &names::in_stand_in(name);
+            }
+        } else {
+            globals.push(symbol.clone());
         }
-        globals.push(public);
+        if let Some(name) = intercepted {
+            globals.push(name.to_owned());
+            let is_plain = symbols.contains(&format!("{PLAIN_PREFIX}{name}"));
+            if !is_plain && !REPLACEABLE.iter().any(|start| name.starts_with(start)) {
+                // A program's mock of `write` must not swallow our reports.
+                changes += &format!("--redefine-sym={name}={symbol}\n");
+            }
+        }
         if let Some(name) = symbol.strip_prefix(PLAIN_PREFIX) {
             options.push(format!("--wrap={name}"));
-            renames += &format!("__wrap_{name} {symbol}\n");
+            changes += &format!("--redefine-sym=__wrap_{name}={symbol}\n");
             // What still has the name is the weak definition of compiler_builtins.
-            renames += &format!("{name} builtin.{name}\n");
+            changes += &format!("--redefine-sym={name}=builtin.{name}\n");
         }
     }
-    fs::write(out.join("renames"), renames)?;
-    fs::write(out.join("globals"), globals.join("\n") + "\n")?;
-    fs::write(
-        out.join(EXPORTS),
-        format!("{{\n{};\n}};\n", globals.join(";\n")),
-    )?;
+    for (file, text) in [
+        ("changes", changes),
+        ("public.s", public),
+        ("stand_in.s", format!("{}{stand_in}", names::PRELUDE)),
+        ("globals", globals.join("\n") + "\n"),
+        (EXPORTS, format!("{{\n{};\n}};\n", globals.join(";\n"))),
+    ] {
+        fs::write(out.join(file), text)?;
+    }
 
     run(tool("ld", out)
         .args(["-r", "--force-group-allocation", "-o", "merged.o"])
         .args(options)
         .arg(archive))?;
     run(tool("objcopy", out)
-        .args(["--redefine-syms=renames", "--keep-global-symbols=globals"])
-        .args(["--strip-debug", "--remove-section=.llvm_addrsig"])
+        .args([
+            "@changes",
+            "--strip-debug",
+            "--remove-section=.llvm_addrsig",
+        ])
         .args(["--remove-section=.llvmbc", "--remove-section=.llvmcmd"])
-        .args(["merged.o", "renamed.o"]))?;
-    // The runtime's own calls of `malloc` left an undefined twin beside each renamed symbol.
-    run(tool("ld", out).args(["-r", "-o", OBJECT, "renamed.o"]))?;
+        .arg("merged.o"))?;
+    run(tool("cc", out).args(["-c", "public.s"]))?;
+    // It also joins each renamed symbol with the undefined twin that the runtime's own calls left.
+    run(tool("ld", out).args(["-r", "-o", OBJECT, "merged.o", "public.o"]))?;
+    run(tool("objcopy", out).args(["--keep-global-symbols=globals", OBJECT]))?;
     fs::remove_file(out.join("merged.o"))?;
-    fs::remove_file(out.join("renamed.o"))?;
     Ok(())
 }
 

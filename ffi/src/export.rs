@@ -4,6 +4,7 @@
 //! assembly that pass it on as one more argument.
 
 use std::ffi::{CStr, c_void};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 /// A return address. It travels as a float, in `xmm0`, so that the other arguments stay in place.
@@ -48,19 +49,35 @@ macro_rules! export {
 macro_rules! next {
     ($name:ident $(@ $version:literal)?) => {{
         #[unsafe(link_section = "racewatch_next")]
-        static NEXT: crate::export::Next = crate::export::Next::new(
-            concat!(stringify!($name), "\0"),
-            concat!($($version,)? "\0"),
-        );
+        static NEXT: crate::export::Next = next!(@ $name $($version)?);
         &NEXT
+    }};
+    (@ $name:ident $($version:literal)?) => {
+        crate::export::Next::new(concat!(stringify!($name), "\0"), concat!($($version,)? "\0"))
+    };
+}
+
+/// All the [`Next`] in the section `$name`.
+macro_rules! section {
+    ($name:ident) => {{
+        unsafe extern "C" {
+            #[link_name = concat!("__start_", stringify!($name))]
+            static START: [usize; 0];
+            #[link_name = concat!("__stop_", stringify!($name))]
+            static STOP: [usize; 0];
+        }
+        let start = (&raw const START).cast::<Next>();
+        let count = ((&raw const STOP).addr() - start.addr()) / size_of::<Next>();
+        // SAFETY: the linker puts the two symbols around the section, which holds nothing else.
+        unsafe { std::slice::from_raw_parts(start, count) }
     }};
 }
 
 /// Defines functions that take the place of libc's.
 ///
 /// In a body, `$real` is the function that was replaced and `$pc` stands for the interceptor,
-/// which has a frame of its own. `$caller` is the return address. The build renames the symbols to
-/// libc's names. They are weak, so a program may still define its own.
+/// which has a frame of its own. `$caller` is the return address. The build gives the symbols
+/// libc's names and TSan's. They are weak, so a program may still define its own.
 macro_rules! intercept {
     ($(
         fn $name:ident $(@ $version:literal)? ($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?
@@ -83,17 +100,20 @@ macro_rules! intercept {
             #[allow(clippy::redundant_closure_call)]
             let result = (|| $body)();
             crate::context::current().state.depth.set(depth);
+            tell_fuzzer!($name (caller.pc(), $($argument,)* result));
             result
         }
     )+};
 }
 
 /// The definition of a function that ours hides, looked up at the start or at an earlier use.
+#[repr(C)]
 pub struct Next {
+    /// First, where assembly reads it.
+    address: AtomicPtr<c_void>,
     name: &'static CStr,
     /// Empty for the default version.
     version: &'static CStr,
-    address: AtomicPtr<c_void>,
 }
 
 impl Next {
@@ -121,7 +141,12 @@ impl Next {
 
     /// Whether there was one at the start.
     pub fn exists(&self) -> bool {
-        !self.address.load(Relaxed).is_null()
+        !self.found().is_null()
+    }
+
+    /// What there was at the start, or null.
+    pub fn found(&self) -> *mut c_void {
+        self.address.load(Relaxed)
     }
 
     #[cold]
@@ -132,30 +157,41 @@ impl Next {
     }
 
     fn find(&self) -> *mut c_void {
-        let (name, version) = (self.name.as_ptr(), self.version.as_ptr());
         // SAFETY: both are C strings.
-        let address = crate::process::keeping_errno(|| unsafe {
-            match self.version.is_empty() {
-                true => libc::dlsym(libc::RTLD_NEXT, name),
-                false => libc::dlvsym(libc::RTLD_NEXT, name, version),
-            }
-        });
+        let find = |name: &CStr, version: &CStr| unsafe {
+            NonNull::new(match version.is_empty() {
+                true => libc::dlsym(libc::RTLD_NEXT, name.as_ptr()),
+                false => libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()),
+            })
+        };
+        // UBSan's library has these two, and their plain names there lead back to ours.
+        let in_ubsan = || match self.name.to_bytes() {
+            b"sigaction" => find(c"___interceptor_sigaction", c""),
+            b"signal" => find(c"___interceptor_signal", c""),
+            _ => None,
+        };
+        // An older libc lacks the version, and a newer one may keep a function only for old programs.
+        let versions = [self.version, c"", c"GLIBC_2.2.5"];
+        let in_libc = || {
+            versions
+                .into_iter()
+                .find_map(|version| find(self.name, version))
+        };
+        let found = crate::process::keeping_errno(|| in_ubsan().or_else(in_libc));
+        let address = found.map_or(std::ptr::null_mut(), NonNull::as_ptr);
         self.address.store(address, Relaxed);
         address
     }
 }
 
+pub fn look_up_all() {
+    look_up(section!(racewatch_next));
+}
+
 /// A later look-up would take the loader's lock, perhaps in a signal handler, and would wipe the
 /// message that the program is about to get from `dlerror`.
-pub fn look_up_all() {
-    unsafe extern "C" {
-        static __start_racewatch_next: [usize; 0];
-        static __stop_racewatch_next: [usize; 0];
-    }
-    let start = (&raw const __start_racewatch_next).cast::<Next>();
-    let count = ((&raw const __stop_racewatch_next).addr() - start.addr()) / size_of::<Next>();
-    // SAFETY: the linker puts the two symbols around the section, which holds nothing else.
-    for next in unsafe { std::slice::from_raw_parts(start, count) } {
+pub fn look_up(all: &[Next]) {
+    for next in all {
         next.find();
     }
     // SAFETY: it has no preconditions. It drops the message about a function that this libc lacks.

@@ -11,6 +11,8 @@
 
 #[macro_use]
 mod export;
+#[macro_use]
+mod overrides;
 
 mod allocator;
 mod atomic;

@@ -129,6 +129,7 @@ pub extern "C" fn start() {
         intercept::thread::start_main(runtime, unsafe { __libc_stack_end }.addr());
         crate::search::process::start(variable);
     });
+    findings::hooks::on_initialize();
 }
 
 /// Ends the process at once, past our own `_exit`.

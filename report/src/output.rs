@@ -15,7 +15,7 @@ pub(crate) fn is_terminal(log: &Log) -> bool {
         Log::Stderr => io::stderr().is_terminal(),
         // SAFETY: it takes any descriptor.
         Log::Stdout => unsafe { libc::isatty(libc::STDOUT_FILENO) == 1 },
-        Log::Files(_) => false,
+        Log::Files(_) | Log::Descriptor(_) => false,
     }
 }
 
@@ -25,6 +25,7 @@ pub(crate) fn name(log: &Log) -> Option<String> {
         Log::Stderr => None,
         Log::Stdout => Some("standard output".to_owned()),
         Log::Files(path) => Some(file(path)),
+        Log::Descriptor(fd) => Some(format!("descriptor {fd}")),
     }
 }
 
@@ -38,6 +39,7 @@ pub(crate) fn print(log: &Log, text: &str) {
     let _ = match log {
         Log::Stderr => Descriptor(libc::STDERR_FILENO).write_all(text.as_bytes()),
         Log::Stdout => Descriptor(libc::STDOUT_FILENO).write_all(text.as_bytes()),
+        Log::Descriptor(fd) => Descriptor(*fd).write_all(text.as_bytes()),
         Log::Files(path) => {
             let path = file(path);
             write_log(Path::new(&path), text).or_else(|error| {

@@ -2,6 +2,7 @@
 //!
 //! The process may have forked, so nothing here takes std's locks or uses a thread-local.
 
+mod queries;
 mod search;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -80,6 +80,10 @@ impl Resolver {
         self.symbols.variable_at(address)
     }
 
+    pub fn data(&mut self, address: usize) -> Memory {
+        self.symbols.data(address)
+    }
+
     pub fn name_tests(&self, finding: &mut Finding) {
         finding.tests = libtest::tests_of(finding, &|name| self.symbols.has_static_str(name));
     }

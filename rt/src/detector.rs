@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use racewatch_report::raw::ThreadNumber;
+use racewatch_report::raw::{Memory, ThreadNumber};
 
 use crate::depot::Depot;
 use crate::epoch::{Epochs, ThreadId};
@@ -155,9 +155,41 @@ impl Detector {
         (record.finished && !record.stack.is_empty()).then(|| record.stack.clone())
     }
 
+    /// The kernel's id for the thread, or 0 if it has none.
+    pub fn system_id(&self, thread: ThreadNumber) -> u32 {
+        self.registry.lock().record(ThreadId(thread)).system_id
+    }
+
     /// The size that was asked for the heap block at `start`, if a thread allocated it.
     pub fn block_size(&self, start: usize) -> Option<usize> {
         Some(self.shadow().header(start)?.size)
+    }
+
+    /// The start of the heap block that holds `address`, unless it has been freed.
+    pub fn live_block_at(&self, address: usize) -> Option<usize> {
+        let shadow = self.shadow();
+        let (start, _) = shadow.block_at(address, self.largest_block.load(Relaxed))?;
+        let first = shadow.lock(start).word(start / WORD).write.get();
+        (!first.is_freed()).then_some(start)
+    }
+
+    /// What lies at an address.
+    pub fn memory_at(&self, address: usize) -> Memory {
+        let of_thread = |finished| self.registry.lock().memory_at(address, finished);
+        let heap = || {
+            let largest = self.largest_block.load(Relaxed);
+            let (start, header) = self.shadow().block_at(address, largest)?;
+            Some(Memory::Heap {
+                start,
+                size: header.size,
+                thread: self.epochs.owner(header.epoch).0,
+                stack: self.depot.get(header.stack),
+            })
+        };
+        // A finished thread's stack may have become heap since.
+        (of_thread(false).or_else(heap))
+            .or_else(|| of_thread(true))
+            .unwrap_or(Memory::Other)
     }
 
     /// Says which limit has cost precision, if one has.

@@ -13,6 +13,7 @@ use crate::history::History;
 #[derive(Default)]
 pub(crate) struct Record {
     pub(crate) spawned: Option<(ThreadId, StackId)>,
+    pub(crate) system_id: u32,
     pub(crate) name: Option<Box<str>>,
     pub(crate) finished: bool,
     pub(crate) history: Option<Arc<History>>,

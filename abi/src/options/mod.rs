@@ -127,6 +127,8 @@ pub enum Log {
     Stdout,
     /// To a file for each process: this path, a dot and the process's id.
     Files(String),
+    /// To a descriptor that the program has named.
+    Descriptor(i32),
 }
 
 /// When to colour text.

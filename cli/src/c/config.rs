@@ -142,6 +142,7 @@ fn libs(driver: Driver, shared: bool, tools: &Tools) -> Vec<OsString> {
             directory.join("libracewatch.a").into(),
             "-Xlinker".into(),
             flags::export(tools),
+            flags::NO_RELRO.into(),
         ]
     };
     runtime.extend(flags::SYSTEM_LIBRARIES.map(Into::into));

@@ -50,6 +50,10 @@ pub fn for_job(job: &Job, family: Family, tools: &Tools) -> Vec<OsString> {
     flags
 }
 
+/// Goes after the user's flags. Between the runtime's thread-locals and a zeroed one that is aligned
+/// above a page, GNU ld leaves a hole, which the loader then fails to make read-only.
+pub const NO_RELRO: &str = "-Wl,-z,norelro";
+
 /// What the runtime needs of a glibc older than 2.34.
 pub const SYSTEM_LIBRARIES: [&str; 2] = ["-lpthread", "-ldl"];
 

@@ -80,7 +80,8 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
         command.args(unseen_marks(&expanded, &command));
     }
 
-    let (kept, choice) = (job.kept(), clang::Choice::of_user()?);
+    let (mut kept, choice) = (job.kept(), clang::Choice::of_user()?);
+    kept.extend((job.step == Step::Executable).then(|| flags::NO_RELRO.into()));
     if family == Family::Gcc {
         choice.allow_gcc()?;
     } else if job.step != Step::Preprocess {

@@ -18,4 +18,5 @@ mod setup;
 mod speculation;
 mod subject;
 mod surroundings;
+mod symbols;
 mod systems;

@@ -7,7 +7,7 @@ use std::{fs, mem, ptr};
 
 use racewatch_abi::options::Options;
 
-use super::sum_up;
+use super::{hooks, sum_up};
 use crate::context::with_runtime;
 use crate::process;
 
@@ -54,7 +54,9 @@ fn abort() {
 
 /// Prints the summary, and returns the options if a finding decides how the process ends.
 fn decided() -> Option<&'static Options> {
-    sum_up().filter(|options| options.exitcode != 0 || options.abort_on_error)
+    let failed = hooks::on_finalize(sum_up().is_some());
+    let options = &process::runtime().filter(|_| failed)?.options;
+    (options.exitcode != 0 || options.abort_on_error).then_some(options)
 }
 
 /// Gives the threads that still run the time to race with what the exit handlers have done.

@@ -1,49 +1,76 @@
-//! The functions that a program may define for the runtime to call.
+//! Calls the program's hooks for settings, reports, and the run's start and end.
 //!
-//! They are instrumented, and run while the thread is busy, so what they do is not checked.
+//! They are instrumented. Those for settings and reports run while the thread is busy, so what they
+//! do is not checked.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use racewatch_report::raw::Report;
 
-/// The program's function `$symbol`, if it has one. Stable Rust has no weak references.
-macro_rules! weak {
-    ($symbol:literal: $type:ty) => {{
-        let function: Option<$type>;
-        // SAFETY: the entry in the global offset table holds the function's address, or null.
-        unsafe {
-            let address: usize;
-            std::arch::asm!(
-                concat!(".weak ", $symbol),
-                concat!("mov {0}, [rip + ", $symbol, "@GOTPCREL]"),
-                out(reg) address,
-                options(pure, nomem, nostack),
-            );
-            function = std::mem::transmute::<usize, Option<$type>>(address);
-        }
-        function
-    }};
+use super::with_own_reporter;
+use crate::overrides::{self, Text};
+
+/// The program's hook, or else a library's, which our default hides.
+macro_rules! anywhere {
+    ($name:ident $symbol:ident: $type:ty) => {
+        overrides::$name().or_else(|| {
+            // SAFETY: it is null, or a function whose type the program vouches for.
+            unsafe { std::mem::transmute::<*mut c_void, Option<$type>>(next!($symbol).found()) }
+        })
+    };
 }
 
-type Text = extern "C" fn() -> *const c_char;
-
 fn text(hook: Option<Text>) -> Option<&'static CStr> {
-    let text = hook?();
+    let text: *const c_char = hook?();
     // SAFETY: such a hook returns a C string that stays.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })
 }
 
 pub fn default_options() -> Option<&'static CStr> {
-    text(weak!("__tsan_default_options": Text))
+    text(anywhere!(default_options __tsan_default_options: Text))
 }
 
 pub fn default_suppressions() -> Option<&'static CStr> {
-    text(weak!("__tsan_default_suppressions": Text))
+    text(anywhere!(default_suppressions __tsan_default_suppressions: Text))
+}
+
+pub fn on_initialize() {
+    let hook = anywhere!(on_initialize __tsan_on_initialize: extern "C" fn());
+    overrides::on_initialize_in_cxx()
+        .or(hook)
+        .inspect(|hook| hook());
+}
+
+/// Whether the process is to end as one that has `failed`.
+pub fn on_finalize(failed: bool) -> bool {
+    let hook = anywhere!(on_finalize __tsan_on_finalize: extern "C" fn(c_int) -> c_int);
+    match overrides::on_finalize_in_cxx() {
+        Some(hook) => hook(failed),
+        None => hook.map_or(failed, |hook| hook(failed.into()) != 0),
+    }
 }
 
 /// The program reads the report through the functions of `query`.
 pub fn on_report(report: &Report) {
-    if let Some(hook) = weak!("__tsan_on_report": extern "C" fn(*const c_void)) {
-        hook(std::ptr::from_ref(report).cast());
+    unsafe extern "C" {
+        safe fn __tsan_on_report(report: *const c_void);
+    }
+    show_text(report);
+    let hook = anywhere!(on_report __tsan_on_report: overrides::OnReport);
+    hook.unwrap_or(__tsan_on_report)(std::ptr::from_ref(report).cast());
+}
+
+fn show_text(report: &Report) {
+    let hooks = [overrides::on_print(), overrides::on_summary()];
+    if hooks.iter().all(Option::is_none) {
+        return;
+    }
+    let mut text = String::new();
+    with_own_reporter(|reporter| text = reporter.in_tsans_words(report));
+    let summary = text.lines().rfind(|line| line.starts_with("SUMMARY: "));
+    for (hook, text) in hooks.into_iter().zip([Some(&*text), summary]) {
+        if let (Some(hook), Some(Ok(text))) = (hook, text.map(CString::new)) {
+            hook(text.as_ptr());
+        }
     }
 }

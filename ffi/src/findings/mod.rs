@@ -1,9 +1,12 @@
 //! Hands what the detector finds to the reporter, and makes the exit status say so.
 
+pub mod answer;
+mod coverage;
 mod crash;
 mod dead_stack;
 mod ending;
 pub mod hooks;
+mod locate;
 mod query;
 mod sanitizer;
 mod stack;

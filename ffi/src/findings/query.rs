@@ -1,10 +1,17 @@
 //! What `__tsan_on_report` may ask about its report. Each function returns 1 for an answer.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_int};
 use std::ptr;
 
-use racewatch_report::raw::{Access, AccessKind, Misuse, Report, Stack};
+use racewatch_report::raw::{
+    Access, AccessKind, Lock, LockStep, Memory, Misuse, Race, Report, Stack, Thread,
+};
+
+use super::answer::{Out, inside, lasting};
+use super::locate::Region;
+use crate::process::runtime;
+use crate::tsan::external;
 
 thread_local! {
     static CURRENT: Cell<*const Report> = const { Cell::new(ptr::null()) };
@@ -70,83 +77,199 @@ fn lock_stacks(report: &Report) -> Vec<&Stack> {
     }
 }
 
-/// Stores the frames, and then nulls.
-///
-/// # Safety
-///
-/// `trace` has room for `size` addresses.
-unsafe fn copy(frames: &[usize], trace: *mut usize, size: usize) {
-    for index in 0..size {
-        // SAFETY: the caller's promise.
-        unsafe { *trace.add(index) = frames.get(index).copied().unwrap_or(0) };
+fn race(report: &Report) -> Option<&Race> {
+    match report {
+        Report::Race(race) => Some(race),
+        _ => None,
     }
 }
 
-/// Locations, mutexes and threads cannot be asked for, so it counts none.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_get_report_data(
-    report: &Report,
-    kind: *mut *const c_char,
-    repeats: *mut c_int,
-    stacks: *mut c_int,
-    operations: *mut c_int,
-    locations: *mut c_int,
-    mutexes: *mut c_int,
-    threads: *mut c_int,
-    thread_ids: *mut c_int,
-    sleep_trace: *mut usize,
-    size: usize,
-) -> c_int {
-    // SAFETY: the program vouches for the pointers, some of which may be the same.
-    unsafe {
-        for none in [repeats, locations, mutexes, threads, thread_ids] {
-            *none = 0;
-        }
-        *kind = description(report).as_ptr();
-        *stacks = lock_stacks(report).len() as c_int;
-        *operations = accesses(report).len() as c_int;
-        copy(&[], sleep_trace, size);
+fn locks_and_threads(report: &Report) -> (&[Lock], &[Thread]) {
+    match report {
+        Report::Race(race) => (&race.locks, &race.threads),
+        Report::LockCycle(cycle) => (&cycle.locks, &cycle.threads),
+        Report::LockMisuse(misuse) => (std::slice::from_ref(&misuse.lock), &misuse.threads),
     }
-    1
+}
+
+/// The steps of a cycle, whose threads TSan lists apart.
+fn steps(report: &Report) -> &[LockStep] {
+    match report {
+        Report::LockCycle(cycle) => &cycle.steps,
+        _ => &[],
+    }
+}
+
+fn answer<T>(found: Option<T>, store: impl FnOnce(T)) -> c_int {
+    found
+        .and_then(|found| inside(|_| store(found)))
+        .is_some()
+        .into()
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_get_report_stack(
+extern "C" fn __tsan_get_report_data(
     report: &Report,
-    index: usize,
-    trace: *mut usize,
+    kind: Out<usize>,
+    repeats: Out<c_int>,
+    stacks: Out<c_int>,
+    operations: Out<c_int>,
+    locations: Out<c_int>,
+    mutexes: Out<c_int>,
+    threads: Out<c_int>,
+    thread_ids: Out<c_int>,
+    sleep_trace: Out<usize>,
     size: usize,
 ) -> c_int {
-    let stack = lock_stacks(report).get(index).copied();
-    // SAFETY: the program vouches for the array.
-    let copied = stack.map(|stack| unsafe { copy(&stack.frames, trace, size) });
-    copied.is_some().into()
+    answer(Some(locks_and_threads(report)), |(locks, named)| {
+        kind.set_pointer(description(report).as_ptr());
+        repeats.set(0);
+        stacks.set(lock_stacks(report).len() as c_int);
+        operations.set(accesses(report).len() as c_int);
+        locations.set(race(report).is_some().into());
+        mutexes.set(locks.len() as c_int);
+        threads.set(named.len() as c_int);
+        thread_ids.set(steps(report).len() as c_int);
+        sleep_trace.set_frames(&[], size);
+    })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_get_report_mop(
+extern "C" fn __tsan_get_report_stack(
     report: &Report,
     index: usize,
-    thread: *mut c_int,
-    address: *mut usize,
-    bytes: *mut c_int,
-    writes: *mut c_int,
-    is_atomic: *mut c_int,
-    trace: *mut usize,
+    trace: Out<usize>,
+    size: usize,
+) -> c_int {
+    answer(lock_stacks(report).get(index), |stack| {
+        trace.set_frames(&stack.frames, size)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_get_report_mop(
+    report: &Report,
+    index: usize,
+    thread: Out<c_int>,
+    address: Out<usize>,
+    bytes: Out<c_int>,
+    writes: Out<c_int>,
+    is_atomic: Out<c_int>,
+    trace: Out<usize>,
     size: usize,
 ) -> c_int {
     use AccessKind::{AtomicRead, AtomicWrite};
-    let Some(&(at, access)) = accesses(report).get(index) else {
-        return 0;
-    };
-    // SAFETY: the program vouches for the pointers.
-    unsafe {
-        *thread = access.thread as c_int;
-        *address = at;
-        *bytes = c_int::try_from(access.size.unwrap_or(0)).unwrap_or(c_int::MAX);
-        *writes = (!access.kind.only_reads()).into();
-        *is_atomic = matches!(access.kind, AtomicRead | AtomicWrite).into();
-        copy(&access.stack.frames, trace, size);
-    }
-    1
+    answer(accesses(report).get(index), |&(at, access)| {
+        thread.set(access.thread as c_int);
+        address.set(at);
+        bytes.set(c_int::try_from(access.size.unwrap_or(0)).unwrap_or(c_int::MAX));
+        writes.set((!access.kind.only_reads()).into());
+        is_atomic.set(matches!(access.kind, AtomicRead | AtomicWrite).into());
+        trace.set_frames(&access.stack.frames, size);
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_get_report_loc(
+    report: &Report,
+    index: usize,
+    kind: Out<usize>,
+    address: Out<usize>,
+    start: Out<usize>,
+    bytes: Out<usize>,
+    thread: Out<c_int>,
+    fd: Out<c_int>,
+    is_suppressible: Out<c_int>,
+    trace: Out<usize>,
+    size: usize,
+) -> c_int {
+    answer(race(report).filter(|_| index == 0), |race| {
+        let region = Region::of(&race.memory, race.address, |_| {});
+        let is_global = race.memory == Memory::Other;
+        kind.set_pointer(region.kind.as_ptr());
+        address.set(if is_global { region.start } else { 0 });
+        start.set(region.start);
+        bytes.set(region.size);
+        thread.set(region.thread as c_int);
+        fd.set(0);
+        is_suppressible.set(is_global.into());
+        match &race.memory {
+            Memory::Heap { stack, .. } => trace.set_frames(&stack.frames, size),
+            _ => trace.set_frames(&[], size),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_get_report_loc_object_type(
+    report: &Report,
+    index: usize,
+    name: Out<usize>,
+) -> c_int {
+    answer(race(report).filter(|_| index == 0), |race| {
+        name.set_pointer(
+            (race.external.as_ref()).map_or(ptr::null(), |kind| lasting(&kind.object)),
+        );
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_get_report_tag(report: &Report, tag: Out<usize>) -> c_int {
+    let kind = race(report).and_then(|race| race.external.as_ref());
+    answer(Some(kind), |kind| tag.set(kind.map_or(0, external::tag_of)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_get_report_mutex(
+    report: &Report,
+    index: usize,
+    number: Out<u64>,
+    address: Out<usize>,
+    is_destroyed: Out<c_int>,
+    trace: Out<usize>,
+    size: usize,
+) -> c_int {
+    answer(locks_and_threads(report).0.get(index), |lock| {
+        number.set(index as u64);
+        address.set(lock.address);
+        is_destroyed.set(lock.created.frames.is_empty().into());
+        trace.set_frames(&lock.created.frames, size);
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_get_report_thread(
+    report: &Report,
+    index: usize,
+    number: Out<c_int>,
+    system_id: Out<u64>,
+    is_running: Out<c_int>,
+    name: Out<usize>,
+    parent: Out<c_int>,
+    trace: Out<usize>,
+    size: usize,
+) -> c_int {
+    answer(
+        locks_and_threads(report).1.get(index).zip(runtime()),
+        |(thread, runtime)| {
+            let spawned = thread.spawned.as_ref();
+            number.set(thread.number as c_int);
+            system_id.set(runtime.detector.system_id(thread.number).into());
+            is_running.set((!thread.finished).into());
+            name.set_pointer(thread.name.as_deref().map_or(ptr::null(), lasting));
+            parent.set(spawned.map_or(-1, |(parent, _)| *parent as c_int));
+            trace.set_frames(spawned.map_or(&[], |(_, stack)| &stack.frames), size);
+        },
+    )
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_get_report_unique_tid(
+    report: &Report,
+    index: usize,
+    thread: Out<c_int>,
+) -> c_int {
+    answer(steps(report).get(index), |step| {
+        thread.set(step.thread as c_int)
+    })
 }

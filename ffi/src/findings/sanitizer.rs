@@ -1,10 +1,12 @@
 //! The part of the sanitizers' common interface that is about reports.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use racewatch_abi::options::Options;
+use racewatch_abi::options::{Log, Options};
 use racewatch_report::raw::Stack;
 
+use super::answer::{ask, lasting};
 use super::{ending, with_reporter};
 use crate::context::with_runtime;
 use crate::process::keeping_errno;
@@ -25,6 +27,32 @@ unsafe extern "C" fn __sanitizer_set_report_path(path: *const c_char) {
             with_reporter(runtime, |reporter| reporter.set_log(options.log_path));
         }
     });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __sanitizer_set_report_fd(fd: c_int) {
+    ask(|reporter| reporter.set_log(Log::Descriptor(fd)));
+}
+
+/// Empty unless reports go to a file.
+#[unsafe(no_mangle)]
+extern "C" fn __sanitizer_get_report_path() -> *const c_char {
+    let path = ask(|reporter| lasting(&reporter.log_file().unwrap_or_default()));
+    path.unwrap_or(c"".as_ptr())
+}
+
+/// Only the first caller gets 1.
+#[unsafe(no_mangle)]
+extern "C" fn __sanitizer_acquire_crash_state() -> c_int {
+    static TAKEN: AtomicBool = AtomicBool::new(false);
+    (!TAKEN.swap(true, SeqCst)).into()
+}
+
+symbol!("weak", "__sanitizer_sandbox_on_notify", ["jmp {0}"], sym before_sandbox);
+
+/// Opens the files that reports will need while it still can.
+extern "C" fn before_sandbox() {
+    super::remember_modules();
 }
 
 #[unsafe(no_mangle)]

@@ -4,40 +4,25 @@ use std::ffi::{CStr, c_char};
 
 use racewatch_report::Frame;
 
-use super::with_reporter;
-use crate::context::with_runtime;
-use crate::process::runtime;
+use super::answer::{Out, ask};
 
 /// Writes a C string for each frame of the call that returns to `pc`, and then an empty one.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __sanitizer_symbolize_pc(
     pc: usize,
     format: *const c_char,
-    buffer: *mut u8,
+    buffer: Out<u8>,
     size: usize,
 ) {
-    let Some(room) = size.checked_sub(1) else {
-        return;
-    };
-    let describe = |runtime| {
+    ask(|reporter| {
         // SAFETY: the program vouches for the string.
         let format = unsafe { CStr::from_ptr(format) }.to_string_lossy();
-        let mut text = String::new();
-        with_reporter(runtime, |reporter| {
-            let frames = reporter.frames_at(pc).into_iter().enumerate();
-            text.extend(frames.map(|(index, frame)| expand(&format, index, pc, &frame) + "\0"));
-        });
-        let length = text.len().min(room.saturating_sub(1));
-        // SAFETY: the program vouches for the buffer's size.
-        unsafe {
-            buffer.copy_from_nonoverlapping(text.as_ptr(), length);
-            buffer.add(length).write_bytes(0, (size - length).min(2));
-        }
-    };
-    // In a hook the thread is inside the runtime already.
-    if with_runtime(describe).is_none() {
-        runtime().map(describe);
-    }
+        let frames = reporter.frames_at(pc).into_iter().enumerate();
+        let texts: Vec<_> = frames
+            .map(|(index, frame)| expand(&format, index, pc, &frame))
+            .collect();
+        buffer.set_text(&texts.join("\0"), 2, size);
+    });
 }
 
 /// Fills in the placeholders of the sanitizers' `stack_trace_format`.

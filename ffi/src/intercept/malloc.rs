@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use racewatch_rt::Ignore;
 
-use super::{loader, mmap, module};
+use super::{loader, malloc_hooks, mmap, module};
 use crate::context::{with_runtime, with_thread};
 use crate::process::{keeping_errno, runtime};
 
@@ -18,7 +18,6 @@ use crate::process::{keeping_errno, runtime};
 unsafe extern "C" {
     safe fn __libc_malloc(size: usize) -> *mut c_void;
     safe fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
-    safe fn __libc_memalign(alignment: usize, size: usize) -> *mut c_void;
     safe fn __libc_valloc(size: usize) -> *mut c_void;
     fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
     fn __libc_free(block: *mut c_void);
@@ -55,6 +54,12 @@ struct Call {
 }
 
 impl Call {
+    #[cold]
+    fn past_wrappers(self) -> Self {
+        let caller = malloc_hooks::past_wrappers(self.caller);
+        Self { caller, ..self }
+    }
+
     #[inline(always)]
     fn is_from(self, module: usize) -> bool {
         SYSTEM
@@ -77,6 +82,22 @@ fn allocated(block: *mut c_void, size: usize, call: Call) -> *mut c_void {
     if block.is_null() {
         return block;
     }
+    match malloc_hooks::takes_part() {
+        true => allocated_with_hooks(block, size, call),
+        false => record(block, size, call),
+    }
+    block
+}
+
+#[cold]
+#[inline(never)]
+fn allocated_with_hooks(block: *mut c_void, size: usize, call: Call) {
+    record(block, size, call.past_wrappers());
+    malloc_hooks::after_malloc(block, size);
+}
+
+#[inline(always)]
+fn record(block: *mut c_void, size: usize, call: Call) {
     crate::search::reused(block.addr()..block.addr() + size);
     let known = match call.is_internal() {
         true => allocated_internally(block, size, call),
@@ -85,7 +106,6 @@ fn allocated(block: *mut c_void, size: usize, call: Call) -> *mut c_void {
     if known.is_none() {
         forget(with_header(block, size));
     }
-    block
 }
 
 #[inline(never)]
@@ -115,9 +135,13 @@ fn block_size(block: *mut c_void) -> Option<usize> {
 
 /// Accounts for a block that is about to be freed: afterwards another thread may have it.
 #[inline(always)]
-fn freeing(block: *mut c_void, call: Call) {
+fn freeing(block: *mut c_void, mut call: Call) {
     if block.is_null() {
         return;
+    }
+    if malloc_hooks::takes_part() {
+        malloc_hooks::before_free(block);
+        call = call.past_wrappers();
     }
     if call.is_internal() {
         forget(block.addr()..block.addr() + block_size(block).unwrap_or(0));
@@ -144,6 +168,14 @@ fn reallocate(old: *mut c_void, size: usize, call: Call) -> *mut c_void {
     allocated(new, size, call)
 }
 
+fn aligned(alignment: usize, size: usize) -> *mut c_void {
+    type Real = extern "C" fn(usize, usize) -> *mut c_void;
+    // SAFETY: that is its signature, and it takes any numbers.
+    unsafe {
+        std::mem::transmute::<*mut c_void, Real>(next!(__libc_memalign).get())(alignment, size)
+    }
+}
+
 intercept! {
     fn malloc(size: usize) -> *mut c_void
         = |_, pc, caller| allocated(__libc_malloc(size), size, Call { pc, caller });
@@ -153,7 +185,7 @@ intercept! {
     };
 
     fn memalign(alignment: usize, size: usize) -> *mut c_void = |_, pc, caller| {
-        allocated(__libc_memalign(alignment, size), size, Call { pc, caller })
+        allocated(aligned(alignment, size), size, Call { pc, caller })
     };
 
     fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void = |real, pc, caller| {
@@ -164,7 +196,7 @@ intercept! {
         if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
             return libc::EINVAL;
         }
-        let block = keeping_errno(|| __libc_memalign(alignment, size));
+        let block = keeping_errno(|| aligned(alignment, size));
         allocated(block, size, Call { pc, caller });
         if block.is_null() {
             return libc::ENOMEM;
@@ -194,6 +226,9 @@ intercept! {
     };
 
     fn free(block: *mut c_void) = |_, pc, caller| {
+        if malloc_hooks::keeps(block) {
+            return;
+        }
         freeing(block, Call { pc, caller });
         // SAFETY: the program vouches for the block.
         unsafe { __libc_free(block) }

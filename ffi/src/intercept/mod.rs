@@ -12,12 +12,14 @@ mod exception;
 mod exit;
 pub mod fork;
 mod format;
+mod forward;
 mod guard;
 mod jump;
 mod libatomic;
 mod loader;
 mod lock;
 mod malloc;
+mod malloc_hooks;
 mod memory;
 mod mmap;
 mod module;
@@ -45,4 +47,5 @@ pub fn start() {
     loader::start();
     operator::start();
     crate::export::look_up_all();
+    malloc_hooks::start();
 }

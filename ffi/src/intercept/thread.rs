@@ -113,7 +113,9 @@ fn is_known_place(end: usize) -> bool {
     ENDS[end % ENDS.len()].swap(end, Ordering::Relaxed) == end
 }
 
-fn begin(thread: Thread) {
+fn begin(mut thread: Thread) {
+    // SAFETY: it has no preconditions.
+    thread.set_system_id(unsafe { libc::gettid() } as u32);
     context::current().begin(thread);
     await_round(1);
 }

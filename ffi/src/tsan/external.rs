@@ -54,6 +54,12 @@ extern "C" fn __tsan_external_assign_tag(object: usize, tag: usize) {
     with_runtime(|_| ASSIGNED.lock().insert(object, tag));
 }
 
+/// The thread must be busy.
+pub fn tag_of(kind: &External) -> usize {
+    let index = KINDS.lock().iter().position(|known| known == kind);
+    index.map_or(0, |index| index + 1)
+}
+
 export!("globl", "__tsan_external_read", access::<false>);
 export!("globl", "__tsan_external_write", access::<true>);
 

@@ -1,5 +1,8 @@
 //! The sanitizers' questions about the heap, which is glibc's.
 
+use std::ffi::c_int;
+
+use crate::findings::answer::inside;
 use crate::process::runtime;
 
 /// The size that was asked for.
@@ -13,6 +16,18 @@ extern "C" fn __sanitizer_get_allocated_size(block: usize) -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn __sanitizer_get_allocated_size_fast(block: usize) -> usize {
     __sanitizer_get_allocated_size(block)
+}
+
+/// The start of the live block that holds `address`, or 0.
+#[unsafe(no_mangle)]
+extern "C" fn __sanitizer_get_allocated_begin(address: usize) -> usize {
+    let start = inside(|runtime| runtime.detector.live_block_at(address));
+    start.flatten().unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __sanitizer_get_ownership(block: usize) -> c_int {
+    (block != 0 && __sanitizer_get_allocated_begin(block) == block).into()
 }
 
 #[unsafe(no_mangle)]
@@ -53,3 +68,7 @@ extern "C" fn __sanitizer_purge_allocator() {
     // SAFETY: it has no preconditions.
     unsafe { libc::malloc_trim(0) };
 }
+
+/// We keep nothing for a thread that it could give back.
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_on_thread_idle() {}

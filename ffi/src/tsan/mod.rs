@@ -3,7 +3,7 @@
 mod access;
 mod annotate;
 pub mod atomic;
-mod external;
+pub mod external;
 pub mod fiber;
 mod heap;
 mod mutex;

@@ -136,6 +136,11 @@ impl<'d> Thread<'d> {
         self.detector.registry.lock().record(self.view.id).name = Some(name.into());
     }
 
+    /// Tells reports the kernel's id for the thread.
+    pub fn set_system_id(&mut self, id: u32) {
+        self.detector.registry.lock().record(self.view.id).system_id = id;
+    }
+
     /// The thread's number in reports.
     pub fn number(&self) -> ThreadNumber {
         self.view.id.0

@@ -1,7 +1,6 @@
 //! From conflicting cells to races with both stacks.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
 
 use racewatch_report::raw::{self, Access, AccessKind, Clues, Memory, Race, Report};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -134,7 +133,7 @@ impl Thread<'_> {
     }
 
     fn describe(&self, address: usize, current: Access, previous: Access, clues: Clues) -> Race {
-        let memory = self.memory_at(address);
+        let memory = self.detector.memory_at(address);
         let owner = match memory {
             Memory::Heap { thread, .. } | Memory::Stack(thread) | Memory::ThreadLocal(thread) => {
                 Some(thread)
@@ -181,24 +180,5 @@ impl Thread<'_> {
             finished,
             spawned: spawned.map(|(parent, stack)| (parent.0, self.detector.depot.get(stack))),
         }
-    }
-
-    fn memory_at(&self, address: usize) -> Memory {
-        let detector = self.detector;
-        let of_thread = |finished| detector.registry.lock().memory_at(address, finished);
-        let heap = || {
-            let largest = detector.largest_block.load(Relaxed);
-            let (start, header) = self.shadow.block_at(address, largest)?;
-            Some(Memory::Heap {
-                start,
-                size: header.size,
-                thread: detector.epochs.owner(header.epoch).0,
-                stack: detector.depot.get(header.stack),
-            })
-        };
-        // A finished thread's stack may have become heap since.
-        (of_thread(false).or_else(heap))
-            .or_else(|| of_thread(true))
-            .unwrap_or(Memory::Other)
     }
 }

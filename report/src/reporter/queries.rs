@@ -1,0 +1,32 @@
+//! What a program may ask the reporter through the sanitizers' interface.
+
+use std::path::Path;
+
+use racewatch_abi::options::{Color, Format, Log};
+
+use super::Reporter;
+use crate::finding::Memory;
+use crate::text::Renderer;
+use crate::{output, raw};
+
+impl Reporter {
+    /// The report as ThreadSanitizer prints it, with its summary line.
+    pub fn in_tsans_words(&mut self, report: &raw::Report) -> String {
+        let mut options = self.options.clone();
+        (options.format, options.color) = (Format::Tsan, Color::Never);
+        options.print_summary = true;
+        Renderer::new(&options, Path::new("")).report(&self.resolver.resolve(report))
+    }
+
+    /// What lies at an address that is in no heap block, stack or thread-local storage.
+    pub fn data_at(&mut self, address: usize) -> Memory {
+        self.resolver.refresh();
+        self.resolver.data(address)
+    }
+
+    /// The file that this process's reports go to, if they go to one.
+    pub fn log_file(&self) -> Option<String> {
+        let log = &self.options.log_path;
+        output::name(log).filter(|_| matches!(log, Log::Files(_)))
+    }
+}
