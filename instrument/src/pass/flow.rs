@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use crate::llvm::{Block, Value};
+use crate::llvm::{Block, Opcode, Value};
 
 /// A block's place in reverse postorder. Every edge that is no way round a cycle leads forward.
 pub type Index = usize;
@@ -80,6 +80,21 @@ impl<'c> Flow<'c> {
     pub fn loop_with_header(&self, header: Index) -> Option<&Loop> {
         let at = self.loops.binary_search_by_key(&header, Loop::header);
         Some(&self.loops[at.ok()?])
+    }
+
+    /// For each block, whether only unwinding leads to it, or it can neither return nor go round.
+    pub fn rare_blocks(&self) -> Vec<bool> {
+        let mut rare = vec![false; self.blocks.len()];
+        for (index, block) in self.blocks.iter().enumerate().skip(1) {
+            let first = (block.instructions().map(Value::opcode)).find(|&op| op != Opcode::Phi);
+            let mut sources = self.predecessors[index].iter();
+            rare[index] = first == Some(Opcode::LandingPad) || sources.all(|&from| rare[from]);
+        }
+        for (index, block) in self.blocks.iter().enumerate().rev() {
+            rare[index] |= block.terminator().opcode() != Opcode::Return
+                && self.successors(index).all(|to| to > index && rare[to]);
+        }
+        rare
     }
 
     fn find_loop(&self, header: Index) -> Option<Loop> {

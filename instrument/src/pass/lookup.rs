@@ -41,7 +41,13 @@ pub fn share<'c>(
 ) -> Vec<Span<'c>> {
     let mut spans: Vec<Span<'c>> = Vec::new();
     let mut of_base = HashMap::<_, Vec<usize>>::new();
-    for (block, summary) in summaries.iter().enumerate() {
+    // A test in line takes twice as long to compile as a call.
+    let rare = flow.rare_blocks();
+    for (block, summary) in summaries
+        .iter()
+        .enumerate()
+        .filter(|&(block, _)| !rare[block])
+    {
         for check in &mut checks[summary.checks.clone()] {
             let (Method::Call, Some(bytes)) = (check.method, &check.bytes) else {
                 continue;

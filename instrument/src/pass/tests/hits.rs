@@ -159,3 +159,33 @@ fn an_access_hits_exactly_when_its_cells_show_all_its_bytes() {
         }
     }
 }
+
+#[test]
+fn code_that_unwinds_or_cannot_return_gets_calls() {
+    let body = "
+            invoke void @unknown() to label %usual unwind label %pad
+        pad:
+            %caught = landingpad { ptr, i32 } cleanup
+            store i8 1, ptr %p
+            resume { ptr, i32 } %caught
+        usual:
+            br i1 %c, label %fatal, label %endless
+        fatal:
+            store i16 1, ptr %p
+            call void @unknown()
+            unreachable
+        endless:
+            store i32 1, ptr %p
+            call void @unknown()
+            br label %endless
+        never:";
+    let compiled = function(Level::O2, body, "");
+    let mut calls = compiled.calls();
+    calls.sort();
+    let expected = [
+        "write(ptr %p, i64 1)",
+        "write(ptr %p, i64 2)",
+        "write_miss(ptr %p, i64 4)",
+    ];
+    assert_eq!(calls, expected);
+}
