@@ -95,11 +95,13 @@ fn build_archive(root: &Path, target_dir: &Path) -> Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
+    // Only for quick rebuilds: it makes the code slower.
+    let is_incremental = u8::from(profile == "runtime-dev");
+    cargo.env("CARGO_INCREMENTAL", is_incremental.to_string());
     // Empty values, unlike absent ones, also override configuration files.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "");
     cargo.env("RUSTC_WRAPPER", "");
     cargo.env("RUSTC_WORKSPACE_WRAPPER", "");
-    cargo.env("CARGO_INCREMENTAL", "0");
     cargo.env("CARGO_BUILD_BUILD_DIR", target_dir);
     // Exceptions and cancellation pass through interceptors.
     cargo.args(["--", "-Cforce-unwind-tables=yes"]);
