@@ -1,7 +1,9 @@
 //! Finds the compilers, and refuses those that racewatch cannot work with.
 
 use crate::TARGET;
+use crate::console::Console;
 use anyhow::{Context, Result, bail, ensure};
+use racewatch_abi::options::Color;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -25,6 +27,12 @@ impl Toolchain {
         let sysroot = ask(&rustc, &["--print=sysroot"])?;
         let sysroot = PathBuf::from(OsString::from_vec(sysroot.trim_ascii_end().to_vec()));
         racewatch_instrument::check_toolchain(&sysroot)?;
+        for option in racewatch_instrument::lost_options(&sysroot)? {
+            Console::new(Color::Auto, false).warning(&format!(
+                "this Rust's LLVM has no `{option}`, so optimised builds may get false reports; \
+                 update racewatch"
+            ));
+        }
         Ok(Self {
             rustc,
             minor,

@@ -51,6 +51,23 @@ const BEFORE_OUR_PASS: [&str; 2] = [
 /// has this option from 22 on. Without it, the cure is the pipeline of `O2`, which lacks the pass.
 pub const NO_PROMOTION: &str = "-opt-disable=argpromotion";
 
+/// The newest LLVM that is known to have all of these options.
+pub(crate) const NEWEST_TRIED: u32 = 23;
+
+/// Those of [`for_our_pass`] whose names are not in the bytes of a libLLVM. Its C API cannot be
+/// asked, and skips an unknown option in silence, where clang stops with an error.
+pub(crate) fn missing_from(library: &[u8]) -> Vec<&'static str> {
+    let is_missing = |option: &&str| {
+        let name = format!("{}\0", &name(option)[1..]);
+        memchr::memmem::find(library, name.as_bytes()).is_none()
+    };
+    for_our_pass().filter(is_missing).collect()
+}
+
+fn name(option: &str) -> &str {
+    option.split_once('=').map_or(option, |(name, _)| name)
+}
+
 /// The options of an LLVM whose code gets our pass.
 pub(crate) fn for_our_pass() -> impl Iterator<Item = &'static str> {
     LLVM.into_iter().chain(BEFORE_OUR_PASS)
@@ -65,10 +82,7 @@ pub fn for_any_pass() -> impl Iterator<Item = &'static str> {
 pub fn clang_flags(words: &[OsString]) -> Vec<&'static str> {
     let mut words = words.iter().filter_map(|word| word.to_str());
     // LLVM 14 refuses an option that it gets twice.
-    let is_new = |option: &&str| {
-        let name = option.split_once('=').map_or(*option, |(name, _)| name);
-        !words.clone().any(|word| word.contains(name))
-    };
+    let is_new = |option: &&str| !words.clone().any(|word| word.contains(name(option)));
     let options = for_any_pass().filter(is_new);
     let mut flags: Vec<_> = options.flat_map(|option| ["-mllvm", option]).collect();
     let level = words.rfind(|word| word.starts_with("-O"));
@@ -97,6 +111,13 @@ mod tests {
         for line in ["a.c", "-O3 -O0", "-Os", "-O", "-O2"] {
             assert!(!flags(line).contains("-O2"), "{line}");
         }
+    }
+
+    #[test]
+    fn a_renamed_option_is_missing() {
+        let names: Vec<_> = for_our_pass().map(name).collect();
+        let library = names.join("\0").replace("slp", "slp-too") + "\0";
+        assert_eq!(missing_from(library.as_bytes()), ["-vectorize-slp=false"]);
     }
 
     #[test]

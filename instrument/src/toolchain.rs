@@ -13,6 +13,7 @@ use crate::file::{self, Code};
 use crate::llvm::Llvm;
 use crate::pass::allocator;
 use crate::self_check;
+use crate::speculation;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 const ADVICE: &str = "Use a toolchain from rustup, 1.85 or later: run `rustup toolchain install \
@@ -24,6 +25,15 @@ const LIBRARY_DIRECTORIES: [&str; 3] = ["lib", "lib64", "lib/x86_64-linux-gnu"];
 pub fn check_toolchain(sysroot: &Path) -> Result<()> {
     Library::find(sysroot)?.load()?;
     check_std(sysroot)
+}
+
+/// The options against speculation that the toolchain's LLVM no longer has, and so ignores.
+pub fn lost_options(sysroot: &Path) -> Result<Vec<&'static str>> {
+    let library = Library::find(sysroot)?;
+    if library.load()?.version() <= speculation::NEWEST_TRIED {
+        return Ok(Vec::new());
+    }
+    Ok(speculation::missing_from(&file::map(&library.path)?))
 }
 
 fn check_std(sysroot: &Path) -> Result<()> {
@@ -197,6 +207,14 @@ pub fn test_llvm() -> Llvm {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_library_has_each_option_against_speculation() {
+        let path = std::env::var_os("RACEWATCH_TEST_LLVM").map(PathBuf::from);
+        let path = path.unwrap_or_else(|| Library::find(&test_sysroot()).unwrap().path);
+        let missing = speculation::missing_from(&file::map(&path).unwrap());
+        assert!(missing.is_empty(), "{missing:?}");
+    }
 
     #[test]
     fn accepts_the_toolchain_of_the_tests() {

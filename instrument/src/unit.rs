@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cache::Key;
 use crate::llvm::{Context, Llvm, Machine, Value};
 use crate::pass::{self, Settings};
+use crate::speculation;
 
 /// Whose checks go into the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,9 @@ impl Unit<'_> {
 
     /// Compiles the unit to an instrumented object.
     pub fn compile(&self, llvm: Llvm) -> Result<Vec<u8>> {
+        if self.checker == Checker::Racewatch {
+            llvm.set_options(speculation::for_our_pass());
+        }
         let context = Context::new(llvm);
         let module = context.parse_bitcode(self.modules[0])?;
         for bitcode in &self.modules[1..] {

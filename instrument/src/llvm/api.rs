@@ -8,9 +8,6 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Result, ensure};
 use libloading::Library;
 
-use super::module::c_string;
-use crate::speculation;
-
 /// The oldest major version of LLVM that has all we need.
 const OLDEST_VERSION: u32 = 19;
 
@@ -65,6 +62,7 @@ functions! {
     LLVMInitializeX86AsmParser();
     LLVMInstallFatalErrorHandler(extern "C" fn(Text));
     LLVMParseCommandLineOptions(i32, *const Text, Text);
+    LLVMGetVersion(*mut u32, *mut u32, *mut u32);
     LLVMDisposeMessage(*mut c_char);
     LLVMGetErrorMessage(Ref) -> *mut c_char;
     LLVMDisposeErrorMessage(*mut c_char);
@@ -152,6 +150,7 @@ functions! {
     LLVMIsAUser(Ref) -> Ref;
     LLVMGetNumOperands(Ref) -> i32;
     LLVMGetOperand(Ref, u32) -> Ref;
+    LLVMSetOperand(Ref, u32, Ref);
     LLVMGetFirstUse(Ref) -> Ref;
     LLVMGetNextUse(Ref) -> Ref;
     LLVMGetUser(Ref) -> Ref;
@@ -219,6 +218,7 @@ functions! {
     LLVMBuildCast(Ref, u32, Ref, Ref, Text) -> Ref;
     LLVMBuildIntCast2(Ref, Ref, Ref, Bool, Text) -> Ref;
     LLVMBuildICmp(Ref, u32, Ref, Ref, Text) -> Ref;
+    LLVMBuildSelect(Ref, Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildGEP2(Ref, Ref, Ref, *const Ref, u32, Text) -> Ref;
     LLVMBuildLoad2(Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildStore(Ref, Ref, Ref) -> Ref;
@@ -280,10 +280,7 @@ fn major_version(library: &Library) -> Option<u32> {
 }
 
 fn initialise(api: &Api) {
-    let words = ["racewatch"].into_iter().chain(speculation::for_our_pass());
-    let words: Vec<_> = words.map(c_string).collect();
-    let options: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
-    // SAFETY: runs once, before any other use of the library; the options are C strings.
+    // SAFETY: runs once, before any other use of the library.
     unsafe {
         (api.LLVMInitializeX86TargetInfo)();
         (api.LLVMInitializeX86Target)();
@@ -291,7 +288,6 @@ fn initialise(api: &Api) {
         (api.LLVMInitializeX86AsmPrinter)();
         (api.LLVMInitializeX86AsmParser)();
         (api.LLVMInstallFatalErrorHandler)(on_fatal_error);
-        (api.LLVMParseCommandLineOptions)(options.len() as i32, options.as_ptr(), c"".as_ptr());
     }
 }
 

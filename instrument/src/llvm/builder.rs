@@ -91,6 +91,13 @@ impl<'c> Builder<'c> {
         Value::of(unsafe { (api().LLVMBuildICmp)(self.raw, predicate, a.raw, b.raw, UNNAMED) })
     }
 
+    pub fn select(&self, condition: Value<'c>, [yes, no]: [Value<'c>; 2]) -> Value<'c> {
+        assert!(condition.ty().bits() == Some(1) && yes.ty() == no.ty());
+        let build = api().LLVMBuildSelect;
+        // SAFETY: the condition is one bit, and the arms have one type.
+        Value::of(unsafe { build(self.raw, condition.raw, yes.raw, no.raw, UNNAMED) })
+    }
+
     pub fn cast(&self, cast: Cast, value: Value<'c>, to: Type<'c>) -> Value<'c> {
         let cast = numbers().casts[cast as usize];
         // SAFETY: the value and the type are live.

@@ -11,6 +11,7 @@ mod global;
 mod machine;
 mod module;
 mod numbers;
+mod options;
 mod types;
 mod value;
 

@@ -18,12 +18,13 @@ const RETURN_STATUS: u32 = 2;
 /// Owns types and constants, and gathers LLVM's errors. It belongs to one thread.
 pub struct Context {
     pub(super) raw: Ref,
+    llvm: Llvm,
     /// Boxed, since LLVM keeps its address.
     errors: Box<RefCell<Vec<String>>>,
 }
 
 impl Context {
-    pub fn new(_: Llvm) -> Self {
+    pub fn new(llvm: Llvm) -> Self {
         let errors = Box::new(RefCell::new(Vec::new()));
         // SAFETY: `errors` lives until after the context is disposed of.
         let raw = unsafe {
@@ -32,7 +33,11 @@ impl Context {
             (api().LLVMContextSetDiagnosticHandler)(raw, on_diagnostic, errors);
             raw
         };
-        Self { raw, errors }
+        Self { raw, llvm, errors }
+    }
+
+    pub fn llvm(&self) -> Llvm {
+        self.llvm
     }
 
     /// Fails with the errors that LLVM has reported since the last call, or if it `failed`.

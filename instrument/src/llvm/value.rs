@@ -183,6 +183,12 @@ impl<'c> Value<'c> {
         Self::of(unsafe { (api().LLVMGetOperand)(self.raw, index as u32) })
     }
 
+    pub fn set_operand(self, index: usize, value: Self) {
+        assert!(self.operand(index).ty() == value.ty());
+        // SAFETY: the instruction has an operand of this type at the index.
+        unsafe { (api().LLVMSetOperand)(self.instruction(), index as u32, value.raw) }
+    }
+
     pub fn operands(self) -> impl Iterator<Item = Self> {
         (0..self.operand_count()).map(move |index| self.operand(index))
     }

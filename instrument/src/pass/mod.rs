@@ -6,6 +6,7 @@
 mod access;
 mod address;
 pub mod allocator;
+mod arms;
 mod assembly;
 mod atomic;
 pub mod clang;
@@ -88,6 +89,9 @@ fn instrument(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Re
         machine.run(module, &format!("default<{level:?}>"))?;
     }
 
+    if module.context().llvm().version() <= arms::LAST_VERSION {
+        arms::load_only_the_chosen(module);
+    }
     if settings.inlines() {
         // Gives each way out of a loop a block of its own, for the sweeps.
         machine.run(module, "break-crit-edges")?;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Settings, sections, wants_checks};
 use crate::llvm::{Machine, Module};
 
-/// Optimises `module` as our pass would, and then instruments it as `-Zsanitizer=thread` does.
+/// Optimises and instruments `module` as `-Zsanitizer=thread` does.
 pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Result<()> {
     for function in module.functions().filter(|&f| wants_checks(f)) {
         function.add_attribute("sanitize_thread");

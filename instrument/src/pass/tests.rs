@@ -1,5 +1,6 @@
 //! Runs the pass on small modules, through the libLLVM of [`test_llvm`].
 
+mod arms;
 mod atomics;
 mod clang;
 mod frames;
