@@ -3,6 +3,7 @@
 //! By default each compiler builds one program. With `SPECULATION_SEEDS=A..B`, it builds those
 //! programs at every level, and `SPECULATION_CC` may list the C compilers.
 
+mod drawn;
 mod program;
 
 use crate::project::{Outcome, Project};
@@ -36,7 +37,7 @@ fn faults(program: &Program, excused: &[&str], run: impl Fn(&str) -> Outcome) ->
     let mut faults = Vec::new();
     for shape in &program.shapes {
         let frame = format!("touch_{shape}_ ");
-        if clean.stderr.contains(&frame) && !excused.contains(shape) {
+        if clean.stderr.contains(&frame) && !excused.contains(&&**shape) {
             faults.push(format!("false report on {shape}"));
         }
         if !racy.stderr.contains(&frame) {

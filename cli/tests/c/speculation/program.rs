@@ -1,29 +1,33 @@
-//! Seeded programs in C and Rust, with a function for each line of `shapes.txt`.
+//! Seeded programs in C and Rust, with a function for each line of `shapes.txt` and for some
+//! random shapes.
 //!
 //! One thread runs the functions. Then another, unordered with it, touches one cell for each.
 //! Without an argument the program has no race, and with one, every function has.
 
+use super::drawn;
 use fastrand::Rng;
 
 /// How a language spells the parts of a program.
 pub struct Language {
-    /// The shapes whose names start so are for another language.
-    foreign: &'static str,
+    has_c_shapes: bool,
     types: &'static [&'static str],
     /// The program, around `$cases` and `$table`.
     frame: &'static str,
     /// The data and the functions of one case, around `$body` and `$touch`.
     case: &'static str,
+    /// What stands before a field that is reached through `p`.
+    pointer: &'static str,
     words: &'static [(&'static str, &'static str)],
 }
 
 pub const C: Language = Language {
-    foreign: "rust_",
+    has_c_shapes: true,
     types: &[
         "uint8_t", "int16_t", "int32_t", "int64_t", "float", "double",
     ],
     frame: include_str!("frame.c.in"),
     case: include_str!("case.c.in"),
+    pointer: "p->",
     words: &[
         ("$for", "for (size_t i = 0; i <"),
         ("$do", "; i++)"),
@@ -32,7 +36,6 @@ pub const C: Language = Language {
         ("$index", "($T)i"),
         ("$opaque", "opaque()"),
         ("$release", "release(&gate$id)"),
-        ("$pointer", "p->"),
         ("$0", "($T)0"),
         ("$1", "($T)1"),
         ("$2", "($T)2"),
@@ -40,10 +43,11 @@ pub const C: Language = Language {
 };
 
 pub const RUST: Language = Language {
-    foreign: "c_",
+    has_c_shapes: false,
     types: &["u8", "i16", "i32", "i64", "f32", "f64"],
     frame: include_str!("frame.rs.in"),
     case: include_str!("case.rs.in"),
+    pointer: "(*p).",
     words: &[
         ("$for", "for i in 0.."),
         ("$do", ""),
@@ -52,7 +56,6 @@ pub const RUST: Language = Language {
         ("$index", "(i as $T)"),
         ("$opaque", "black_box(())"),
         ("$release", "release(&gate$id)"),
-        ("$pointer", "(*p)."),
         ("$0", "(0 as $T)"),
         ("$1", "(1 as $T)"),
         ("$2", "(2 as $T)"),
@@ -62,21 +65,28 @@ pub const RUST: Language = Language {
 pub struct Program {
     pub text: String,
     /// The second thread has a function `touch_<shape>_` for each.
-    pub shapes: Vec<&'static str>,
+    pub shapes: Vec<String>,
 }
 
 pub fn generate(language: &Language, seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
     let (mut text, mut table, mut shapes) = (String::new(), String::new(), Vec::new());
-    for line in include_str!("shapes.txt").lines() {
-        if line.is_empty() || line.starts_with('#') || line.starts_with(language.foreign) {
-            continue;
-        }
-        let parts: Vec<_> = line.splitn(3, '|').map(str::trim).collect();
-        let (shape, id) = (parts[0], format!("_{}_", parts[0]));
-        text += &case(language, parts[1], parts[2], &mut rng).replace("$id", &id);
+    let mut add = |shape: String, touch: &str, body: &str, rng: &mut Rng| {
+        let id = format!("_{shape}_");
+        text += &case(language, touch, body, rng).replace("$id", &id);
         table += &format!("CASE(fill{id}, run{id}, touch{id}),\n");
         shapes.push(shape);
+    };
+    for line in include_str!("shapes.txt").lines() {
+        let is_for_us = language.has_c_shapes || !line.starts_with("c_");
+        if is_for_us && !line.is_empty() && !line.starts_with('#') {
+            let parts: Vec<_> = line.splitn(3, '|').map(str::trim).collect();
+            add(parts[0].into(), parts[1], parts[2], &mut rng);
+        }
+    }
+    for letter in 'a'..='z' {
+        let (touch, body) = drawn::shape(&mut rng);
+        add(format!("drawn_{letter}"), &touch, &body, &mut rng);
     }
     let text = (language.frame.replace("$cases", &text)).replace("$table", &table);
     Program { text, shapes }
@@ -98,9 +108,8 @@ fn case(language: &Language, touch: &str, body: &str, rng: &mut Rng) -> String {
     for (word, spelling) in language.words {
         text = text.replace(word, spelling);
     }
-    let pointer = language.words.iter().find(|word| word.0 == "$pointer");
     let place = rng
-        .choice(["lone$id", "all$id.", pointer.unwrap().1])
+        .choice(["lone$id", "all$id.", language.pointer])
         .unwrap();
     for name in ["a", "b", "c", "d", "v", "w"] {
         text = text.replace(&format!("${name}"), &format!("{place}{name}"));
