@@ -2,9 +2,9 @@
 //!
 //! A compiler may load any memory that it knows to be there, and drop the value. A check of that
 //! load would be a false report. LLVM's `sanitize_thread` stops only some of its passes, and gcc's
-//! `-fsanitize=thread` none. `cli/tests/c/speculation` has a program for each entry here.
+//! `-fsanitize=thread` none. `cli/tests/c/speculation` generates programs that show it.
 //!
-//! No list depends on a version, so nobody has to ask a compiler for its own.
+//! Each list holds for all versions that get it, so the driver need not ask a compiler for its own.
 
 use std::ffi::OsString;
 

@@ -35,7 +35,7 @@ pub fn load_only_the_chosen(module: &Module<'_>) {
 
 /// The `select` and its arm, if `load` is a plain load of up to a word that has no other use.
 fn sole_choice<'c>(module: &Module<'c>, load: Value<'c>) -> Option<(Value<'c>, usize)> {
-    if load.opcode() != Opcode::Load || load.is_volatile() || load.ordering() != 0 {
+    if load.opcode() != Opcode::Load || load.is_volatile() || load.is_atomic() {
         return None;
     }
     let mut users = load.users();

@@ -7,12 +7,26 @@ mod drawn;
 mod program;
 
 use crate::project::{Outcome, Project};
-use crate::subject::{project, with_each_compiler};
+use crate::subject::{has, project, skip};
 use program::{C, Program, RUST, generate};
 use std::env;
 
 /// gcc makes one load of two comparisons with fields in one word, and no flag stops that.
 const MERGED_BY_GCC: [&str; 5] = ["both", "any", "all_four", "around", "equal"];
+
+const C_LEVELS: [&str; 7] = [
+    "-O3 -march=native",
+    "-O1",
+    "-O2",
+    "-O3",
+    "-Os -march=native",
+    "-Ofast",
+    "-O3 -flto",
+];
+
+fn compilers() -> String {
+    env::var("SPECULATION_CC").unwrap_or("gcc clang-22".into())
+}
 
 /// Pairs of a seed and a level. The quick run has the first level alone.
 fn builds(levels: &[&'static str]) -> Vec<(u64, &'static str)> {
@@ -47,52 +61,30 @@ fn faults(program: &Program, excused: &[&str], run: impl Fn(&str) -> Outcome) ->
     faults
 }
 
-/// `command` compiles and links, given a level and a source.
-fn check_c(project: &Project, compiler: &str, command: &str) -> Vec<String> {
-    let levels = [
-        "-O3 -march=native",
-        "-O1",
-        "-O2",
-        "-O3",
-        "-Os -march=native",
-        "-O3 -ffast-math",
-    ];
-    let (mut levels, mut excused) = (levels, &[][..]);
-    if compiler.contains("gcc") {
-        (levels[5], excused) = ("-Ofast", &MERGED_BY_GCC);
-    }
+/// The faults of each compiler whose name holds `family`. `command` takes flags and a source.
+fn faults_in_c(name: &str, family: &str, command: &str) -> Vec<String> {
+    let project = project(&format!("speculation_{name}"));
+    let compilers = compilers();
     let mut all = Vec::new();
-    for (seed, level) in builds(&levels) {
-        let program = generate(&C, seed);
-        project.file("cases.c", &program.text);
-        project.build(&format!(
-            "export RACEWATCH_CC={compiler}; {command} {level} cases.c"
-        ));
-        let run = |word: &str| project.sh(&format!("TSAN_OPTIONS=format=tsan ./a.out {word}"));
-        let found = faults(&program, excused, run);
-        all.extend(
-            found
-                .iter()
-                .map(|fault| format!("{compiler} {level}, seed {seed}: {fault}")),
-        );
+    for compiler in compilers
+        .split(' ')
+        .filter(|it| it.contains(family) && has(it))
+    {
+        let excused: &[_] = if compiler.contains("gcc") {
+            &MERGED_BY_GCC
+        } else {
+            &[]
+        };
+        for (seed, flags) in builds(&C_LEVELS) {
+            let program = generate(&C, seed);
+            let build = format!("export RACEWATCH_CC={compiler}; {command} {flags} cases.c");
+            project.file("cases.c", &program.text).sh(&build).exits(0);
+            let run = |word: &str| project.sh(&format!("TSAN_OPTIONS=format=tsan ./a.out {word}"));
+            let placed = |fault| format!("{compiler} {flags}, seed {seed}: {fault}");
+            all.extend(faults(&program, excused, run).into_iter().map(placed));
+        }
     }
     all
-}
-
-fn check_each_compiler(name: &str, only: &str, command: &str) {
-    let check = |project: &Project, compiler: &str| match compiler.contains(only) {
-        true => check_c(project, compiler, command),
-        false => Vec::new(),
-    };
-    let name = format!("speculation_{name}");
-    match env::var("SPECULATION_CC") {
-        Ok(list) => none(
-            list.split(' ')
-                .flat_map(|cc| check(&project(&name), cc))
-                .collect(),
-        ),
-        Err(_) => with_each_compiler(&name, |project, compiler| none(check(project, compiler))),
-    }
 }
 
 #[track_caller]
@@ -102,12 +94,34 @@ fn none(faults: Vec<String>) {
 
 #[test]
 fn c_is_judged_by_its_source() {
-    check_each_compiler("driver", "", "racewatch cc");
+    none(faults_in_c("driver", "", "racewatch cc"));
 }
 
 #[test]
 fn c_is_judged_by_its_source_under_clangs_pass() {
-    check_each_compiler("abi", "clang", "RACEWATCH_C_PASS=compiler racewatch cc");
+    none(faults_in_c(
+        "abi",
+        "clang",
+        "RACEWATCH_C_PASS=compiler racewatch cc",
+    ));
+}
+
+#[test]
+fn c_is_judged_by_its_source_when_built_by_hand() {
+    let command = r#"eval "$RACEWATCH_CC -g $(racewatch config --cflags --libs)""#;
+    none(faults_in_c("by_hand", "clang", command));
+}
+
+#[test]
+fn the_programs_show_a_pass_that_speculates() {
+    if !compilers().contains("gcc") {
+        return skip("no gcc is listed");
+    }
+    let faults = faults_in_c("uncured", "gcc", "racewatch cc -ftree-loop-im");
+    let is_shown = faults
+        .iter()
+        .any(|fault| fault.ends_with("false report on counted"));
+    assert!(is_shown, "{faults:?}");
 }
 
 #[test]
