@@ -11,29 +11,41 @@ use racewatch_abi::entry::FRAME_ADDRESS;
 use crate::context::{self, with_thread};
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: extern "C" fn(usize, usize) -> c_int, argument: usize) -> c_int;
+    fn _Unwind_Backtrace(visit: extern "C" fn(usize, &mut Walk) -> c_int, walk: &mut Walk)
+    -> c_int;
     fn _Unwind_GetCFA(frame: usize) -> usize;
     fn _Unwind_GetIP(frame: usize) -> usize;
+    fn _Unwind_GetRegionStart(frame: usize) -> usize;
+}
+
+/// A walk from the unwinder out to the frame of a landing pad.
+struct Walk {
+    landing: usize,
+    /// Whether each of the last two frames, the inner one first, was `_Unwind_Resume`.
+    resumes: [bool; 2],
 }
 
 /// Pops the call that returns to `frame` if it is on top, and stops at the frame of the landing pad.
-extern "C" fn leave(frame: usize, landing: usize) -> c_int {
+///
+/// A function that resumes the unwinding has popped itself. In a recursion the entry then on top
+/// has the same return address, and must stay.
+extern "C" fn leave(frame: usize, walk: &mut Walk) -> c_int {
     const STOP: c_int = 4;
+    // SAFETY: the unwinder passes a frame.
+    let [function, pc, place] =
+        [_Unwind_GetRegionStart, _Unwind_GetIP, _Unwind_GetCFA].map(|get| unsafe { get(frame) });
+    let [callee_has_left, was_resume] = walk.resumes;
+    walk.resumes = [was_resume, function == next!(_Unwind_Resume).get().addr()];
     let state = &context::current().state;
     let depth = state.depth.get();
-    // SAFETY: the unwinder passes a frame, and `frames` has room for `capacity` entries.
-    unsafe {
-        if (1..=state.capacity.get()).contains(&depth)
-            && *state.frames.get().add(depth - 1) & FRAME_ADDRESS == _Unwind_GetIP(frame)
-        {
-            state.depth.set(depth - 1);
-        }
-        if _Unwind_GetCFA(frame) == landing {
-            STOP
-        } else {
-            0
-        }
+    if !callee_has_left
+        && (1..=state.capacity.get()).contains(&depth)
+        // SAFETY: `frames` has room for `capacity` entries.
+        && unsafe { *state.frames.get().add(depth - 1) } & FRAME_ADDRESS == pc
+    {
+        state.depth.set(depth - 1);
     }
+    if place == walk.landing { STOP } else { 0 }
 }
 
 // It must have no entry of its own on the call stack.
@@ -45,7 +57,8 @@ unsafe extern "C" fn land(frame: usize, pad: usize) {
     type SetIp = unsafe extern "C" fn(usize, usize);
     // SAFETY: the frame is the unwinder's, and that is the function's type.
     unsafe {
-        _Unwind_Backtrace(leave, _Unwind_GetCFA(frame));
+        let (landing, resumes) = (_Unwind_GetCFA(frame), [false; 2]);
+        _Unwind_Backtrace(leave, &mut Walk { landing, resumes });
         std::mem::transmute::<*mut libc::c_void, SetIp>(next!(_Unwind_SetIP).get())(frame, pad);
     }
 }
