@@ -27,6 +27,7 @@
 #define RACEWATCH_MUTEX_TRY_LOCK_FAILED 0x20u  /* and did not get the lock */
 #define RACEWATCH_MUTEX_RECURSIVE_LOCK 0x40u   /* takes it `recursion` times */
 #define RACEWATCH_MUTEX_RECURSIVE_UNLOCK 0x80u /* gives it up as often as it was taken */
+#define RACEWATCH_MUTEX_NOT_STATIC 0x100u      /* destroys only a lock that was created with it */
 
 /* Flag of __tsan_switch_to_fiber: the switch makes no edge. */
 #define RACEWATCH_FIBER_NO_SYNC 0x01u

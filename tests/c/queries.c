@@ -24,7 +24,7 @@ void __tsan_on_report(void *report) {
     assert(report == __tsan_get_current_report());
     __tsan_get_report_data(report, &kind, &other, &stacks, &other, &other, &other, &other, &other, trace, 4);
     assert(stacks == 2 && __tsan_get_report_stack(report, 0, trace, 4));
-    __sanitizer_symbolize_pc(trace[0], "%F at line %l", place, sizeof place);
+    __sanitizer_symbolize_pc(trace[1], "%F at line %l", place, sizeof place);
     fprintf(stderr, "the hook saw %s %s\n", kind, place);
 }
 

@@ -4,10 +4,11 @@
 
 use std::ffi::c_int;
 
+use racewatch_abi::entry::FRAME_OF_STD;
 use racewatch_report::raw::Hold;
 use racewatch_rt::{Ignore, LockTraits};
 
-use crate::context::{Thread, with_thread};
+use crate::context::{self, Thread, with_thread};
 use crate::export::Caller;
 
 #[derive(Clone, Copy)]
@@ -23,6 +24,7 @@ impl Flags {
     const TRY_LOCK_FAILED: u32 = 1 << 5;
     const RECURSIVE_LOCK: u32 = 1 << 6;
     const RECURSIVE_UNLOCK: u32 = 1 << 7;
+    const NOT_STATIC: u32 = 1 << 8;
 
     fn has(self, flag: u32) -> bool {
         self.0 & flag != 0
@@ -32,6 +34,7 @@ impl Flags {
         LockTraits {
             reentrant: self.has(Self::WRITE_REENTRANT),
             immortal: self.has(Self::LINKER_INIT),
+            constructed: self.has(Self::NOT_STATIC),
             ..LockTraits::default()
         }
     }
@@ -40,31 +43,61 @@ impl Flags {
         let exclusive = !self.has(Self::READ_LOCK);
         Hold { lock, exclusive }
     }
+
+    fn of_mode(writing: u32) -> Self {
+        Self(if writing == 0 { Self::READ_LOCK } else { 0 })
+    }
+
+    /// A lock that has no constructor gives the flags of its creation when it is taken.
+    fn declare(self, thread: &mut Thread, lock: usize, pc: usize) {
+        if self.has(Self::LINKER_INIT | Self::NOT_STATIC) {
+            thread.declare_lock(lock, self.traits(), pc);
+        }
+    }
 }
 
-export!("globl", "__tsan_mutex_create", create);
-export!("globl", "__tsan_mutex_destroy", destroy);
-export!("globl", "__tsan_mutex_pre_lock", pre_lock);
-export!("globl", "__tsan_mutex_post_lock", post_lock);
-export!("globl", "__tsan_mutex_pre_unlock", pre_unlock);
+/// Defines annotations that have a frame of their own, as in TSan, for which `$pc` stands.
+macro_rules! annotations {
+    ($(fn $name:ident($($argument:tt: $type:ty),*) $(-> $result:ty)? = |$pc:ident| $body:expr;)+) => {$(
+        export!("globl", stringify!($name), $name);
+
+        #[allow(non_snake_case)]
+        extern "C" fn $name($($argument: $type,)* caller: Caller) $(-> $result)? {
+            let $pc = $name as *const () as usize + 1;
+            let depth = crate::entry::enter(caller.pc() | FRAME_OF_STD);
+            let result = $body;
+            context::current().state.depth.set(depth);
+            result
+        }
+    )+};
+}
+
+annotations! {
+    fn __tsan_mutex_create(lock: usize, flags: Flags) = |pc| create(lock, flags, pc);
+    fn __tsan_mutex_destroy(lock: usize, flags: Flags) = |pc| destroy(lock, flags, pc);
+    fn __tsan_mutex_pre_lock(lock: usize, flags: Flags) = |pc| pre_lock(lock, flags, pc);
+    fn __tsan_mutex_post_lock(lock: usize, flags: Flags, recursion: c_int)
+        = |pc| post_lock(lock, flags, recursion, pc);
+    fn __tsan_mutex_pre_unlock(lock: usize, flags: Flags) -> c_int
+        = |pc| pre_unlock(lock, flags, pc);
+    fn __tsan_check_no_mutexes_held() = |pc| _ = with_thread(|thread| thread.expect_no_locks(pc));
+
+    fn AnnotateRWLockCreate(_: usize, _: c_int, lock: usize)
+        = |pc| create(lock, Flags(Flags::WRITE_REENTRANT), pc);
+    fn AnnotateRWLockCreateStatic(_: usize, _: c_int, lock: usize)
+        = |pc| create(lock, Flags(Flags::WRITE_REENTRANT | Flags::LINKER_INIT), pc);
+    fn AnnotateRWLockDestroy(_: usize, _: c_int, lock: usize) = |pc| destroy(lock, Flags::NONE, pc);
+    fn AnnotateRWLockAcquired(_: usize, _: c_int, lock: usize, writing: u32)
+        = |pc| acquired(Flags::of_mode(writing).hold(lock), pc);
+    fn AnnotateRWLockReleased(_: usize, _: c_int, lock: usize, writing: u32)
+        = |pc| released(Flags::of_mode(writing).hold(lock), pc);
+}
+
 export!("globl", "__tsan_mutex_post_unlock", resume);
 export!("globl", "__tsan_mutex_pre_signal", pause);
 export!("globl", "__tsan_mutex_post_signal", resume);
 export!("globl", "__tsan_mutex_pre_divert", resume);
 export!("globl", "__tsan_mutex_post_divert", pause);
-export!(
-    "globl",
-    "AnnotateRWLockCreate",
-    annotate_create::<{ Flags::WRITE_REENTRANT }>
-);
-export!(
-    "globl",
-    "AnnotateRWLockCreateStatic",
-    annotate_create::<{ Flags::WRITE_REENTRANT | Flags::LINKER_INIT }>
-);
-export!("globl", "AnnotateRWLockDestroy", annotate_destroy);
-export!("globl", "AnnotateRWLockAcquired", annotate_acquired);
-export!("globl", "AnnotateRWLockReleased", annotate_released);
 
 fn look_away(thread: &mut Thread) {
     thread.begin_ignoring(Ignore::Accesses);
@@ -84,24 +117,25 @@ extern "C" fn resume() {
     with_thread(look_back);
 }
 
-extern "C" fn create(lock: usize, flags: Flags, caller: Caller) {
-    with_thread(|thread| thread.create_lock(lock, flags.traits(), caller.pc()));
+fn create(lock: usize, flags: Flags, pc: usize) {
+    with_thread(|thread| thread.create_lock(lock, flags.traits(), pc));
 }
 
-extern "C" fn destroy(lock: usize, flags: Flags, caller: Caller) {
-    with_thread(|thread| thread.destroy_lock(lock, flags.traits(), caller.pc()));
+fn destroy(lock: usize, flags: Flags, pc: usize) {
+    with_thread(|thread| thread.destroy_lock(lock, flags.traits(), pc));
 }
 
-extern "C" fn pre_lock(lock: usize, flags: Flags, caller: Caller) {
+fn pre_lock(lock: usize, flags: Flags, pc: usize) {
     with_thread(|thread| {
+        flags.declare(thread, lock, pc);
         if !flags.has(Flags::TRY_LOCK) {
-            thread.want_lock(flags.hold(lock), flags.traits(), caller.pc());
+            thread.want_lock(flags.hold(lock), flags.traits(), pc);
         }
         look_away(thread);
     });
 }
 
-extern "C" fn post_lock(lock: usize, flags: Flags, recursion: c_int, caller: Caller) {
+fn post_lock(lock: usize, flags: Flags, recursion: c_int, pc: usize) {
     let count = if flags.has(Flags::RECURSIVE_LOCK) {
         recursion.max(1) as u32
     } else {
@@ -109,54 +143,30 @@ extern "C" fn post_lock(lock: usize, flags: Flags, recursion: c_int, caller: Cal
     };
     with_thread(|thread| {
         look_back(thread);
+        flags.declare(thread, lock, pc);
         if !flags.has(Flags::TRY_LOCK_FAILED) {
-            thread.take_lock(flags.hold(lock), flags.traits(), count, caller.pc());
+            thread.take_lock(flags.hold(lock), flags.traits(), count, pc);
         }
     });
 }
 
-extern "C" fn pre_unlock(lock: usize, flags: Flags, caller: Caller) -> c_int {
+fn pre_unlock(lock: usize, flags: Flags, pc: usize) -> c_int {
     let wholly = flags.has(Flags::RECURSIVE_UNLOCK);
     let count = with_thread(|thread| {
-        let count = thread.give_lock(flags.hold(lock), flags.traits(), wholly, caller.pc());
+        let count = thread.give_lock(flags.hold(lock), flags.traits(), wholly, pc);
         look_away(thread);
         count as c_int
     });
     count.unwrap_or(1)
 }
 
-extern "C" fn annotate_create<const FLAGS: u32>(_: usize, _: c_int, lock: usize, caller: Caller) {
-    create(lock, Flags(FLAGS), caller);
-}
-
-extern "C" fn annotate_destroy(_: usize, _: c_int, lock: usize, caller: Caller) {
-    destroy(lock, Flags::NONE, caller);
-}
-
-extern "C" fn annotate_acquired(_: usize, _: c_int, lock: usize, writing: u32, caller: Caller) {
-    let (hold, traits) = (
-        Hold {
-            lock,
-            exclusive: writing != 0,
-        },
-        Flags::NONE.traits(),
-    );
+fn acquired(hold: Hold, pc: usize) {
     with_thread(|thread| {
-        thread.want_lock(hold, traits, caller.pc());
-        thread.take_lock(hold, traits, 1, caller.pc());
+        thread.want_lock(hold, LockTraits::default(), pc);
+        thread.take_lock(hold, LockTraits::default(), 1, pc);
     });
 }
 
-extern "C" fn annotate_released(_: usize, _: c_int, lock: usize, writing: u32, caller: Caller) {
-    let hold = Hold {
-        lock,
-        exclusive: writing != 0,
-    };
-    with_thread(|thread| thread.give_lock(hold, Flags::NONE.traits(), false, caller.pc()));
-}
-
-export!("globl", "__tsan_check_no_mutexes_held", check_none_held);
-
-extern "C" fn check_none_held(caller: Caller) {
-    with_thread(|thread| thread.expect_no_locks(caller.pc()));
+fn released(hold: Hold, pc: usize) {
+    with_thread(|thread| thread.give_lock(hold, LockTraits::default(), false, pc));
 }

@@ -60,7 +60,7 @@ impl Suppressions {
         let frames = stacks.iter().flat_map(|stack| &stack.frames);
         let mut all: Vec<_> = frames.flat_map(names::of).collect();
         all.extend(globals(finding));
-        let tops = stacks.iter().filter_map(|stack| stack.frames.first());
+        let tops = stacks.iter().flat_map(|stack| top(stack));
         let tops: Vec<_> = tops.flat_map(names::of).collect();
         let callers = stacks.iter().filter_map(|stack| caller_of_libc(stack));
         let libraries: Vec<_> = callers.filter_map(|frame| frame.module.clone()).collect();
@@ -78,6 +78,18 @@ impl Suppressions {
         };
         self.rules.iter().find(matches).map(|rule| &*rule.text)
     }
+}
+
+/// The innermost frame, and with an annotation's the frame of the function that it describes.
+fn top(stack: &Stack) -> impl Iterator<Item = &Frame> {
+    let is_annotation = |frame: &Frame| {
+        frame.interceptor
+            && ["__tsan_", "Annotate"]
+                .iter()
+                .any(|it| frame.name().starts_with(it))
+    };
+    let annotations = stack.frames.first().is_some_and(is_annotation);
+    stack.frames.iter().take(1 + usize::from(annotations))
 }
 
 /// Whether libc made one of the finding's operations for a module that is not instrumented.

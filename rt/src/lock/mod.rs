@@ -20,6 +20,9 @@ pub struct LockTraits {
     pub native: bool,
     /// It is never constructed or destroyed, and may be used while the process ends.
     pub immortal: bool,
+    /// Its type has both locks that are constructed and immortal ones, and it is of the first sort.
+    /// A destruction that says so spares every lock that has not said so too.
+    pub constructed: bool,
 }
 
 /// The state of a lock. It lives beside its page, and ends with its memory.

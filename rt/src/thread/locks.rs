@@ -43,7 +43,6 @@ impl Thread<'_> {
             ))
         });
         lock.traits.reentrant |= traits.reentrant;
-        lock.traits.immortal |= traits.immortal;
         let fault = change(self, lock);
         page.settle();
         drop(page);
@@ -63,7 +62,16 @@ impl Thread<'_> {
             self.write(address, 1, pc);
             self.end_lock(address);
         }
-        self.with_lock(address, traits, pc, |_, _| None);
+        self.declare_lock(address, traits, pc);
+    }
+
+    /// Tells how a lock lives, which may not have been initialised by a call.
+    pub fn declare_lock(&mut self, address: usize, traits: LockTraits, pc: usize) {
+        self.with_lock(address, traits, pc, |_, lock| {
+            lock.traits.immortal |= traits.immortal;
+            lock.traits.constructed |= traits.constructed;
+            None
+        });
     }
 
     /// Destroys a lock.
@@ -76,9 +84,14 @@ impl Thread<'_> {
 
     /// Asks for a lock to be destroyed, which may refuse. Returns whether the lock can end at all.
     pub fn try_to_destroy_lock(&mut self, address: usize, traits: LockTraits, pc: usize) -> bool {
-        let mut mortal = true;
-        self.with_lock(address, traits, pc, |_, lock| {
-            mortal = !lock.traits.immortal;
+        let mut mortal = !traits.immortal;
+        let unknown = LockTraits {
+            immortal: false,
+            constructed: false,
+            ..traits
+        };
+        self.with_lock(address, unknown, pc, |_, lock| {
+            mortal &= !lock.traits.immortal && (lock.traits.constructed || !traits.constructed);
             let is_held = lock.owner.is_some() || lock.readers > 0;
             fault(Misuse::DestroyLocked, lock).filter(|_| is_held && mortal)
         });
