@@ -4,9 +4,11 @@
 mod variadic;
 
 mod assembly;
+mod atomic_wait;
 mod calendar;
 pub mod cancel;
 mod channel;
+mod cxx_barrier;
 mod descriptor;
 mod exception;
 mod exit;

@@ -97,6 +97,9 @@ fn perform(address: *mut u8, descriptor: u32, action: Action, pc: usize) -> Opti
         thread.note(access.address, pc, || {
             Some(location.transfer(kind, order, old, new))
         });
+        if performed.missed.is_some() {
+            super::futex::HAS_READ_STALE.set(true);
+        }
         if is_fence {
             state.memory.barrier(thread);
         }

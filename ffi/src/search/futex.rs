@@ -1,5 +1,6 @@
 //! `syscall`, through which std and parking_lot use futexes, and the random bytes of a schedule.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_long, c_uint};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
@@ -15,6 +16,11 @@ use crate::intercept::ranges::check;
 
 /// The most that `getentropy` gives.
 const ENTROPY_LIMIT: usize = 256;
+
+thread_local! {
+    /// Whether the thread has read a store other than the latest since its last wait.
+    pub(super) static HAS_READ_STALE: Cell<bool> = const { Cell::new(false) };
+}
 
 // It has no frame and no look-up, since the runtime calls it from everywhere.
 export!("weak", "__racewatch_libc_syscall", syscall);
@@ -99,10 +105,13 @@ fn wait(
         mask,
         deadline: limit.deadline(member)?,
     };
-    let mut has_changed = false;
+    let (mut has_changed, has_read_stale) = (false, HAS_READ_STALE.take());
     let woken = member.wait_if((Cause::Futex, wait), pc, |state| {
         has_changed = word.load(SeqCst) != value;
-        !has_changed && !state.wakes_spuriously(member.index())
+        // A word that only unseen code has changed, such as the C++ library's count of
+        // notifications, was read with an order that may have forbidden the stale read.
+        let must_look_again = has_read_stale && value != 0 && !state.memory.knows(object);
+        !has_changed && !must_look_again && !state.wakes_spuriously(member.index())
     })?;
     barrier(member);
     Some(match woken {

@@ -277,6 +277,11 @@ impl Memory {
         self.histories.clear();
     }
 
+    /// Whether an atomic operation has been performed at `address`.
+    pub fn knows(&self, address: usize) -> bool {
+        self.histories.contains_key(&address)
+    }
+
     /// Forgets the stores to memory that is reused.
     pub fn forget(&mut self, range: Range<usize>) {
         let near = range.start.saturating_sub(WIDEST - 1)..range.end;
