@@ -9,7 +9,7 @@ struct lock unconstructed, linked = {.flags = RACEWATCH_MUTEX_LINKER_INIT}, spar
 
 NOINLINE void use(struct lock *lock) {
     __tsan_mutex_pre_lock(lock, lock->flags);
-    __tsan_mutex_post_lock(lock, 0, 0); // side A via __tsan_mutex_post_lock
+    __tsan_mutex_post_lock(lock, lock->flags, 0); // side A via __tsan_mutex_post_lock
     lock->data++;
     __tsan_mutex_pre_unlock(lock, 0);
     __tsan_mutex_post_unlock(lock, 0);

@@ -19,6 +19,7 @@ unsafe extern "C" {
 }
 
 /// A walk from the unwinder out to the frame of a landing pad.
+#[repr(C)]
 struct Walk {
     landing: usize,
     /// Whether each of the last two frames, the inner one first, was `_Unwind_Resume`.
