@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::{Finding, Key};
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// Something that a checked process has to tell.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub(crate) enum Event {
 }
 
 /// The line that says that the runtime failed. It may have no memory left to make one.
-pub const FAILURE_LINE: &str = "{\"version\":2,\"event\":\"failure\"}\n";
+pub const FAILURE_LINE: &str = "{\"version\":3,\"event\":\"failure\"}\n";
 
 #[derive(Serialize, Deserialize)]
 struct Line<E> {

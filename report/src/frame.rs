@@ -16,19 +16,28 @@ pub struct Stack {
 pub struct Frame {
     /// The demangled name.
     pub function: Option<String>,
-    /// The mangled name, which only suppressions need.
-    #[serde(skip)]
+    /// The mangled name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
     /// The place in the source.
     pub location: Option<Location>,
     /// The path of the program or shared library.
     pub module: Option<String>,
+    /// The module's build id, in hexadecimal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build_id: Option<String>,
+    /// The symbol that the frame's instruction calls, if it names one.
+    #[serde(skip)]
+    pub callee: Option<String>,
     /// The address in the module's file; in memory, if there is no module.
     pub offset: u64,
     /// Whether the function was inlined into that of the next frame.
     pub inlined: bool,
     /// Whose code it is.
     pub origin: Origin,
+    /// It is std's by lying in the headers of a sysroot, which fingerprints count as the user's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_sysroot: bool,
     /// It is the runtime's stand-in for the function of libc whose name it has.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interceptor: bool,
@@ -148,6 +157,12 @@ impl Stack {
     pub fn own_index(&self) -> Option<usize> {
         let own = |frame: &Frame| frame.is_user() && frame.location.is_some();
         self.frames.iter().position(own)
+    }
+
+    /// The index of the innermost frame outside std as fingerprints see it.
+    pub(crate) fn lasting_site_index(&self) -> Option<usize> {
+        let counts = |frame: &Frame| !frame.is_std() || frame.in_sysroot;
+        self.frames.iter().position(counts)
     }
 
     /// The innermost frame outside std; failing that, the innermost outside the runtime.

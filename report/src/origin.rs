@@ -22,8 +22,32 @@ const CPP_LIBRARIES: &[&str] = &["libc++", "libstdc++.so"];
 const SYSTEM_ROOTS: &[&str] = &["/rust/deps/", "/usr/include/", "/usr/lib/llvm-"];
 /// Compilers are installed anywhere, and clang reaches gcc's headers by way of `/usr/bin/..`.
 const COMPILER_FOLDERS: &[&str] = &["/include/c++/", "/lib/clang/", "/lib/gcc/"];
+const SYSROOT_FOLDERS: &[&str] = &[
+    "/usr/include/",
+    "/lib64/clang/",
+    "/lib64/gcc/",
+    "/gcc-cross/",
+];
+/// Every C library for Linux has these, and other folders of headers do not.
+const LIBC_HEADERS: &[&str] = &["features.h", "stdio.h", "unistd.h"];
 
-/// Whose code a frame runs.
+/// Finds out whose code a frame runs.
+pub(crate) fn mark(frame: &mut Frame) {
+    frame.origin = of(frame);
+    if frame.is_user() && is_in_sysroot(frame.file()) {
+        (frame.origin, frame.in_sysroot) = (Origin::Std, true);
+    }
+}
+
+/// Whether the file is among the system's headers of a toolchain, which may lie anywhere.
+fn is_in_sysroot(file: &str) -> bool {
+    let has_libc = |folder: &Path| LIBC_HEADERS.iter().all(|it| folder.join(it).is_file());
+    let mut folders = Path::new(file).ancestors().skip(1);
+    !file.ends_with(".rs")
+        && (SYSROOT_FOLDERS.iter().any(|folder| file.contains(folder))
+            || folders.any(|folder| folder.ends_with("include") && has_libc(folder)))
+}
+
 pub(crate) fn of(frame: &Frame) -> Origin {
     let path = name::segments(frame.name());
     let roots = match name::is_cpp(frame.name()) {
@@ -75,7 +99,7 @@ pub(crate) fn mark_start_up(frames: &mut [Frame]) {
                 .position(|f| is_lang_start(f) || is_thread_start(f))
         });
     for frame in frames.iter_mut().skip(start.unwrap_or(usize::MAX)) {
-        frame.origin = Origin::Std;
+        (frame.origin, frame.in_sysroot) = (Origin::Std, false);
     }
 }
 

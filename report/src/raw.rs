@@ -176,6 +176,8 @@ pub struct LockMisuse {
     pub kind: Misuse,
     /// The lock.
     pub lock: Lock,
+    /// What it lies in.
+    pub memory: Memory,
     /// Who did it.
     pub thread: ThreadNumber,
     /// Where.
@@ -210,6 +212,8 @@ pub enum Misuse {
 pub struct Access {
     /// What the access did.
     pub kind: AccessKind,
+    /// Its first byte. Once the history is gone, it is taken to be aligned.
+    pub address: usize,
     /// Its size in bytes, unless it was a long range that the history no longer holds.
     pub size: Option<usize>,
     /// Who made it.
@@ -290,11 +294,25 @@ pub enum Memory {
     Other,
 }
 
+impl Memory {
+    /// The thread that allocated it, or whose own it is.
+    pub fn owner(&self) -> Option<ThreadNumber> {
+        match *self {
+            Self::Heap { thread, .. } | Self::Stack(thread) | Self::ThreadLocal(thread) => {
+                Some(thread)
+            }
+            Self::Other => None,
+        }
+    }
+}
+
 /// What is known about a thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Thread {
     /// Its number.
     pub number: ThreadNumber,
+    /// The kernel's id for it, or 0 if it has none.
+    pub system_id: u32,
     /// The name that the program gave it.
     pub name: Option<String>,
     /// Whether it has ended.

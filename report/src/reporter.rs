@@ -321,6 +321,10 @@ fn output_settings(options: &Options) -> Vec<(String, String)> {
             ("full_stacks", options.full_stacks.to_string()),
             ("print_summary", options.print_summary.to_string()),
             ("print_suppressions", options.print_suppressions.to_string()),
+            (
+                "second_deadlock_stack",
+                options.second_deadlock_stack.to_string(),
+            ),
             ("strip_path_prefix", options.strip_path_prefix.clone()),
         ]
     };

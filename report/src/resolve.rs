@@ -95,7 +95,7 @@ impl Resolver {
             cause: explain::cause(&race.clues, [&current, &previous], |it| self.stack(it)),
             current,
             previous,
-            memory: self.memory(race),
+            memory: self.memory(&race.memory, race.address),
             external: race.external.as_ref().map(|external| External {
                 object: external.object.clone(),
                 header: external.header.clone(),
@@ -118,6 +118,7 @@ impl Resolver {
         Problem::LockMisuse(LockMisuse {
             kind: misuse.kind,
             lock: misuse.lock.address as u64,
+            memory: self.memory(&misuse.memory, misuse.lock.address),
             thread: misuse.thread,
             stack: self.stack(&misuse.stack),
             holder: holder.map(|(thread, stack)| (*thread, self.stack(stack))),
@@ -138,6 +139,7 @@ impl Resolver {
     fn access(&mut self, access: &raw::Access) -> Access {
         Access {
             kind: access.kind,
+            address: access.address as u64,
             size: access.size,
             thread: access.thread,
             stack: self.stack(&access.stack),
@@ -146,8 +148,8 @@ impl Resolver {
         }
     }
 
-    fn memory(&mut self, race: &raw::Race) -> Memory {
-        match &race.memory {
+    fn memory(&mut self, memory: &raw::Memory, address: usize) -> Memory {
+        match memory {
             raw::Memory::Heap {
                 start,
                 size,
@@ -155,13 +157,13 @@ impl Resolver {
                 stack,
             } => Memory::Heap {
                 size: *size as u64,
-                offset: race.address.saturating_sub(*start) as u64,
+                offset: address.saturating_sub(*start) as u64,
                 thread: *thread,
                 stack: self.stack(stack),
             },
             raw::Memory::Stack(thread) => Memory::Stack(*thread),
             raw::Memory::ThreadLocal(thread) => Memory::ThreadLocal(*thread),
-            raw::Memory::Other => self.symbols.data(race.address),
+            raw::Memory::Other => self.symbols.data(address),
         }
     }
 
@@ -169,6 +171,7 @@ impl Resolver {
         let spawned = thread.spawned.as_ref();
         Thread {
             number: thread.number,
+            system_id: thread.system_id,
             name: thread.name.clone(),
             finished: thread.finished,
             spawned: spawned.map(|(parent, stack)| (*parent, self.stack(stack))),
@@ -181,7 +184,7 @@ impl Resolver {
             frames.extend_from_slice(self.frames.entry(address).or_insert_with(|| {
                 let mut frames = self.symbols.frames(address);
                 for frame in &mut frames {
-                    frame.origin = origin::of(frame);
+                    origin::mark(frame);
                     doctest::mark(frame);
                 }
                 frames

@@ -5,6 +5,9 @@ use crate::name;
 
 const CRATES: &[&str] = &["racewatch_ffi", "racewatch_rt"];
 const LIBRARIES: &[&str] = &["libracewatch.so", "libtsan.so"];
+/// How the symbols start that only lead to another interceptor: `operator new` and `delete`, and
+/// the compilers' names for `memcpy` and its kin.
+const ALIASES: &[&str] = &["_Zna", "_Znw", "_Zda", "_Zdl", "__tsan_mem"];
 
 /// Whether the frame's code is the runtime's.
 pub(crate) fn is_runtime(frame: &Frame) -> bool {
@@ -39,4 +42,10 @@ pub(crate) fn tidy(frames: &mut Vec<Frame>) {
         frame.interceptor = true;
     }
     frames.retain(|frame| frame.interceptor || !is_runtime(frame));
+    if let [first, caller, ..] = &mut frames[..] {
+        let is_alias = |symbol: &String| ALIASES.iter().any(|start| symbol.starts_with(start));
+        if first.interceptor {
+            first.symbol = caller.callee.clone().filter(is_alias);
+        }
+    }
 }

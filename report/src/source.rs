@@ -14,9 +14,13 @@ const CONTEXT_BYTES: usize = 1024;
 pub(crate) fn add_excerpts(finding: &mut Finding) {
     let (operations, allocation) = finding.problem.stacks_mut();
     for stack in operations {
-        for index in [stack.site_index(), stack.own_index()]
-            .into_iter()
-            .flatten()
+        for index in [
+            stack.site_index(),
+            stack.own_index(),
+            stack.lasting_site_index(),
+        ]
+        .into_iter()
+        .flatten()
         {
             add_excerpt(&mut stack.frames[index]);
         }

@@ -31,6 +31,7 @@ fn inlined() -> (raw::Stack, u32) {
 fn race(current: raw::Stack, previous: raw::Stack) -> raw::Race {
     let access = |thread, stack| raw::Access {
         kind: raw::AccessKind::Write,
+        address: TOTALS[2].as_ptr().addr(),
         size: Some(8),
         thread,
         stack,
@@ -66,7 +67,7 @@ fn submit(reporter: &mut Reporter, race: raw::Race) -> Verdict {
 fn resolved(race: raw::Race) -> Finding {
     let lines = lines(|reporter| assert_eq!(submit(reporter, race), Verdict::New));
     let mut line: serde_json::Value = serde_json::from_str(&lines[0]).unwrap();
-    assert_eq!(line["version"], 2);
+    assert_eq!(line["version"], 3);
     serde_json::from_value(line["event"]["finding"].take()).unwrap()
 }
 

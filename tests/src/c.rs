@@ -61,7 +61,7 @@ pub fn trials() -> Result<Vec<Trial>> {
     Ok(trials)
 }
 
-fn is_installed(compiler: &str) -> bool {
+pub fn is_installed(compiler: &str) -> bool {
     let installed = Command::new(compiler).arg("--version").output().is_ok();
     assert!(
         installed || env::var_os(OTHERS).is_none(),
@@ -73,7 +73,7 @@ fn is_installed(compiler: &str) -> bool {
     installed
 }
 
-fn build(
+pub fn build(
     [compiler, pass]: [&str; 2],
     is_cxx: bool,
     source: &Path,

@@ -8,6 +8,7 @@ mod c;
 mod expectation;
 mod run;
 mod rust;
+mod tsan;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -61,5 +62,6 @@ fn trial(
 fn main() -> Result<ExitCode> {
     let mut trials = rust::trials()?;
     trials.extend(c::trials()?);
+    trials.extend(tsan::trials());
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }

@@ -10,6 +10,16 @@ pub(super) struct Kind<T> {
     pub parse: fn(&str) -> Option<T>,
 }
 
+/// A decimal number, or one in hexadecimal with `0x`, as TSan's `help=1` shows some.
+pub(super) fn number<T: TryFrom<i64>>(value: &str) -> Option<T> {
+    let number = match value.strip_prefix("0x").or(value.strip_prefix("0X")) {
+        Some(digits) if digits.starts_with(['+', '-']) => return None,
+        Some(digits) => i64::from_str_radix(digits, 16),
+        None => value.parse(),
+    };
+    number.ok()?.try_into().ok()
+}
+
 pub(super) const SWITCH: Kind<bool> = Kind {
     values: "0 or 1",
     parse: |value| match value {
@@ -31,7 +41,7 @@ pub(super) const COLOR: Kind<Color> = Kind {
 
 pub(super) const HISTORY_SIZE: Kind<u8> = Kind {
     values: "0 to 7",
-    parse: |value| value.parse().ok().filter(|size| *size <= MAX_HISTORY_SIZE),
+    parse: |value| number(value).filter(|size| *size <= MAX_HISTORY_SIZE),
 };
 
 pub(super) const FORMAT: Kind<Format> = Kind {
@@ -45,12 +55,12 @@ pub(super) const FORMAT: Kind<Format> = Kind {
 
 pub(super) const STATUS: Kind<u8> = Kind {
     values: "0 to 255",
-    parse: |value| value.parse().ok(),
+    parse: number,
 };
 
 pub(super) const MILLISECONDS: Kind<u32> = Kind {
     values: "milliseconds",
-    parse: |value| value.parse().ok(),
+    parse: number,
 };
 
 pub(super) const LOG: Kind<Log> = Kind {

@@ -103,6 +103,8 @@ options! {
     report_destroy_locked: bool = "1", SWITCH;
     /// Report other wrong uses of a lock, such as unlocking one that is not held.
     report_mutex_bugs: bool = "1", SWITCH;
+    /// With `format=tsan`, also show where each held lock of an inversion was taken.
+    second_deadlock_stack: bool = "0", SWITCH;
     /// Leave out of each path in a report all up to the end of this text.
     strip_path_prefix: String = "", TEXT;
     /// A file of suppressions, in ThreadSanitizer's format.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::env;
 
-use super::kind::MAX_HISTORY_SIZE;
 use super::{Log, OptionError, Options, SourceError, TSAN_VARIABLE, VARIABLE, syntax, tsan};
 
 /// A place that options come from. Each overrides those before it.
@@ -107,11 +106,9 @@ impl Loaded {
                 None if lenient => Ok(Some(format!("unknown option {name:?} is ignored"))),
                 None => Err(error),
             },
-            _ if lenient && name == "history_size" && value.parse::<u64>().is_ok() => {
-                self.options.history_size = MAX_HISTORY_SIZE;
-                Ok(Some(format!(
-                    "history_size={value} is taken as {MAX_HISTORY_SIZE}, the largest"
-                )))
+            _ if lenient => {
+                let (value, warning) = tsan::respell(name, value).ok_or(error)?;
+                self.options.set(name, &value).map(|()| warning)
             }
             _ => Err(error),
         }

@@ -84,6 +84,33 @@ fn settings_for_tsan_get_one_warning_each_unless_they_are_met() {
 }
 
 #[test]
+fn every_spelling_that_tsan_reads_or_shows_is_read() {
+    for (spelled, meant) in [
+        ("history_size=0x0", "history_size=0"),
+        (
+            "history_size=0x3 exitcode=0x1F",
+            "history_size=3 exitcode=31",
+        ),
+        ("history_size=+2 exitcode=010", "history_size=2 exitcode=10"),
+        ("history_size=' 2' exitcode=", "history_size=2 exitcode=0"),
+        ("history_size=-1", "history_size=7"),
+        ("history_size=99999999999999999999", "history_size=7"),
+        ("exitcode=-1 atexit_sleep_ms=-1", "exitcode=255"),
+        ("exitcode=300", "exitcode=44"),
+        ("color=no", "color=never"),
+        ("handle_segv=exclusive verbosity= io_sync=0x1", ""),
+    ] {
+        let mut loaded = Loaded::default();
+        loaded.apply(Source::TsanVariable, spelled).unwrap();
+        assert_eq!(Ok(loaded.options), Options::parse(meant), "{spelled}");
+    }
+    for wrong in ["history_size=0x", "exitcode=0x-1", "exitcode=1x", "help="] {
+        let error = Loaded::default().apply(Source::TsanVariable, wrong);
+        assert!(error.is_err(), "{wrong}");
+    }
+}
+
+#[test]
 fn relative_paths_can_be_made_absolute() {
     let mut loaded = Loaded::default();
     assert_eq!(loaded.absolute_paths(), [""; 0]);

@@ -2,8 +2,10 @@
 //!
 //! A setting that asks for what racewatch does anyway passes in silence. Any other is warned of.
 
+use std::num::IntErrorKind;
+
 use super::OptionError;
-use super::kind::{Kind, SWITCH};
+use super::kind::{Kind, MAX_HISTORY_SIZE, SWITCH, number};
 use Behaviour::{Either, Number, Other, Switch};
 
 /// One of TSan's options, and the value of it that describes racewatch.
@@ -20,7 +22,7 @@ enum Behaviour {
 
 const NUMBER: Kind<i64> = Kind {
     values: "a number",
-    parse: |value| value.parse().ok(),
+    parse: lenient_number,
 };
 
 const OPTIONS: &[Foreign] = &[
@@ -51,7 +53,6 @@ const OPTIONS: &[Foreign] = &[
     Foreign("print_full_thread_history", Switch(false)),
     Foreign("report_signal_unsafe", Switch(false)),
     Foreign("report_thread_leaks", Switch(false)),
-    Foreign("second_deadlock_stack", Either),
     Foreign("stop_on_start", Switch(false)),
     Foreign("suppress_equal_addresses", Switch(false)),
     Foreign("suppress_equal_stacks", Switch(true)),
@@ -59,6 +60,37 @@ const OPTIONS: &[Foreign] = &[
     Foreign("symbolize_inline_frames", Switch(true)),
     Foreign("verbosity", Number(0)),
 ];
+
+/// TSan skips white space, takes nothing as 0, and stops at the largest number.
+fn lenient_number(value: &str) -> Option<i64> {
+    let digits = value.trim_ascii_start();
+    match digits.parse::<i64>().map_err(|error| error.kind().clone()) {
+        Err(IntErrorKind::PosOverflow) => Some(i64::MAX),
+        Err(IntErrorKind::NegOverflow) => Some(i64::MIN),
+        _ if value.is_empty() => Some(0),
+        _ => number(digits),
+    }
+}
+
+/// What TSan makes of a value that one of our own options refuses, and the warning that it deserves.
+pub(super) fn respell(name: &str, value: &str) -> Option<(String, Option<String>)> {
+    if name == "color" {
+        return Some(("never".to_owned(), None));
+    }
+    let number = lenient_number(value)?;
+    let largest = MAX_HISTORY_SIZE.into();
+    let (number, warning) = match name {
+        "history_size" if (0..=largest).contains(&number) => (number, None),
+        "history_size" => {
+            let warning = format!("history_size={value} is taken as {largest}, the largest");
+            (largest, Some(warning))
+        }
+        "exitcode" => (number & 0xff, None),
+        "atexit_sleep_ms" => (number.clamp(0, u32::MAX.into()), None),
+        _ => return None,
+    };
+    Some((number.to_string(), warning))
+}
 
 pub(super) fn find(name: &str) -> Option<&'static Foreign> {
     OPTIONS.iter().find(|option| option.0 == name)
@@ -73,6 +105,7 @@ impl Foreign {
             // Several numbers were switches once, and still take their words.
             Number(ours) => match (SWITCH.parse)(value) {
                 Some(switch) => i64::from(switch) == *ours,
+                None if value == "exclusive" && name.starts_with("handle_") => false,
                 None => NUMBER.read(name, value)? == *ours,
             },
             Either => SWITCH.read(name, value).map(|_| true)?,

@@ -39,11 +39,13 @@ fn check(name: &str, compiler: &str, flags: &str) -> Option<Project> {
 
 const PROBE: &str = "#include <atomic>\nint main() { std::atomic<long> word; word.wait(1); }";
 
-/// With the `g++` on the path: from version 16 on, its waits are in the library.
+/// From version 16 on, its waits are in the library. The variable names another `g++`'s directory.
 #[test]
 fn the_waits_of_libstdcxx_order_what_they_are_asked_to() {
+    let others = std::env::var("RACEWATCH_TEST_COMPILERS");
+    let compiler = others.map_or("g++".to_owned(), |directory| format!("{directory}/g++"));
     for (name, flags) in [("shared", ""), ("static", "-static-libstdc++")] {
-        if let Some(project) = check(name, "g++", flags) {
+        if let Some(project) = check(name, &compiler, flags) {
             let stuck = project.sh("racewatch run --explore 200 -- ./waits unnotified 1");
             stuck.exits(66).says("deadlock at").says("waits for ever");
         }

@@ -56,8 +56,8 @@ fn description(report: &Report) -> &'static CStr {
 fn accesses(report: &Report) -> Vec<(usize, &Access)> {
     match report {
         Report::Race(race) => vec![
-            (race.address, &race.current),
-            (race.address, &race.previous),
+            (race.current.address, &race.current),
+            (race.previous.address, &race.previous),
         ],
         _ => Vec::new(),
     }

@@ -5,7 +5,7 @@
 use std::hash::Hasher;
 
 use super::{Finding, Kind};
-use crate::frame::{Frame, file_name};
+use crate::frame::{Frame, Origin, Stack, file_name};
 use crate::name;
 use crate::raw::Misuse;
 use crate::search::Stall;
@@ -36,11 +36,25 @@ impl Finding {
     pub fn fingerprint(&self) -> String {
         let mut hasher = fnv::FnvHasher::default();
         hasher.write(self.kind().name().as_bytes());
-        for site in self.sites(lasting) {
+        let mut finding = self.clone();
+        let (operations, _) = finding.problem.stacks_mut();
+        operations.into_iter().for_each(count_sysroot_as_user);
+        for site in finding.sites(lasting) {
             hasher.write(b"\n");
             hasher.write(site.as_bytes());
         }
         format!("{:016x}", hasher.finish())
+    }
+}
+
+/// Only the lines of the site and of the user's innermost frame count with their text.
+fn count_sysroot_as_user(stack: &mut Stack) {
+    for frame in stack.frames.iter_mut().filter(|frame| frame.in_sysroot) {
+        frame.origin = Origin::User;
+    }
+    let quoted = [stack.site_index(), stack.own_index()];
+    for (index, frame) in stack.frames.iter_mut().enumerate() {
+        frame.excerpt.take_if(|_| !quoted.contains(&Some(index)));
     }
 }
 

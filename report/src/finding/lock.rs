@@ -48,6 +48,8 @@ pub struct LockMisuse {
     pub kind: Misuse,
     /// The lock's address.
     pub lock: u64,
+    /// What the lock lies in.
+    pub memory: super::Memory,
     /// Who did it.
     pub thread: ThreadNumber,
     /// Where.

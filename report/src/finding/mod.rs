@@ -75,6 +75,8 @@ pub enum Kind {
 pub struct Thread {
     /// Its number. The main thread's is 0.
     pub number: ThreadNumber,
+    /// The kernel's id for it, or 0 if it has none.
+    pub system_id: u32,
     /// The name that the program gave it.
     pub name: Option<String>,
     /// Whether it has ended.
@@ -142,10 +144,7 @@ impl Finding {
 
     /// Whether the thread made one of the operations, or owns the memory.
     pub(crate) fn involves(&self, number: ThreadNumber) -> bool {
-        let is_owner = matches!(self.race().map(|race| &race.memory),
-            Some(Memory::Heap { thread, .. } | Memory::Stack(thread) | Memory::ThreadLocal(thread))
-            if *thread == number);
-        is_owner
+        self.race().and_then(|race| race.memory.owner()) == Some(number)
             || self
                 .operations()
                 .iter()

@@ -60,6 +60,8 @@ pub struct Access {
     /// What the access did.
     #[serde(with = "AccessKindName")]
     pub kind: AccessKind,
+    /// Its first byte.
+    pub address: u64,
     /// Its size in bytes, if known.
     pub size: Option<usize>,
     /// Who made it.
@@ -128,4 +130,16 @@ pub enum Memory {
     },
     /// None of these: memory that the program mapped itself, say.
     Unknown,
+}
+
+impl Memory {
+    /// The thread that allocated it, or whose own it is.
+    pub(crate) fn owner(&self) -> Option<ThreadNumber> {
+        match *self {
+            Self::Heap { thread, .. } | Self::Stack(thread) | Self::ThreadLocal(thread) => {
+                Some(thread)
+            }
+            _ => None,
+        }
+    }
 }

@@ -7,14 +7,15 @@ use std::path::Path;
 
 use gimli::{EndianSlice, NativeEndian};
 use object::read::elf::ElfFile64;
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use racewatch_abi::entry::{PREFIX, UNSEEN};
 
+use super::calls::{Callee, Code};
 use crate::finding::Memory;
 use crate::frame::{Frame, Location};
 use crate::name;
 
-type Elf = ElfFile64<'static, object::NativeEndian>;
+pub(super) type Elf = ElfFile64<'static, object::NativeEndian>;
 type Reader = EndianSlice<'static, NativeEndian>;
 
 /// What a file tells about its addresses: nothing, if it cannot be read.
@@ -23,8 +24,9 @@ pub(super) struct Image {
     debug: Option<addr2line::Context<Reader>>,
     /// Sorted by address.
     symbols: Vec<Symbol>,
-    /// Each with its address.
-    segments: Vec<(u64, &'static [u8])>,
+    code: Code,
+    /// In hexadecimal.
+    pub build_id: Option<String>,
     /// It neither calls nor defines the runtime's entry points.
     pub uninstrumented: bool,
     /// The static libraries in it that are not instrumented.
@@ -49,9 +51,13 @@ impl Image {
         Self {
             debug: debug_data(separate.as_ref().unwrap_or(&elf)),
             symbols: symbols(separate.as_ref().unwrap_or(&elf)),
-            segments: (elf.segments())
-                .filter_map(|segment| Some((segment.address(), segment.data().ok()?)))
-                .collect(),
+            code: Code::new(&elf),
+            build_id: (elf.build_id().ok().flatten()).map(|id| {
+                id.iter()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect::<Vec<_>>()
+                    .concat()
+            }),
             unseen: (elf.symbols())
                 .filter_map(|symbol| symbol.name().ok()?.strip_prefix(UNSEEN))
                 .collect(),
@@ -61,16 +67,16 @@ impl Image {
 
     /// Whether the bytes before `address` could be a call instruction.
     pub fn has_call_before(&self, address: u64) -> bool {
-        let before = |(start, bytes): &(u64, &'static [u8])| {
-            bytes.get(..address.checked_sub(*start)? as usize)
+        self.code.has_call_before(address)
+    }
+
+    /// The symbol that the instruction before `address` calls, if it names one.
+    pub fn callee_before(&self, address: u64) -> Option<String> {
+        let name = match self.code.callee_before(address)? {
+            Callee::Imported(name) => name,
+            Callee::At(target) => self.symbol(target)?.name,
         };
-        self.segments.iter().filter_map(before).any(|code| {
-            let last = |length| code.get(code.len().checked_sub(length)?..);
-            // An indirect call is `ff` with 2 in the next byte's middle field, and its operand.
-            let is_indirect =
-                |length| matches!(last(length), Some([0xff, mode, ..]) if mode >> 3 & 7 == 2);
-            matches!(last(5), Some([0xe8, ..])) || [2, 3, 4, 6, 7].into_iter().any(is_indirect)
-        })
+        Some(String::from_utf8_lossy(name).into_owned())
     }
 
     /// How far into its symbol `address` is.

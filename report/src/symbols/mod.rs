@@ -1,5 +1,6 @@
 //! Names for the addresses of this process.
 
+mod calls;
 mod image;
 mod loaded;
 mod mapped;
@@ -81,7 +82,9 @@ impl Symbols {
         let has_runtime = module.loaded.holds(Self::frames as *const () as usize);
         let (image, offset) = module.locate(files, call);
         let mut frames = image.frames(offset);
+        frames[0].callee = image.callee_before(offset + 1);
         for frame in &mut frames {
+            frame.build_id.clone_from(&image.build_id);
             frame.module = Some(path.clone());
             frame.offset = offset;
             frame.uninstrumented = image.uninstrumented && !has_runtime;

@@ -76,7 +76,7 @@ fn a_bad_line_is_an_error() {
     let good = line(race(&[A], &[B]), "t", true);
     let torn = collector.add_line(&good[..good.len() / 2]);
     assert!(matches!(torn, Err(Error::Malformed(_))));
-    let newer = collector.add_line(r#"{"version":3,"event":{"deadlock":[]}}"#);
-    assert!(matches!(newer, Err(Error::Version(3))));
+    let newer = collector.add_line(r#"{"version":4,"event":{"deadlock":[]}}"#);
+    assert!(matches!(newer, Err(Error::Version(4))));
     assert_eq!(collector.summary(), None);
 }

@@ -47,6 +47,34 @@ fn a_fingerprint_outlasts_unrelated_changes() {
 }
 
 #[test]
+fn a_sysroot_is_std_in_reports_and_still_the_site_of_fingerprints() {
+    let toolchain = tempfile::tempdir().unwrap();
+    let headers = toolchain.path().join("x86_64-linux-musl/include");
+    std::fs::create_dir_all(&headers).unwrap();
+    let copy_in = |folder: &str| {
+        let inner = format!("memcpy @ {folder}/bits/string_fortified.h:29:10");
+        let mut finding = race(&[&inner, "save @ ./db.c:7:3"], &["load @ ./db.c:9:3"]);
+        let frames = &mut race_of(&mut finding).current.stack.frames;
+        frames[0].excerpt = Some(split(b"return copy(to, from);", None));
+        frames[1].excerpt = Some(split(b"memcpy(row, new, size);", None));
+        let site = finding.race().unwrap().current.stack.site().unwrap();
+        (site.name().to_owned(), finding.fingerprint())
+    };
+    let (site, fingerprint) = copy_in(headers.to_str().unwrap());
+    assert_eq!(site, "memcpy");
+    for header in ["features.h", "stdio.h", "unistd.h"] {
+        std::fs::write(headers.join(header), "").unwrap();
+    }
+    for folder in [
+        headers.to_str().unwrap(),
+        "/opt/conda/bin/../x86_64-conda-linux-gnu/sysroot/usr/include",
+        "/opt/gcc/lib64/gcc/x86_64-linux/16/include",
+    ] {
+        assert_eq!(copy_in(folder), ("save".to_owned(), fingerprint.clone()));
+    }
+}
+
+#[test]
 fn a_fingerprint_outlasts_inlining_new_versions_and_moved_doctests() {
     let of = |frame| between([(frame, "x = 1;"), POP]).fingerprint();
     for [before, after] in [

@@ -54,6 +54,7 @@ pub(super) fn misuse(kind: Misuse) -> Finding {
     let mut finding = with_locks(Problem::LockMisuse(LockMisuse {
         kind,
         lock: TABLE.lock,
+        memory: Memory::Stack(1),
         thread: 1,
         stack: call("pthread_mutex_unlock", "evict", 22),
         holder: Some((0, call("pthread_mutex_lock", "insert", 10))),
@@ -195,7 +196,7 @@ fn vptrs_and_external_objects_are_called_so() {
     ];
     assert_eq!(lines(&map, "", [1, 3]), own);
     let tsan = [
-        "WARNING: ThreadSanitizer: race on external object (pid=1)",
+        "WARNING: ThreadSanitizer: race on Lib::Map (pid=1)",
         "  Modifying access of Lib::Map at 0x000000001000 by main thread:",
     ];
     assert_eq!(lines(&map, "format=tsan", [1, 2]), tsan);

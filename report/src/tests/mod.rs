@@ -49,7 +49,7 @@ fn frame(text: &str) -> Frame {
         offset: 0x1234,
         ..Frame::default()
     };
-    frame.origin = origin::of(&frame);
+    origin::mark(&mut frame);
     doctest::mark(&mut frame);
     frame
 }
@@ -67,6 +67,7 @@ fn stack(lines: &[&str]) -> Stack {
 fn access(kind: AccessKind, thread: ThreadNumber, lines: &[&str]) -> Access {
     Access {
         kind,
+        address: 0x1000,
         size: Some(8),
         thread,
         stack: stack(lines),
@@ -78,6 +79,7 @@ fn access(kind: AccessKind, thread: ThreadNumber, lines: &[&str]) -> Access {
 fn thread(number: ThreadNumber, name: Option<&str>, parent: u32, spawn: &[&str]) -> Thread {
     Thread {
         number,
+        system_id: 100 + number,
         name: name.map(str::to_owned),
         finished: false,
         spawned: Some((parent, stack(spawn))),

@@ -4,7 +4,7 @@ use crate::event::Event;
 use crate::raw::Misuse;
 
 fn report(finding: &Finding) -> String {
-    renderer_with("format=tsan strip_path_prefix=ann/app/").report(finding)
+    renderer_with("format=tsan second_deadlock_stack=1 strip_path_prefix=ann/app/").report(finding)
 }
 
 #[test]
@@ -30,7 +30,7 @@ WARNING: ThreadSanitizer: data race (pid=1)
     #0 pthread_mutex_init <null> (app+0x1234)
     #1 new_row db.c:5:3 (app+0x1234)
 
-  Thread T1 'io' (tid=0, running) created by main thread at:
+  Thread T1 'io' (tid=101, running) created by main thread at:
     #0 main db.c:30:3 (app+0x1234)
 
 SUMMARY: ThreadSanitizer: data race db.c:23:9 in evict
@@ -54,10 +54,41 @@ WARNING: ThreadSanitizer: heap-use-after-free (pid=1)
   Previous write of size 8 at 0x000000001000 by thread T2:
     [failed to restore the stack]
 
-SUMMARY: ThreadSanitizer: heap-use-after-free (app+0x1234) in peek
+SUMMARY: ThreadSanitizer: heap-use-after-free (target/app+0x1234) in peek
 ==================
 ";
     assert_eq!(report(&finding), expected);
+}
+
+#[test]
+fn each_access_has_its_own_bytes_within_the_word() {
+    for (kind, address, size, text) in [
+        (AccessKind::Write, 0x1004, Some(4), "4 at 0x000000001004"),
+        (AccessKind::Write, 0x1003, Some(8), "5 at 0x000000001003"),
+        (
+            AccessKind::Write,
+            0x0f00,
+            Some(0x106),
+            "6 at 0x000000001000",
+        ),
+        (AccessKind::Write, 0x1005, None, "8 at 0x000000001000"),
+        (AccessKind::Free, 0x1000, Some(6), "8 at 0x000000001000"),
+    ] {
+        let mut finding = race(&["f"], &["g"]);
+        let race = race_of(&mut finding);
+        (race.address, race.current.address, race.current.size) = (0x1005, 0x1005, Some(1));
+        (
+            race.previous.kind,
+            race.previous.address,
+            race.previous.size,
+        ) = (kind, address, size);
+        let report = report(&finding);
+        assert!(report.contains(" of size 1 at 0x000000001005 "), "{report}");
+        assert!(
+            report.contains(&format!("Previous write of size {text} ")),
+            "{report}"
+        );
+    }
 }
 
 #[test]
@@ -92,7 +123,7 @@ WARNING: ThreadSanitizer: lock-order-inversion (potential deadlock) (pid=1)
   Mutex M0 previously acquired by the same thread here:
   Mutex M0 acquired here while holding mutex M1 in thread T1:
   Mutex M1 previously acquired by the same thread here:
-  Thread T1 'io' (tid=0, running) created by main thread at:
+  Thread T1 'io' (tid=101, running) created by main thread at:
 SUMMARY: ThreadSanitizer: lock-order-inversion (potential deadlock) db.c:11:3 in insert
 ==================";
     assert_eq!(outline(cycle()), expected);
@@ -100,8 +131,9 @@ SUMMARY: ThreadSanitizer: lock-order-inversion (potential deadlock) db.c:11:3 in
 ==================
 WARNING: ThreadSanitizer: destroy of a locked mutex (pid=1)
   and:
+  Location is stack of thread T1.
   Mutex M0 (0x000000004000) created at:
-  Thread T1 'io' (tid=0, running) created by main thread at:
+  Thread T1 'io' (tid=101, running) created by main thread at:
 SUMMARY: ThreadSanitizer: destroy of a locked mutex db.c:22:3 in evict
 ==================";
     assert_eq!(outline(misuse(Misuse::DestroyLocked)), expected);

@@ -36,6 +36,7 @@ pub(crate) struct Renderer {
     identifies: bool,
     print_summary: bool,
     print_suppressions: bool,
+    second_deadlock_stack: bool,
     places: Places,
 }
 
@@ -59,6 +60,7 @@ impl Renderer {
             identifies: false,
             print_summary: options.print_summary,
             print_suppressions: options.print_suppressions,
+            second_deadlock_stack: options.second_deadlock_stack,
             places: Places::new(folder, options),
         }
     }

@@ -157,7 +157,7 @@ impl Thread<'_> {
 
     /// Has got a lock, `count` times over.
     pub fn take_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
-        let stack = self.keep_stack(pc, FRAMES);
+        let (stack, mut taken) = (self.keep_stack(pc, FRAMES), None);
         self.with_lock(hold.lock, traits, pc, |thread, lock| {
             let is_own = lock.owner.is_some_and(|owner| owner.0 == thread.view.id);
             if hold.exclusive && is_own && lock.traits.reentrant {
@@ -184,12 +184,14 @@ impl Thread<'_> {
             } else {
                 lock.readers += 1;
             }
-            thread
-                .held
-                .push(Arc::clone(&lock.node), hold.exclusive, stack);
+            taken = Some(Arc::clone(&lock.node));
             fault
         });
+        // Taking a lock is no access under that lock.
         self.touch_lock(hold.lock, pc);
+        if let Some(node) = taken {
+            self.held.push(node, hold.exclusive, stack);
+        }
     }
 
     /// Is about to give up a lock: once, or `wholly`, as often as it took it. Returns how often.
@@ -283,10 +285,13 @@ impl Thread<'_> {
     fn report_misuse(&mut self, (kind, node, holder): Fault, pc: usize) {
         let holder = holder.map(|(thread, stack)| (thread.0, self.detector.depot.get(stack)));
         let thread = self.view.id.0;
+        let memory = self.detector.memory_at(node.address);
         let threads = holder.iter().map(|holder| holder.0).chain([thread]);
+        let threads = threads.chain(memory.owner());
         let report = LockMisuse {
             kind,
             lock: self.describe_lock(&node),
+            memory,
             thread,
             stack: self.capture_stack(pc),
             threads: self.describe_threads(threads),

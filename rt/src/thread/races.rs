@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use racewatch_report::raw::{self, Access, AccessKind, Clues, Memory, Race, Report};
+use racewatch_report::raw::{self, Access, AccessKind, Clues, Race, Report};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Thread;
@@ -24,6 +24,16 @@ pub(super) struct Races {
     /// For each thread, the epoch of its access in the last race with it.
     pub(super) rivals: FxHashMap<ThreadId, crate::epoch::Epoch>,
     occurrences: FxHashMap<(u64, SiteId), u64>,
+}
+
+/// Where an access of `size` bytes starts that covers `address`. What is `logged` for a loop spans
+/// many accesses, and tells no more than a history that is gone: then it is taken to be aligned.
+fn first_byte(address: usize, size: Option<usize>, logged: Option<history::Access>) -> usize {
+    match (logged, size) {
+        (Some(logged), Some(size)) if logged.size == size => logged.address,
+        (_, Some(size)) if size.is_power_of_two() && size <= 2 * WORD => address & !(size - 1),
+        _ => address,
+    }
 }
 
 impl Thread<'_> {
@@ -75,6 +85,7 @@ impl Thread<'_> {
                 }
                 let current = Access {
                     kind,
+                    address: first_byte(address, Some(size), self.own_access(address, pc)),
                     size: Some(size),
                     thread: self.view.id.0,
                     stack: self.capture_stack(pc),
@@ -88,6 +99,16 @@ impl Thread<'_> {
                 self.races.found.push(Report::Race(Box::new(race)));
             }
         }
+    }
+
+    /// The current access, which is at `pc` and covers `address`, if it is in the history.
+    fn own_access(&self, address: usize, pc: usize) -> Option<history::Access> {
+        let wanted = |access: &history::Access| {
+            address.wrapping_sub(access.address) < access.size.next_multiple_of(WORD)
+                && (self.detector.sites.get(access.site)).is_some_and(|site| site.pc() == pc)
+        };
+        let found = self.recorder.history().find(self.epoch(), (0, 0), wanted);
+        found.map(|found| found.access)
     }
 
     /// The access to `address` that left `cell`, with as much of its stack as is still known.
@@ -111,10 +132,12 @@ impl Thread<'_> {
             .sites
             .get(found.as_ref().map_or(site, |found| found.access.site));
         let pc = known.map_or(0, Site::pc);
-        let size = known.and_then(Site::size);
+        let logged = found.as_ref().map(|found| found.access);
+        let size = known.and_then(Site::size).or(logged.map(|it| it.size));
         let access = Access {
             kind: known.map_or(cell.kind(), Site::kind),
-            size: size.or(found.as_ref().map(|found| found.access.size)),
+            address: first_byte(address, size, logged),
+            size,
             thread: owner.0,
             locks: (found
                 .as_ref()
@@ -134,12 +157,7 @@ impl Thread<'_> {
 
     fn describe(&self, address: usize, current: Access, previous: Access, clues: Clues) -> Race {
         let memory = self.detector.memory_at(address);
-        let owner = match memory {
-            Memory::Heap { thread, .. } | Memory::Stack(thread) | Memory::ThreadLocal(thread) => {
-                Some(thread)
-            }
-            Memory::Other => None,
-        };
+        let owner = memory.owner();
         let holds = current.locks.iter().chain(&previous.locks).flatten();
         Race {
             address,
@@ -172,10 +190,11 @@ impl Thread<'_> {
         let mut registry = self.detector.registry.lock();
         let record = registry.record(id);
         let (name, finished) = (record.name.as_deref().map(String::from), record.finished);
-        let spawned = record.spawned;
+        let (spawned, system_id) = (record.spawned, record.system_id);
         drop(registry);
         raw::Thread {
             number: id.0,
+            system_id,
             name,
             finished,
             spawned: spawned.map(|(parent, stack)| (parent.0, self.detector.depot.get(stack))),

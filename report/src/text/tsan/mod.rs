@@ -1,6 +1,4 @@
 //! Reports in ThreadSanitizer's layout, for the scripts that read it.
-//!
-//! The detector does not know the kernel's thread ids, so each is given as 0.
 
 mod locks;
 mod race;
@@ -8,7 +6,7 @@ mod stack;
 
 use super::Renderer;
 use super::page::{Page, Style};
-use crate::finding::{Finding, Problem};
+use crate::finding::{Finding, Memory, Problem};
 use crate::raw::ThreadNumber;
 
 const RULE: &str = "==================";
@@ -18,7 +16,7 @@ impl Renderer {
         let mut whole = Page::new(self.color);
         let page = &mut whole;
         let title = match &finding.problem {
-            Problem::Race(race) => race::title(race),
+            Problem::Race(race) => &race::title(race),
             Problem::LockCycle(_) => "lock-order-inversion (potential deadlock)",
             Problem::LockMisuse(misuse) => locks::title(misuse.kind),
             // ThreadSanitizer has no such report.
@@ -49,11 +47,18 @@ impl Renderer {
     }
 
     fn tsan_threads(&self, page: &mut Page, finding: &Finding) {
-        // In the order in which the report names them.
-        let mut numbers: Vec<_> = finding.operations().iter().map(|side| side.0).collect();
-        numbers.extend(finding.threads.iter().map(|thread| thread.number));
+        let (mut numbers, memory) = match &finding.problem {
+            Problem::Race(race) => (
+                race.accesses().map(|it| it.thread).into(),
+                race::location(race),
+            ),
+            Problem::LockCycle(steps) => (steps.iter().map(|step| step.thread).collect(), None),
+            Problem::LockMisuse(misuse) => (Vec::new(), locks::location(misuse)),
+            Problem::Halt(_) => return,
+        };
+        numbers.extend(memory.and_then(Memory::owner));
         let mut told = std::collections::BTreeSet::new();
-        numbers.retain(|&number| told.insert(number) && finding.involves(number));
+        numbers.retain(|&number| told.insert(number));
         for thread in numbers.into_iter().filter_map(|n| finding.thread(n)) {
             let Some((parent, stack)) = &thread.spawned else {
                 continue;
@@ -65,9 +70,10 @@ impl Renderer {
                 "running"
             };
             let line = format!(
-                "  Thread T{}{} (tid=0, {state}) created by {} at:",
+                "  Thread T{}{} (tid={}, {state}) created by {} at:",
                 thread.number,
                 name.unwrap_or_default(),
+                thread.system_id,
                 who(*parent)
             );
             page.put(Style::Place, &line).end();

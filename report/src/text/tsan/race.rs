@@ -1,22 +1,49 @@
 //! Races in TSan's layout.
 
+use std::ops::Range;
+
 use super::locks::mutex;
 use super::{pointer, who};
-use crate::finding::{Access, Finding, Memory, Race};
+use crate::finding::{Access, External, Finding, Memory, Race};
 use crate::frame::file_name;
 use crate::raw::AccessKind;
 use crate::text::Renderer;
 use crate::text::page::{Page, Style};
 
-pub(super) fn title(race: &Race) -> &str {
-    match (race.is_use_after_free(), race.is_on_vptr(), &race.external) {
+/// TSan's shadow memory knows an access by its part in one word.
+const WORD: u64 = 8;
+
+pub(super) fn title(race: &Race) -> String {
+    let is_on_vptr = matches!(
+        race.current.kind,
+        AccessKind::VptrRead | AccessKind::VptrWrite
+    );
+    let title = match (race.is_use_after_free(), is_on_vptr, &race.external) {
         (true, true, _) => "heap-use-after-free (virtual call vs free)",
         (true, false, _) => "heap-use-after-free",
         (false, true, _) => "data race on vptr (ctor/dtor vs virtual call)",
-        (false, false, Some(external)) => {
-            (external.header.as_deref()).unwrap_or("race on external object")
+        (false, false, Some(External { object, header })) => {
+            return header
+                .clone()
+                .unwrap_or_else(|| format!("race on {object}"));
         }
         (false, false, None) => "data race",
+    };
+    title.to_owned()
+}
+
+/// What the race is on, if the report tells: TSan forgets a block when it is freed.
+pub(super) fn location(race: &Race) -> Option<&Memory> {
+    (!race.has(&[AccessKind::Free])).then_some(&race.memory)
+}
+
+/// The bytes of an access in the word of the race. Blocks are allocated and freed by whole words.
+fn part(race: &Race, access: &Access) -> Range<u64> {
+    let word = race.address / WORD * WORD;
+    let is_block = matches!(access.kind, AccessKind::Allocate | AccessKind::Free);
+    match access.size.filter(|_| !is_block) {
+        Some(size) => access.address.max(word)..(access.address + size as u64).min(word + WORD),
+        None => word..word + WORD,
     }
 }
 
@@ -28,7 +55,7 @@ impl Renderer {
                 true => deed.insert_str(0, "Previous "),
                 false => deed[..1].make_ascii_uppercase(),
             }
-            let (address, thread) = (pointer(race.address), who(access.thread));
+            let (address, thread) = (pointer(part(race, access).start), who(access.thread));
             let line = format!(
                 "  {deed} at {address} by {thread}{}:",
                 mutexes(finding, access)
@@ -36,13 +63,23 @@ impl Renderer {
             page.put(Style::Gutter, &line).end();
             self.tsan_stack(page, &access.stack);
         }
-        self.tsan_location(page, race);
+        let object = race.external.as_ref().map(|external| &*external.object);
+        if let Some(memory) = location(race) {
+            self.tsan_location(page, memory, race.address, object);
+        }
         self.tsan_mutexes(page, finding);
     }
 
-    fn tsan_location(&self, page: &mut Page, race: &Race) {
-        let start = |offset: &u64| pointer(race.address.wrapping_sub(*offset));
-        let location = match &race.memory {
+    /// `object` is a library's name for what is at the address.
+    pub(super) fn tsan_location(
+        &self,
+        page: &mut Page,
+        memory: &Memory,
+        address: u64,
+        object: Option<&str>,
+    ) {
+        let start = |offset: &u64| pointer(address.wrapping_sub(*offset));
+        let location = match memory {
             Memory::Global {
                 name,
                 module,
@@ -60,8 +97,7 @@ impl Renderer {
                 thread,
                 ..
             } => {
-                let external = race.external.as_ref();
-                let object = external.map_or("heap block", |external| &external.object);
+                let object = object.unwrap_or("heap block");
                 let (start, thread) = (start(offset), who(*thread));
                 format!("{object} of size {size} at {start} allocated by {thread}:")
             }
@@ -71,7 +107,7 @@ impl Renderer {
         };
         page.put(Style::Warning, &format!("  Location is {location}"))
             .end();
-        match &race.memory {
+        match memory {
             Memory::Heap { stack, .. } => self.tsan_stack(page, stack),
             _ => {
                 page.end();
@@ -93,8 +129,7 @@ fn deed(race: &Race, access: &Access) -> String {
         AtomicRead => "atomic read",
         AtomicWrite => "atomic write",
     };
-    // TSan gives a range a word at a time.
-    format!("{verb} of size {}", access.size.unwrap_or(8))
+    format!("{verb} of size {}", part(race, access).count())
 }
 
 fn mutexes(finding: &Finding, access: &Access) -> String {
