@@ -64,7 +64,7 @@ const OPTIONS: &[Foreign] = &[
 /// TSan skips white space, takes nothing as 0, and stops at the largest number.
 fn lenient_number(value: &str) -> Option<i64> {
     let digits = value.trim_ascii_start();
-    match digits.parse::<i64>().map_err(|error| error.kind().clone()) {
+    match digits.parse::<i64>().as_ref().map_err(|error| error.kind()) {
         Err(IntErrorKind::PosOverflow) => Some(i64::MAX),
         Err(IntErrorKind::NegOverflow) => Some(i64::MIN),
         _ if value.is_empty() => Some(0),

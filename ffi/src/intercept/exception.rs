@@ -11,15 +11,13 @@ use racewatch_abi::entry::FRAME_ADDRESS;
 use crate::context::{self, with_thread};
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: extern "C" fn(usize, &mut Walk) -> c_int, walk: &mut Walk)
-    -> c_int;
+    fn _Unwind_Backtrace(visit: extern "C" fn(usize, usize) -> c_int, argument: usize) -> c_int;
     fn _Unwind_GetCFA(frame: usize) -> usize;
     fn _Unwind_GetIP(frame: usize) -> usize;
     fn _Unwind_GetRegionStart(frame: usize) -> usize;
 }
 
 /// A walk from the unwinder out to the frame of a landing pad.
-#[repr(C)]
 struct Walk {
     landing: usize,
     /// Whether each of the last two frames, the inner one first, was `_Unwind_Resume`.
@@ -30,8 +28,10 @@ struct Walk {
 ///
 /// A function that resumes the unwinding has popped itself. In a recursion the entry then on top
 /// has the same return address, and must stay.
-extern "C" fn leave(frame: usize, walk: &mut Walk) -> c_int {
+extern "C" fn leave(frame: usize, walk: usize) -> c_int {
     const STOP: c_int = 4;
+    // SAFETY: `land` has passed its own, and waits for the walk's end.
+    let walk = unsafe { &mut *std::ptr::with_exposed_provenance_mut::<Walk>(walk) };
     // SAFETY: the unwinder passes a frame.
     let [function, pc, place] =
         [_Unwind_GetRegionStart, _Unwind_GetIP, _Unwind_GetCFA].map(|get| unsafe { get(frame) });
@@ -59,7 +59,8 @@ unsafe extern "C" fn land(frame: usize, pad: usize) {
     // SAFETY: the frame is the unwinder's, and that is the function's type.
     unsafe {
         let (landing, resumes) = (_Unwind_GetCFA(frame), [false; 2]);
-        _Unwind_Backtrace(leave, &mut Walk { landing, resumes });
+        let mut walk = Walk { landing, resumes };
+        _Unwind_Backtrace(leave, (&raw mut walk).expose_provenance());
         std::mem::transmute::<*mut libc::c_void, SetIp>(next!(_Unwind_SetIP).get())(frame, pad);
     }
 }
