@@ -3,6 +3,7 @@
 use crate::console::Console;
 use anyhow::{Context, Result};
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{self, Path, PathBuf};
@@ -113,6 +114,12 @@ impl Tools {
     pub fn file(&self, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
         let path = self.directory().join(name);
         provide(&path, bytes).map(|_| path)
+    }
+
+    /// Whether this cache has not been asked about `text` before.
+    pub fn is_first_time(&self, text: &str) -> io::Result<bool> {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+        provide(&self.directory().join(format!("told/{hash:016x}")), b"")
     }
 
     /// Makes `name` a link to this executable, and gives its path.

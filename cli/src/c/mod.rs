@@ -85,7 +85,7 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
     if family == Family::Gcc {
         choice.allow_gcc()?;
     } else if job.step != Step::Preprocess {
-        if let Some(status) = clang::compile(&command, &kept, choice)? {
+        if let Some(status) = clang::compile(&command, &kept, choice, &tools)? {
             return Ok(status);
         }
     }

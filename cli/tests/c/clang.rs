@@ -42,7 +42,10 @@ fn a_clang_without_libllvm_instruments_the_code_itself() {
         project.script("static-clang", script);
         let line = "RACEWATCH_CC=./static-clang racewatch cc main.c store.c";
         project.sh(line).refused("has no libLLVM");
-        project.build(&format!("RACEWATCH_C_PASS=auto {line}"));
+        let line = format!("RACEWATCH_CACHE_DIR=cache RACEWATCH_C_PASS=auto {line}");
+        let first = project.sh(&format!("rm -rf cache; {line}"));
+        first.exits(0).says("has no libLLVM").says("`fetch_max`");
+        project.build(&line);
         project.check_c("./a.out");
     });
 }
@@ -169,13 +172,14 @@ fn what_tsans_pass_overlooks_is_checked() {
         ] {
             let function = format!("void store(int *place, int value) {{\n{store}\n}}");
             project.file("store.c", &function);
-            for lto in ["", "-flto", "-flto=thin -fwhole-program-vtables"] {
+            for flags in ["-MJ entry", "-flto", "-flto=thin -fwhole-program-vtables"] {
                 project.build(&format!(
-                    "racewatch cc -O1 -fno-strict-aliasing {lto} -c main.c store.c
+                    "racewatch cc -O1 -fno-strict-aliasing {flags} -c main.c store.c
                      racewatch cc main.o store.o"
                 ));
                 project.check_c("./a.out");
             }
+            assert!(project.read("entry").contains("store.c"));
         }
     });
 }

@@ -12,7 +12,7 @@ use crate::tools::Tools;
 use anyhow::{Context, Result, bail};
 use plan::{Plan, Task};
 use racewatch_abi::options::Color;
-use racewatch_instrument::{ClangPass, Compilation, response};
+use racewatch_instrument::{ClangPass, Compilation, NoPass, response};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -52,31 +52,44 @@ impl Choice {
 
 /// Does the work of `driver`, which has our flags, for `words`, and gives its exit status. Gives
 /// nothing, and has done nothing, if the work is left to the driver.
-pub fn compile(driver: &Command, words: &[OsString], choice: Choice) -> Result<Option<i32>> {
-    // The driver itself writes the entry of a compilation database, but not in a dry run.
-    let needs_driver = |word: &str| {
-        matches!(word, "-###" | "-fdriver-only" | "-gen-cdb-fragment-path")
-            || word.starts_with("-MJ")
+pub fn compile(
+    driver: &Command,
+    words: &[OsString],
+    choice: Choice,
+    tools: &Tools,
+) -> Result<Option<i32>> {
+    let has = |starts: &[&str]| {
+        let mut texts = words.iter().filter_map(|word| word.to_str());
+        texts.any(|word| starts.iter().any(|start| word.starts_with(start)))
     };
-    let mut texts = words.iter().filter_map(|word| word.to_str());
-    if choice == Choice::Compiler || texts.any(needs_driver) {
+    if choice == Choice::Compiler || has(&["-###", "-fdriver-only"]) {
         return Ok(None);
     }
     let directory = tempfile::tempdir()?;
-    let Some(mut plan) = ask(driver, words, directory.path())? else {
+    let Some(listing) = ask(driver, "-###", words, directory.path())? else {
         return Ok(None);
     };
-    if !words.iter().any(|word| word == "-emit-llvm") {
+    let mut plan = Plan::read(&listing);
+    if !has(&["-emit-llvm"]) {
         plan.tasks.iter_mut().for_each(Task::leave_out_lto);
     }
     let Some(first) = plan.tasks.iter().find(|task| task.compilation().is_some()) else {
         return Ok(None);
     };
-    let pass = match ClangPass::load(first.program(), &Tools::for_c()?.module_cache()) {
+    let pass = match ClangPass::load(first.program(), &tools.module_cache()) {
         Ok(pass) => pass,
-        Err(_) if choice == Choice::Auto => return Ok(None),
-        Err(error) => bail!("{VARIABLE}=racewatch cannot be had: {error}"),
+        Err(reason) if choice == Choice::Auto => {
+            tell_of_fallback(&reason, tools)?;
+            return Ok(None);
+        }
+        Err(reason) => bail!("{VARIABLE}=racewatch cannot be had: {reason}"),
     };
+    // The driver itself writes the entry of a compilation database, but not in a dry run.
+    if has(&["-MJ", "-gen-cdb-fragment-path"])
+        && ask(driver, "-fdriver-only", words, directory.path())?.is_none()
+    {
+        return Ok(None);
+    }
     let runner = Runner {
         pass,
         directory: directory.path().to_owned(),
@@ -85,11 +98,28 @@ pub fn compile(driver: &Command, words: &[OsString], choice: Choice) -> Result<O
     runner.run(&plan).map(Some)
 }
 
-/// Has the driver list its commands, with its temporary files in `directory`. If it fails, it will
-/// say why when it is run in earnest.
-fn ask(driver: &Command, words: &[OsString], directory: &Path) -> Result<Option<Plan>> {
+/// A clang that never had a libLLVM is told of once for each cache, and not for each file.
+fn tell_of_fallback(reason: &NoPass, tools: &Tools) -> Result<()> {
+    let text = format!(
+        "racewatch: {reason}; clang adds the checks itself, and leaves out atomic `fetch_max` and \
+         `fetch_min`, 32-byte vectors and `long double`"
+    );
+    if matches!(reason, NoPass::Unfit(_)) || tools.is_first_time(&text)? {
+        Console::new(Color::Auto, false).warning(&text);
+    }
+    Ok(())
+}
+
+/// Runs the driver alone, in `mode`, with its temporary files in `directory`, and gives what it
+/// says. If it fails, it will say why when it is run in earnest.
+fn ask(
+    driver: &Command,
+    mode: &str,
+    words: &[OsString],
+    directory: &Path,
+) -> Result<Option<Vec<u8>>> {
     let mut command = Command::new(driver.get_program());
-    command.args(driver.get_args()).arg("-###");
+    command.args(driver.get_args()).arg(mode);
     // The driver would decide this by looking at our pipe. The user's own flag comes later.
     if Console::new(Color::Auto, false).is_colored() {
         command.arg("-fcolor-diagnostics");
@@ -98,7 +128,7 @@ fn ask(driver: &Command, words: &[OsString], directory: &Path) -> Result<Option<
     command.env(super::INSIDE, "1").env("TMPDIR", directory);
     let output = command.stdin(Stdio::null()).output().ok();
     let output = output.filter(|output| output.status.success());
-    Ok(output.map(|output| Plan::read(&output.stderr)))
+    Ok(output.map(|output| output.stderr))
 }
 
 struct Runner {
