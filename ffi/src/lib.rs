@@ -2,27 +2,17 @@
 //!
 //! This crate owns the process's one detector. Its rules:
 //!
-//! - Everything that allocates or locks runs inside [`context::with_thread`] or
-//!   [`context::with_runtime`]. Those keep out re-entry, from our own calls of libc and from signal
+//! - Everything that allocates or locks runs inside [`runtime::context::with_thread`] or
+//!   [`runtime::context::with_runtime`]. Those keep out re-entry, from our own calls of libc and from signal
 //!   handlers, and hold off `fork`.
 //! - A libc function that may block is called outside them.
 //! - `errno` stays as the program or the real function left it.
 //! - A panic is our own failure, and ends the process with status 70.
 
 #[macro_use]
-mod export;
-#[macro_use]
-mod overrides;
+mod sys;
 
-mod allocator;
-mod atomic;
-mod context;
-mod entry;
+mod exports;
 mod findings;
-mod gate;
-mod global_allocator;
-mod intercept;
-mod process;
-mod search;
-mod settings;
-mod tsan;
+mod runtime;
+mod turns;

@@ -7,12 +7,12 @@ use racewatch_report::Reporter;
 use racewatch_rt::SpinLock;
 
 use super::with_reporter;
-use crate::context::with_runtime;
-use crate::process::{Runtime, runtime};
+use crate::runtime::context::with_runtime;
+use crate::runtime::process::{Runtime, runtime};
 
 /// Runs `work` inside the runtime, where the thread of a hook is already.
 pub fn inside<R>(work: impl FnOnce(&'static Runtime) -> R) -> Option<R> {
-    match crate::context::current().is_busy() {
+    match crate::runtime::context::current().is_busy() {
         true => runtime().map(work),
         false => with_runtime(work),
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::answer::inside;
 use super::locate::module_of;
-use crate::process::{keeping_errno, last_words};
+use crate::runtime::process::{keeping_errno, last_words};
 
 /// Starts a `.sancov` file whose offsets have 64 bits.
 const MAGIC: usize = 0xC0BF_FFFF_FFFF_FF64;

@@ -63,12 +63,12 @@ extern "C" fn on_crash(signal: c_int, info: *mut siginfo_t, machine: *mut c_void
             return;
         }
     }
-    crate::search::crashed(signal, machine);
+    crate::turns::crashed(signal, machine);
     if super::conclude() {
-        crate::process::last_words(format_args!(
+        crate::runtime::process::last_words(format_args!(
             "racewatch: the program crashed with signal {signal} after a finding"
         ));
-        crate::process::exit(super::exit_status());
+        crate::runtime::process::exit(super::exit_status());
     }
     let default = libc::sigaction {
         sa_sigaction: SIG_DFL,

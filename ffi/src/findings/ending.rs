@@ -8,8 +8,8 @@ use std::{fs, mem, ptr};
 use racewatch_abi::options::Options;
 
 use super::{hooks, sum_up};
-use crate::context::with_runtime;
-use crate::process;
+use crate::runtime::context::with_runtime;
+use crate::runtime::process;
 
 /// The program's function to call before a finding ends it, or 0.
 static CALLBACK: AtomicUsize = AtomicUsize::new(0);
@@ -76,7 +76,7 @@ pub fn watch_exit() {
         decided().inspect(|options| die(options));
     }
     extern "C" fn at_exit(_: *mut c_void) {
-        if !crate::search::process::before_exit() {
+        if !crate::turns::process::before_exit() {
             linger();
         }
         if let Some(options) = decided() {

@@ -8,7 +8,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use racewatch_report::raw::Report;
 
 use super::with_own_reporter;
-use crate::overrides::{self, Text};
+use crate::sys::overrides::{self, Text};
 
 /// The program's hook, or else a library's, which our default hides.
 macro_rules! anywhere {

@@ -20,9 +20,9 @@ use racewatch_abi::options::Options;
 use racewatch_report::raw::Report;
 use racewatch_report::{Reporter, Suppressions, Verdict};
 
-use crate::context::with_runtime;
-use crate::intercept::cancel;
-use crate::process::{self, Runtime, keeping_errno, runtime};
+use crate::exports::intercept::cancel;
+use crate::runtime::context::with_runtime;
+use crate::runtime::process::{self, Runtime, keeping_errno, runtime};
 pub use crash::watch as watch_crashes;
 pub use ending::watch_exit;
 use stack::Stack;
@@ -67,7 +67,7 @@ pub fn publish_quietly(finding: racewatch_report::Finding) {
 pub fn submit(mut reports: Vec<Report>) {
     let Some(runtime) = runtime() else { return };
     reports.retain(|report| !dead_stack::explains(&runtime.detector, report));
-    let reports = crate::search::take_reports(reports);
+    let reports = crate::turns::take_reports(reports);
     if reports.is_empty() {
         return;
     }

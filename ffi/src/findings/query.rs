@@ -10,8 +10,8 @@ use racewatch_report::raw::{
 
 use super::answer::{Out, inside, lasting};
 use super::locate::Region;
-use crate::process::runtime;
-use crate::tsan::external;
+use crate::exports::tsan::external;
+use crate::runtime::process::runtime;
 
 thread_local! {
     static CURRENT: Cell<*const Report> = const { Cell::new(ptr::null()) };

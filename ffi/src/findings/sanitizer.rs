@@ -8,8 +8,8 @@ use racewatch_report::raw::Stack;
 
 use super::answer::{ask, lasting};
 use super::{ending, with_reporter};
-use crate::context::with_runtime;
-use crate::process::keeping_errno;
+use crate::runtime::context::with_runtime;
+use crate::runtime::process::keeping_errno;
 
 const MAX_FRAMES: usize = 256;
 

@@ -1,0 +1,60 @@
+//! `setjmp` and `longjmp`: the frames that a jump leaves are taken off the call stack.
+//!
+//! The depth travels in the buffer itself, so it needs no table and survives a copy of the buffer.
+
+use std::ffi::{c_int, c_void};
+
+use crate::runtime::context;
+
+/// The padding after `__mask_was_saved`, which the short buffer of `pthread_cleanup_push` has too.
+const DEPTH_OFFSET: usize = 68;
+
+fn depth_in(buffer: *mut u8) -> *mut u32 {
+    buffer.wrapping_add(DEPTH_OFFSET).cast()
+}
+
+/// libc must see the caller's own stack and registers, so each symbol ends in a jump to it.
+macro_rules! saving {
+    ($($name:ident)+) => {$(
+        symbol!("weak", concat!("__racewatch_libc_", stringify!($name)), [
+            "sub rsp, 24",
+            ".cfi_adjust_cfa_offset 24",
+            "mov [rsp], rdi", "mov [rsp + 8], rsi",
+            "call {0}",
+            "mov rdi, [rsp]", "mov rsi, [rsp + 8]",
+            "add rsp, 24",
+            ".cfi_adjust_cfa_offset -24",
+            "jmp rax",
+        ], sym $name);
+
+        unsafe extern "C" fn $name(buffer: *mut u8) -> *mut c_void {
+            let depth = context::current().state.depth.get();
+            // SAFETY: the program vouches for the buffer.
+            unsafe { depth_in(buffer).write(depth as u32) };
+            next!($name).get()
+        }
+    )+};
+}
+
+saving!(setjmp _setjmp __sigsetjmp);
+
+fn restore(buffer: *mut u8) {
+    let state = &context::current().state;
+    // SAFETY: the program vouches for the buffer.
+    let depth = unsafe { depth_in(buffer).read() } as usize;
+    // It is rubbish if the buffer was filled past us. Coroutines do jump to greater depths.
+    if depth <= state.capacity.get() {
+        state.depth.set(depth);
+    }
+}
+
+macro_rules! jumping {
+    ($($name:ident)+) => { intercept! {$(
+        fn $name(buffer: *mut u8, value: c_int) = |real, _| {
+            restore(buffer);
+            real(buffer, value)
+        };
+    )+} };
+}
+
+jumping!(longjmp _longjmp siglongjmp __longjmp_chk);

@@ -1,0 +1,221 @@
+//! The functions of libatomic, which compilers call for atomics that the processor may lack.
+
+use racewatch_abi::atomic::{Descriptor, Order, Update};
+use racewatch_rt::{Effect, SpinLock};
+
+use crate::exports::atomic::{self, compute};
+use crate::exports::tsan::atomic::{Value, exchange, load, order, store, update};
+use crate::runtime::context::{with_runtime, with_thread};
+use crate::sys::plain;
+use crate::sys::symbol::Caller;
+
+/// The most that the detector takes as one atomic. Of a larger object it sees the start.
+const WIDEST: usize = 16;
+
+/// Returns the new value.
+unsafe extern "C" fn update_new<T: Value, const UPDATE: usize>(
+    address: *mut u8,
+    operand: T,
+    order: u32,
+    caller: Caller,
+) -> T {
+    // SAFETY: the program vouches for the location.
+    let old = unsafe { update::<T, UPDATE>(address, operand, order, caller) };
+    T::cut(compute(
+        Update::ALL[UPDATE],
+        old.into(),
+        operand.into(),
+        size_of::<T>() as u8,
+    ))
+}
+
+unsafe extern "C" fn test_and_set(address: *mut u8, order: u32, caller: Caller) -> bool {
+    // SAFETY: the program vouches for the location, of which the first byte counts.
+    unsafe { update::<u8, { Update::Swap as usize }>(address, 1, order, caller) != 0 }
+}
+
+macro_rules! sized {
+    ($($size:literal $type:ty),+) => {$(
+        sized!(@ $size, "load" load::<$type>, "store" store::<$type>,
+            "exchange" update::<$type, { Update::Swap as usize }>,
+            "compare_exchange" exchange::<$type, false>, "test_and_set" test_and_set);
+        sized!(@updates $size $type, "add" Add, "sub" Sub, "and" And, "or" Or, "xor" Xor, "nand" Nand);
+    )+};
+    (@updates $size:literal $type:ty, $($name:literal $update:ident),+) => {$(
+        export!("weak", concat!("__racewatch_libc___atomic_fetch_", $name, "_", $size),
+            update::<$type, { Update::$update as usize }>);
+        export!("weak", concat!("__racewatch_libc___atomic_", $name, "_fetch_", $size),
+            update_new::<$type, { Update::$update as usize }>);
+    )+};
+    (@ $size:literal, $($name:literal $function:path),+) => {$(
+        export!("weak", concat!("__racewatch_libc___atomic_", $name, "_", $size), $function);
+    )+};
+}
+
+sized!(1 u8, 2 u16, 4 u32, 8 u64, 16 u128);
+
+/// An atomic of any size and alignment.
+#[derive(Clone, Copy)]
+struct Object {
+    address: usize,
+    size: usize,
+}
+
+/// Guards all objects that the processor cannot handle. It is taken inside the runtime only.
+static LARGE: SpinLock<()> = SpinLock::new(());
+
+fn copy(to: usize, from: usize, size: usize) {
+    // SAFETY: the program vouches for its values, and ours are large enough.
+    unsafe { plain::memmove()(to, from, size) };
+}
+
+fn swap(left: usize, right: usize, size: usize) {
+    // SAFETY: the program vouches for the object and the value, which are apart.
+    unsafe { std::ptr::swap_nonoverlapping(left as *mut u8, right as *mut u8, size) };
+}
+
+impl Object {
+    /// Whether compiled code may use atomic instructions on it, so that we must.
+    fn is_native(self) -> bool {
+        self.size.is_power_of_two() && self.size <= WIDEST && self.address % self.size == 0
+    }
+
+    fn describe(self, number: u32) -> Descriptor {
+        Descriptor::new(self.size as u8, order(number))
+    }
+
+    fn get(self, value: usize) -> u128 {
+        let mut wide = 0;
+        copy((&raw mut wide).expose_provenance(), value, self.size);
+        wide
+    }
+
+    fn put(self, value: usize, wide: u128) {
+        copy(value, (&raw const wide).expose_provenance(), self.size);
+    }
+
+    fn locked(self, caller: Caller, operation: impl Fn() -> Effect) -> Effect {
+        let locked = || {
+            let _guard = LARGE.lock();
+            let effect = operation();
+            (effect, effect)
+        };
+        with_thread(|thread| {
+            thread.atomic(self.address, self.size.min(WIDEST), caller.pc(), locked)
+        })
+        .or_else(|| with_runtime(|_| locked().0))
+        .unwrap_or_else(|| locked().0)
+    }
+}
+
+export!("weak", "__racewatch_libc___atomic_load", load_any);
+export!("weak", "__racewatch_libc___atomic_store", store_any);
+export!("weak", "__racewatch_libc___atomic_exchange", exchange_any);
+export!(
+    "weak",
+    "__racewatch_libc___atomic_compare_exchange",
+    compare_exchange_any
+);
+export!(
+    "weak",
+    "__racewatch_libc___atomic_is_lock_free",
+    is_lock_free
+);
+
+unsafe extern "C" fn load_any(size: usize, address: usize, to: usize, number: u32, caller: Caller) {
+    let object = Object { address, size };
+    if object.is_native() {
+        // SAFETY: the program vouches for the location.
+        let value = unsafe { atomic::load(address as _, object.describe(number).encode(), caller) };
+        return object.put(to, value);
+    }
+    object.locked(caller, || {
+        copy(to, address, size);
+        Effect::Load(order(number))
+    });
+}
+
+unsafe extern "C" fn store_any(
+    size: usize,
+    address: usize,
+    new: usize,
+    number: u32,
+    caller: Caller,
+) {
+    let object = Object { address, size };
+    if object.is_native() {
+        let descriptor = object.describe(number).encode();
+        // SAFETY: the program vouches for the location.
+        return unsafe { atomic::store(address as _, descriptor, object.get(new), caller) };
+    }
+    object.locked(caller, || {
+        copy(address, new, size);
+        Effect::Store(order(number))
+    });
+}
+
+unsafe extern "C" fn exchange_any(
+    size: usize,
+    address: usize,
+    new: usize,
+    old: usize,
+    number: u32,
+    caller: Caller,
+) {
+    let object = Object { address, size };
+    if object.is_native() {
+        let descriptor = object.describe(number).encode();
+        // SAFETY: the program vouches for the location.
+        let value = unsafe { atomic::update(address as _, descriptor, object.get(new), caller) };
+        return object.put(old, value);
+    }
+    // The two values may be one.
+    copy(old, new, size);
+    object.locked(caller, || {
+        swap(address, old, size);
+        Effect::Update(order(number))
+    });
+}
+
+unsafe extern "C" fn compare_exchange_any(
+    size: usize,
+    address: usize,
+    expected: usize,
+    new: usize,
+    success: u32,
+    failure: u32,
+    caller: Caller,
+) -> bool {
+    let (object, failure): (_, Order) = (Object { address, size }, order(failure));
+    if object.is_native() {
+        let descriptor = Descriptor {
+            failure,
+            ..object.describe(success)
+        }
+        .encode();
+        let (wanted, new) = (object.get(expected), object.get(new));
+        // SAFETY: the program vouches for the location.
+        let old =
+            unsafe { atomic::compare_exchange(address as _, descriptor, wanted, new, caller) };
+        if old != wanted {
+            object.put(expected, old);
+        }
+        return old == wanted;
+    }
+    let effect = object.locked(caller, || {
+        // SAFETY: the program vouches for both.
+        if unsafe { plain::bcmp()(address, expected, size) } == 0 {
+            copy(address, new, size);
+            Effect::Update(order(success))
+        } else {
+            copy(expected, address, size);
+            Effect::Load(failure)
+        }
+    });
+    matches!(effect, Effect::Update(_))
+}
+
+/// A null address stands for the usual alignment. libatomic says no to 16 bytes.
+extern "C" fn is_lock_free(size: usize, address: usize) -> bool {
+    size == 0 || size < WIDEST && Object { address, size }.is_native()
+}

@@ -1,0 +1,222 @@
+//! Mutexes, spin locks and read-write locks, of POSIX and of C11.
+
+use std::ffi::c_int;
+
+use libc::{EINVAL, EOWNERDEAD, clockid_t, timespec};
+use racewatch_report::raw::Hold;
+use racewatch_rt::LockTraits;
+
+use crate::runtime::context::with_thread;
+use crate::turns::Limit;
+use crate::turns::sync::{self, Kind, for_c11};
+
+/// Where glibc keeps a mutex's kind, and the thread that holds a read-write lock for writing.
+const MUTEX_KIND: usize = 16;
+const RWLOCK_WRITER: usize = 24;
+const KIND_ROBUST: c_int = 16;
+const KIND_DESTROYED: c_int = -1;
+const THRD_ERROR: c_int = 2;
+
+/// One of libc's locks, which the program vouches for, as an operation means to hold it.
+#[derive(Clone, Copy)]
+pub struct Lock {
+    hold: Hold,
+    traits: LockTraits,
+    kind: Kind,
+    destroyed: bool,
+    pc: usize,
+}
+
+fn field(lock: usize, offset: usize) -> c_int {
+    // SAFETY: the program passed the lock to libc, which reads the field too.
+    unsafe { std::ptr::with_exposed_provenance::<c_int>(lock + offset).read_volatile() }
+}
+
+impl Lock {
+    fn new(lock: usize, kind: Kind, pc: usize) -> Self {
+        let exclusive = kind != Kind::Read;
+        Self {
+            kind,
+            hold: Hold { lock, exclusive },
+            traits: LockTraits {
+                native: true,
+                ..LockTraits::default()
+            },
+            destroyed: false,
+            pc,
+        }
+    }
+
+    /// C11's `mtx_t` is one too.
+    pub fn mutex(mutex: usize, pc: usize) -> Self {
+        let (mut lock, kind) = (Self::new(mutex, Kind::Mutex, pc), field(mutex, MUTEX_KIND));
+        lock.destroyed = kind == KIND_DESTROYED;
+        lock.traits.reentrant = kind & 3 == libc::PTHREAD_MUTEX_RECURSIVE;
+        lock.traits.checked = lock.traits.reentrant
+            || kind & 3 == libc::PTHREAD_MUTEX_ERRORCHECK
+            || kind & KIND_ROBUST != 0;
+        if lock.traits.checked {
+            lock.kind = Kind::CheckedMutex;
+        }
+        lock
+    }
+
+    /// What a search knows it by.
+    pub fn identity(self) -> (Kind, usize) {
+        (self.kind, self.hold.lock)
+    }
+
+    /// Takes the lock within `limit`: as a step of a search, or else by `take`.
+    fn obtain(self, limit: Limit, take: impl FnOnce() -> c_int) -> c_int {
+        sync::take(self.kind, self.hold.lock, limit, self.pc).unwrap_or_else(take)
+    }
+
+    fn until(self, time: *const timespec, take: impl FnOnce() -> c_int) -> c_int {
+        self.tried(self.obtain(Limit::At(time), take))
+    }
+
+    fn attempt(self, take: impl FnOnce() -> c_int) -> c_int {
+        sync::step(self.hold.lock, self.pc);
+        self.tried(take())
+    }
+
+    fn created(self, status: c_int) -> c_int {
+        if status == 0 {
+            with_thread(|thread| thread.create_lock(self.hold.lock, self.traits, self.pc));
+        }
+        status
+    }
+
+    fn destroy(self) {
+        with_thread(|thread| thread.destroy_lock(self.hold.lock, self.traits, self.pc));
+    }
+
+    /// A lock that is still held refuses to be destroyed, and lives on.
+    fn destroyed(self, status: c_int) -> c_int {
+        match status {
+            0 => self.destroy(),
+            libc::EBUSY if !self.traits.checked => {
+                with_thread(|thread| {
+                    thread.try_to_destroy_lock(self.hold.lock, self.traits, self.pc)
+                });
+            }
+            _ => {}
+        }
+        status
+    }
+
+    /// Waits for the lock without a limit.
+    fn wait(self, take: impl FnOnce() -> c_int) -> c_int {
+        self.want();
+        self.tried(self.obtain(Limit::None, take))
+    }
+
+    pub fn want(self) {
+        with_thread(|thread| thread.want_lock(self.hold, self.traits, self.pc));
+    }
+
+    /// An attempt that gives up cannot deadlock, and so is no part of the lock order.
+    fn tried(self, status: c_int) -> c_int {
+        match status {
+            0 | EOWNERDEAD => self.take(),
+            _ => self.check_valid(status),
+        }
+        status
+    }
+
+    pub fn take(self) {
+        with_thread(|thread| thread.take_lock(self.hold, self.traits, 1, self.pc));
+    }
+
+    fn check_valid(self, status: c_int) {
+        if self.destroyed && (status == EINVAL || status == THRD_ERROR) {
+            with_thread(|thread| thread.invalid_lock(self.hold.lock, self.pc));
+        }
+    }
+
+    pub fn give(self) {
+        with_thread(|thread| thread.give_lock(self.hold, self.traits, false, self.pc));
+    }
+
+    fn unlock(self, unlock: impl FnOnce() -> c_int) -> c_int {
+        let status = sync::give(self.kind, self.hold.lock, self.pc, || {
+            if !self.destroyed {
+                self.give();
+            }
+            unlock()
+        });
+        self.check_valid(status);
+        status
+    }
+}
+
+intercept! {
+    fn pthread_mutex_init(mutex: usize, attributes: usize) -> c_int = |real, pc| {
+        let status = real(mutex, attributes);
+        Lock::mutex(mutex, pc).created(status)
+    };
+    fn pthread_mutex_destroy(mutex: usize) -> c_int
+        = |real, pc| Lock::mutex(mutex, pc).destroyed(real(mutex));
+    fn pthread_mutex_lock(mutex: usize) -> c_int
+        = |real, pc| Lock::mutex(mutex, pc).wait(|| real(mutex));
+    fn pthread_mutex_trylock(mutex: usize) -> c_int
+        = |real, pc| Lock::mutex(mutex, pc).attempt(|| real(mutex));
+    fn pthread_mutex_timedlock(mutex: usize, time: *const timespec) -> c_int
+        = |real, pc| Lock::mutex(mutex, pc).until(time, || real(mutex, time));
+    fn pthread_mutex_clocklock(mutex: usize, clock: clockid_t, time: *const timespec) -> c_int
+        = |real, pc| Lock::mutex(mutex, pc).until(time, || real(mutex, clock, time));
+    fn pthread_mutex_unlock(mutex: usize) -> c_int
+        = |real, pc| Lock::mutex(mutex, pc).unlock(|| real(mutex));
+
+    fn mtx_init(mutex: usize, kind: c_int) -> c_int = |real, pc| {
+        let status = real(mutex, kind);
+        Lock::mutex(mutex, pc).created(status)
+    };
+    fn mtx_destroy(mutex: usize) = |real, pc| {
+        Lock::mutex(mutex, pc).destroy();
+        real(mutex)
+    };
+    fn mtx_lock(mutex: usize) -> c_int
+        = |real, pc| for_c11(Lock::mutex(mutex, pc).wait(|| real(mutex)));
+    fn mtx_trylock(mutex: usize) -> c_int
+        = |real, pc| Lock::mutex(mutex, pc).attempt(|| real(mutex));
+    fn mtx_timedlock(mutex: usize, time: *const timespec) -> c_int
+        = |real, pc| for_c11(Lock::mutex(mutex, pc).until(time, || real(mutex, time)));
+    fn mtx_unlock(mutex: usize) -> c_int = |real, pc| Lock::mutex(mutex, pc).unlock(|| real(mutex));
+
+    fn pthread_spin_init(lock: usize, shared: c_int) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Spin, pc).created(real(lock, shared));
+    fn pthread_spin_destroy(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Spin, pc).destroyed(real(lock));
+    fn pthread_spin_lock(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Spin, pc).wait(|| real(lock));
+    fn pthread_spin_trylock(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Spin, pc).attempt(|| real(lock));
+    fn pthread_spin_unlock(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Spin, pc).unlock(|| real(lock));
+
+    fn pthread_rwlock_init(lock: usize, attributes: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Write, pc).created(real(lock, attributes));
+    fn pthread_rwlock_destroy(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Write, pc).destroyed(real(lock));
+    fn pthread_rwlock_rdlock(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Read, pc).wait(|| real(lock));
+    fn pthread_rwlock_tryrdlock(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Read, pc).attempt(|| real(lock));
+    fn pthread_rwlock_timedrdlock(lock: usize, time: *const timespec) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Read, pc).until(time, || real(lock, time));
+    fn pthread_rwlock_clockrdlock(lock: usize, clock: clockid_t, time: *const timespec) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Read, pc).until(time, || real(lock, clock, time));
+    fn pthread_rwlock_wrlock(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Write, pc).wait(|| real(lock));
+    fn pthread_rwlock_trywrlock(lock: usize) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Write, pc).attempt(|| real(lock));
+    fn pthread_rwlock_timedwrlock(lock: usize, time: *const timespec) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Write, pc).until(time, || real(lock, time));
+    fn pthread_rwlock_clockwrlock(lock: usize, clock: clockid_t, time: *const timespec) -> c_int
+        = |real, pc| Lock::new(lock, Kind::Write, pc).until(time, || real(lock, clock, time));
+    fn pthread_rwlock_unlock(lock: usize) -> c_int = |real, pc| {
+        let kind = if field(lock, RWLOCK_WRITER) != 0 { Kind::Write } else { Kind::Read };
+        Lock::new(lock, kind, pc).unlock(|| real(lock))
+    };
+}

@@ -1,0 +1,243 @@
+//! The malloc family. The blocks are glibc's own.
+//!
+//! libc and the loader guard their own blocks with locks that we cannot see: one thread's `printf`
+//! allocates the buffer that another's `fclose` frees. So their allocations are no writes, and their
+//! frees are not checked. Reports still know the blocks, and a use after such a free is found.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use racewatch_rt::Ignore;
+
+use super::{loader, malloc_hooks, mmap};
+use crate::runtime::context::{with_runtime, with_thread};
+use crate::runtime::process::{keeping_errno, runtime};
+use crate::sys::module;
+
+// `dlsym` allocates, so these are reached by glibc's second names for them.
+unsafe extern "C" {
+    safe fn __libc_malloc(size: usize) -> *mut c_void;
+    safe fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
+    safe fn __libc_valloc(size: usize) -> *mut c_void;
+    fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
+    fn __libc_free(block: *mut c_void);
+}
+
+/// The size of glibc's header before a block, and the bit in it that says the block is a mapping.
+const HEADER: usize = 8;
+const IS_MAPPED: usize = 2;
+const PAGE: usize = 4096;
+/// Nearly the most to which glibc raises the size from which a block is a mapping of its own.
+const LARGEST_IN_HEAP: usize = 31 << 20;
+const LIBC: usize = 0;
+const LOADER: usize = 1;
+
+/// The addresses of libc and of the loader.
+static SYSTEM: OnceLock<[Range<usize>; 2]> = OnceLock::new();
+
+pub fn start() {
+    SYSTEM.get_or_init(|| [c"gnu_get_libc_version", c"__tls_get_addr"].map(module::defining));
+}
+
+/// A use after free of a mapping only faults. glibc keeps blocks in its heap, where such a use is
+/// found, up to the size of the largest mapping that has been freed.
+pub fn keep_large_blocks_in_heap() {
+    // SAFETY: the block is fresh.
+    keeping_errno(|| unsafe { __libc_free(__libc_malloc(LARGEST_IN_HEAP)) });
+}
+
+/// A call of one of the functions here.
+#[derive(Clone, Copy)]
+struct Call {
+    pc: usize,
+    caller: usize,
+}
+
+impl Call {
+    #[cold]
+    fn past_wrappers(self) -> Self {
+        let caller = malloc_hooks::past_wrappers(self.caller);
+        Self { caller, ..self }
+    }
+
+    #[inline(always)]
+    fn is_from(self, module: usize) -> bool {
+        SYSTEM
+            .get()
+            .is_some_and(|system| system[module].contains(&self.caller))
+    }
+
+    #[inline(always)]
+    fn is_internal(self) -> bool {
+        self.is_from(LIBC) || self.is_from(LOADER)
+    }
+}
+
+fn with_header(block: *mut c_void, size: usize) -> Range<usize> {
+    block.addr() - HEADER..block.addr() + size
+}
+
+#[inline(always)]
+fn allocated(block: *mut c_void, size: usize, call: Call) -> *mut c_void {
+    if block.is_null() {
+        return block;
+    }
+    match malloc_hooks::takes_part() {
+        true => allocated_with_hooks(block, size, call),
+        false => record(block, size, call),
+    }
+    block
+}
+
+#[cold]
+#[inline(never)]
+fn allocated_with_hooks(block: *mut c_void, size: usize, call: Call) {
+    record(block, size, call.past_wrappers());
+    malloc_hooks::after_malloc(block, size);
+}
+
+#[inline(always)]
+fn record(block: *mut c_void, size: usize, call: Call) {
+    crate::turns::reused(block.addr()..block.addr() + size);
+    let known = match call.is_internal() {
+        true => allocated_internally(block, size, call),
+        false => with_thread(|thread| thread.allocate(block.addr(), size, call.pc)),
+    };
+    if known.is_none() {
+        forget(with_header(block, size));
+    }
+}
+
+#[inline(never)]
+fn allocated_internally(block: *mut c_void, size: usize, call: Call) -> Option<()> {
+    if call.is_from(LOADER) {
+        loader::on_allocation();
+    }
+    with_thread(|thread| {
+        thread.begin_ignoring(Ignore::Accesses);
+        thread.allocate(block.addr(), size, call.pc);
+        thread.end_ignoring(Ignore::Accesses);
+    })
+}
+
+/// For a block that no thread is charged with, which must not inherit the fate of an earlier one.
+#[cold]
+fn forget(range: Range<usize>) {
+    // Inside the runtime only libc allocates like this, and never under the lock of a page.
+    if with_runtime(|runtime| runtime.detector.forget(range.clone())).is_none() {
+        runtime().inspect(|runtime| runtime.detector.forget(range));
+    }
+}
+
+fn block_size(block: *mut c_void) -> Option<usize> {
+    runtime()?.detector.block_size(block.addr())
+}
+
+/// Accounts for a block that is about to be freed: afterwards another thread may have it.
+#[inline(always)]
+fn freeing(block: *mut c_void, mut call: Call) {
+    if block.is_null() {
+        return;
+    }
+    if malloc_hooks::takes_part() {
+        malloc_hooks::before_free(block);
+        call = call.past_wrappers();
+    }
+    if call.is_internal() {
+        forget(block.addr()..block.addr() + block_size(block).unwrap_or(0));
+    }
+    with_thread(|thread| thread.free(block.addr(), call.pc));
+    // SAFETY: the program vouches that it is a block, and `free` reads the header too.
+    if unsafe { block.cast::<usize>().sub(1).read() } & IS_MAPPED != 0 {
+        // A use after free will fault, and code that we do not see may map the addresses next.
+        let mapping = with_header(block, block_size(block).unwrap_or(0));
+        forget(mapping.clone());
+        with_runtime(|_| mmap::give_back(mapping));
+    }
+}
+
+fn reallocate(old: *mut c_void, size: usize, call: Call) -> *mut c_void {
+    let old_size = (!old.is_null()).then(|| block_size(old)).flatten();
+    freeing(old, call);
+    // SAFETY: the program vouches for the block.
+    let new = unsafe { __libc_realloc(old, size) };
+    if let Some(old_size) = old_size.filter(|_| new.is_null() && size != 0) {
+        // It failed, and the old block lives on.
+        allocated(old, old_size, call);
+    }
+    allocated(new, size, call)
+}
+
+fn aligned(alignment: usize, size: usize) -> *mut c_void {
+    type Real = extern "C" fn(usize, usize) -> *mut c_void;
+    // SAFETY: that is its signature, and it takes any numbers.
+    unsafe {
+        std::mem::transmute::<*mut c_void, Real>(next!(__libc_memalign).get())(alignment, size)
+    }
+}
+
+intercept! {
+    fn malloc(size: usize) -> *mut c_void
+        = |_, pc, caller| allocated(__libc_malloc(size), size, Call { pc, caller });
+
+    fn calloc(count: usize, size: usize) -> *mut c_void = |_, pc, caller| {
+        allocated(__libc_calloc(count, size), count.wrapping_mul(size), Call { pc, caller })
+    };
+
+    fn memalign(alignment: usize, size: usize) -> *mut c_void = |_, pc, caller| {
+        allocated(aligned(alignment, size), size, Call { pc, caller })
+    };
+
+    fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void = |real, pc, caller| {
+        allocated(real(alignment, size), size, Call { pc, caller })
+    };
+
+    fn posix_memalign(result: *mut *mut c_void, alignment: usize, size: usize) -> c_int = |_, pc, caller| {
+        if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
+            return libc::EINVAL;
+        }
+        let block = keeping_errno(|| aligned(alignment, size));
+        allocated(block, size, Call { pc, caller });
+        if block.is_null() {
+            return libc::ENOMEM;
+        }
+        // SAFETY: the program vouches for the pointer.
+        unsafe { result.write(block) };
+        0
+    };
+
+    fn valloc(size: usize) -> *mut c_void
+        = |_, pc, caller| allocated(__libc_valloc(size), size, Call { pc, caller });
+
+    fn pvalloc(size: usize) -> *mut c_void = |real, pc, caller| {
+        allocated(real(size), size.wrapping_add(PAGE - 1) & !(PAGE - 1), Call { pc, caller })
+    };
+
+    fn realloc(block: *mut c_void, size: usize) -> *mut c_void
+        = |_, pc, caller| reallocate(block, size, Call { pc, caller });
+
+    // glibc's would make the call its own. The `realloc` may be the program's.
+    fn reallocarray(block: *mut c_void, count: usize, size: usize) -> *mut c_void = |real, _| {
+        match count.checked_mul(size) {
+            // SAFETY: the program vouches for the block.
+            Some(size) => unsafe { libc::realloc(block, size) },
+            None => real(block, count, size),
+        }
+    };
+
+    fn free(block: *mut c_void) = |_, pc, caller| {
+        if malloc_hooks::keeps(block) {
+            return;
+        }
+        freeing(block, Call { pc, caller });
+        // SAFETY: the program vouches for the block.
+        unsafe { __libc_free(block) }
+    };
+
+    // The bytes past the size that was asked for may still be marked as freed.
+    fn malloc_usable_size(block: *mut c_void) -> usize = |real, _| {
+        let asked = (!block.is_null()).then(|| block_size(block)).flatten();
+        asked.unwrap_or_else(|| real(block))
+    };
+}

@@ -1,0 +1,51 @@
+//! The libc functions that the runtime takes the place of, a file for each family.
+
+#[macro_use]
+mod variadic;
+
+mod assembly;
+mod atomic_wait;
+mod calendar;
+pub mod cancel;
+mod channel;
+mod cxx_barrier;
+mod descriptor;
+mod exception;
+mod exit;
+pub mod fork;
+mod format;
+mod forward;
+mod guard;
+mod jump;
+mod libatomic;
+mod loader;
+mod lock;
+mod malloc;
+mod malloc_hooks;
+mod memory;
+mod mmap;
+mod notify;
+mod once;
+mod operator;
+mod poll;
+pub mod ranges;
+mod results;
+pub mod signal;
+mod stdio;
+mod string;
+mod system_call;
+pub mod thread;
+mod thread_memory;
+mod ucontext;
+mod wait;
+
+/// Finds the functions that ours hide. There is one thread yet.
+pub fn start() {
+    crate::sys::plain::resolve();
+    malloc::start();
+    malloc::keep_large_blocks_in_heap();
+    loader::start();
+    operator::start();
+    crate::sys::symbol::look_up_all();
+    malloc_hooks::start();
+}

@@ -1,0 +1,32 @@
+//! Notifications that libc delivers on threads of its own (`SIGEV_THREAD`).
+//!
+//! We see neither who asked for such a thread nor its start. So every request happens before every
+//! such thread that starts later.
+
+use std::ffi::c_int;
+
+use racewatch_rt::{Release, SpinLock};
+
+use crate::runtime::context::{Thread, with_thread};
+
+static REQUESTS: SpinLock<Option<Release>> = SpinLock::new(None);
+
+pub fn acquire_requests(thread: &mut Thread) {
+    REQUESTS
+        .lock()
+        .as_ref()
+        .inspect(|past| thread.acquire(past));
+}
+
+fn request(real: impl FnOnce() -> c_int) -> c_int {
+    with_thread(|thread| thread.release(REQUESTS.lock().get_or_insert_default()));
+    real()
+}
+
+intercept! {
+    fn timer_settime@"GLIBC_2.3.3"(timer: usize, flags: c_int, new: usize, old: usize) -> c_int
+        = |real, _| request(|| real(timer, flags, new, old));
+    fn mq_notify(queue: c_int, event: usize) -> c_int = |real, _| request(|| real(queue, event));
+    fn aio_read(control: usize) -> c_int = |real, _| request(|| real(control));
+    fn aio_write(control: usize) -> c_int = |real, _| request(|| real(control));
+}

@@ -1,0 +1,91 @@
+//! One-time initialisation. An attempt that throws or is cancelled happens before the next.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::ptr;
+
+use crate::runtime::context::with_thread;
+use crate::turns::sync::{await_once, end_once};
+
+type Initialiser = unsafe extern "C" fn();
+
+/// The unwinder's flag for its second pass, and the answer that lets it go on.
+const CLEANUP_PHASE: c_int = 2;
+const CONTINUE_UNWIND: c_int = 8;
+
+/// The arguments of a call, whose routine takes none.
+#[derive(Clone, Copy)]
+struct Call {
+    flag: usize,
+    routine: Initialiser,
+    outer: *const Call,
+}
+
+thread_local! {
+    static INNERMOST: Cell<*const Call> = const { Cell::new(ptr::null()) };
+}
+
+fn innermost() -> Call {
+    // SAFETY: it is only asked for inside `once`, which holds the record.
+    unsafe { *INNERMOST.get() }
+}
+
+// The runtime has no landing pads, so this frame's personality routine learns of the unwinding.
+symbol!("globl", "racewatch_once_attempt", [
+    ".cfi_personality 0x1b, {1}",
+    "sub rsp, 8",
+    ".cfi_adjust_cfa_offset 8",
+    "call {0}",
+    "add rsp, 8",
+    ".cfi_adjust_cfa_offset -8",
+    "ret",
+], sym attempt, sym on_unwind);
+
+unsafe extern "C" {
+    fn racewatch_once_attempt();
+}
+
+unsafe extern "C" fn attempt() {
+    let Call { flag, routine, .. } = innermost();
+    with_thread(|thread| thread.acquire_at(flag));
+    // SAFETY: the program vouches for the routine.
+    unsafe { routine() };
+    with_thread(|thread| thread.release_at(flag));
+}
+
+extern "C" fn on_unwind(_version: c_int, actions: c_int) -> c_int {
+    if actions & CLEANUP_PHASE != 0 {
+        let Call { flag, outer, .. } = innermost();
+        with_thread(|thread| thread.release_at(flag));
+        INNERMOST.set(outer);
+        end_once(flag);
+    }
+    CONTINUE_UNWIND
+}
+
+fn once(flag: usize, routine: Initialiser, real: impl FnOnce(Initialiser)) {
+    let was_pending = await_once(flag, 0);
+    let outer = INNERMOST.get();
+    let call = Call {
+        flag,
+        routine,
+        outer,
+    };
+    INNERMOST.set(&call);
+    real(racewatch_once_attempt);
+    INNERMOST.set(outer);
+    if was_pending {
+        end_once(flag);
+    }
+    with_thread(|thread| thread.acquire_at(flag));
+}
+
+intercept! {
+    // glibc's cannot fail.
+    fn pthread_once(flag: usize, routine: Initialiser) -> c_int = |real, _| {
+        once(flag, routine, |routine| _ = real(flag, routine));
+        0
+    };
+    fn call_once(flag: usize, routine: Initialiser)
+        = |real, _| once(flag, routine, |routine| real(flag, routine));
+}

@@ -1,0 +1,336 @@
+//! The life of a thread: start, end and join.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use libc::{clockid_t, pthread_attr_t, pthread_t, timespec};
+use racewatch_report::raw::ThreadNumber;
+use racewatch_rt::{Backoff, Release, SpinLock};
+
+use super::signal::{PROGRAM_SIGNALS, swap_mask};
+use super::thread_memory::{make_room_by_default, program_thread_locals, with_room};
+use crate::runtime::context::{self, Thread, with_runtime, with_thread};
+use crate::runtime::process::{Runtime, keeping_errno, runtime};
+use crate::turns::{self, Limit, sync::for_c11};
+
+type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
+
+/// How often glibc runs the destructors of thread-specific data.
+const DESTRUCTOR_ROUNDS: usize = 4;
+/// The most of the main thread's stack that reports call so, if it has no limit.
+const MAIN_STACK_LIMIT: usize = 1 << 27;
+
+/// The threads that can be joined.
+static JOINABLE: SpinLock<BTreeMap<pthread_t, Arc<Joinable>>> = SpinLock::new(BTreeMap::new());
+/// Its destructor ends a thread; its value is the number of the round.
+static END_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+struct Joinable {
+    number: ThreadNumber,
+    /// Set when the thread ends.
+    past: OnceLock<Release>,
+}
+
+fn add_joinable(handle: pthread_t, number: ThreadNumber) {
+    let past = OnceLock::new();
+    JOINABLE
+        .lock()
+        .insert(handle, Arc::new(Joinable { number, past }));
+}
+
+struct Start {
+    routine: Routine,
+    argument: *mut c_void,
+    thread: SpinLock<Option<Thread>>,
+    /// The signals that the parent had blocked, and those that it blocks while it spawns.
+    masks: [u64; 2],
+    /// Until the parent has put it in `JOINABLE`, the thread must not detach itself or end.
+    released: AtomicBool,
+    ticket: SpinLock<turns::thread::Ticket>,
+}
+
+// SAFETY: the argument is only handed on, as the program asked.
+unsafe impl Send for Start {}
+// SAFETY: as above.
+unsafe impl Sync for Start {}
+
+unsafe extern "C" {
+    fn pthread_attr_getdetachstate(attributes: *const pthread_attr_t, state: *mut c_int) -> c_int;
+}
+
+pub fn start_main(runtime: &'static Runtime, stack_top: usize) {
+    let mut key = 0;
+    let mut limit = MaybeUninit::uninit();
+    // SAFETY: both calls fill in what they are given.
+    let limit = unsafe {
+        assert_eq!(libc::pthread_key_create(&mut key, Some(on_end)), 0);
+        assert_eq!(libc::getrlimit(libc::RLIMIT_STACK, limit.as_mut_ptr()), 0);
+        limit.assume_init().rlim_cur as usize
+    };
+    END_KEY.get_or_init(|| key);
+    make_room_by_default();
+    let mut thread = runtime.detector.attach();
+    let stack = stack_top - limit.min(MAIN_STACK_LIMIT)..stack_top;
+    thread.set_memory(stack, program_thread_locals());
+    // SAFETY: it has no preconditions.
+    add_joinable(unsafe { libc::pthread_self() }, thread.number());
+    begin(thread);
+}
+
+/// Starts to check a thread that did not come from our `pthread_create`, such as a timer's.
+pub fn start_foreign(runtime: &'static Runtime) {
+    let mut thread = runtime.detector.attach();
+    super::notify::acquire_requests(&mut thread);
+    start_other(runtime, thread);
+}
+
+fn start_other(runtime: &Runtime, mut thread: Thread) {
+    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only if they were filled in.
+    keeping_errno(|| unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    });
+    // glibc reuses the stacks of finished threads, with the thread-local variables at their top.
+    let (start, end) = (start.addr(), start.addr() + size);
+    runtime.detector.forget(start..end);
+    if !is_known_place(end) {
+        super::mmap::give_back(start..end);
+    }
+    turns::reused_as_stack(start..end);
+    thread.set_memory(start..end, program_thread_locals());
+    begin(thread);
+}
+
+/// Whether a recent stack ended here too, so that its shadow memory is about to be used again.
+fn is_known_place(end: usize) -> bool {
+    static ENDS: [AtomicUsize; 251] = [const { AtomicUsize::new(0) }; 251];
+    ENDS[end % ENDS.len()].swap(end, Ordering::Relaxed) == end
+}
+
+fn begin(mut thread: Thread) {
+    // SAFETY: it has no preconditions.
+    thread.set_system_id(unsafe { libc::gettid() } as u32);
+    context::current().begin(thread);
+    await_round(1);
+}
+
+fn await_round(round: usize) {
+    if let Some(&key) = END_KEY.get() {
+        // SAFETY: the key exists, and its value is never used as a pointer.
+        unsafe { libc::pthread_setspecific(key, std::ptr::without_provenance(round)) };
+    }
+}
+
+/// Waits for the last round, so that the program's own destructors are checked.
+extern "C" fn on_end(round: *mut c_void) {
+    if round.addr() < DESTRUCTOR_ROUNDS {
+        return await_round(round.addr() + 1);
+    }
+    turns::thread::before_end();
+    with_runtime(|_| {
+        let past = context::current().end()?.finish();
+        // SAFETY: it has no preconditions.
+        let end = JOINABLE
+            .lock()
+            .get(&unsafe { libc::pthread_self() })?
+            .clone();
+        end.past.set(past).ok()
+    });
+    turns::thread::end();
+}
+
+unsafe extern "C" fn run(start: *mut c_void) -> *mut c_void {
+    // SAFETY: `create` passed on one count of the `Arc`.
+    let start = unsafe { Arc::from_raw(start.cast::<Start>()) };
+    let (routine, argument, [inherited, spawning]) = (start.routine, start.argument, start.masks);
+    let mut backoff = Backoff::default();
+    while !start.released.load(Ordering::Acquire) {
+        backoff.wait();
+    }
+    let ticket = std::mem::take(&mut *start.ticket.lock());
+    ticket.redeem();
+    with_runtime(move |runtime| {
+        let thread = start.thread.lock().take();
+        start_other(runtime, thread.expect("a thread starts once"));
+    });
+    // Any other mask is from the thread's attributes.
+    if swap_mask(None) == spawning {
+        swap_mask(Some(&inherited));
+    }
+    // SAFETY: the program vouches for both. Nothing is left to drop if the routine unwinds.
+    unsafe { routine(argument) }
+}
+
+pub fn forget_joinable() {
+    JOINABLE.lock().clear();
+}
+
+/// Runs `wait`, which joins the thread if it returns 0.
+fn join(
+    (handle, result): (pthread_t, *mut c_void),
+    limit: Option<Limit>,
+    pc: usize,
+    wait: impl FnOnce() -> c_int,
+) -> c_int {
+    // Once it is joined, a new thread may have the same handle.
+    let end = with_runtime(|_| JOINABLE.lock().get(&handle).cloned()).flatten();
+    let status = turns::thread::join(handle, result.expose_provenance(), limit, pc);
+    let status = status.unwrap_or_else(wait);
+    if let Some(past) = end
+        .as_deref()
+        .and_then(|end| end.past.get())
+        .filter(|_| status == 0)
+    {
+        with_thread(|thread| thread.acquire(past));
+    }
+    with_runtime(move |_| {
+        let mut joinable = JOINABLE.lock();
+        let unchanged = Option::zip(joinable.get(&handle), end.as_ref());
+        if status == 0 && unchanged.is_some_and(|(now, before)| Arc::ptr_eq(now, before)) {
+            joinable.remove(&handle);
+        }
+    });
+    status
+}
+
+/// Lets `real` start a thread that runs `routine`. It returns 0 if it has.
+fn create(
+    handle: *const pthread_t,
+    joinable: bool,
+    (routine, argument): (Routine, *mut c_void),
+    pc: usize,
+    real: impl FnOnce(Routine, *mut c_void) -> c_int,
+) -> c_int {
+    turns::thread::before_spawn(pc);
+    // The new thread inherits the mask: no handler may run on it before it is checked.
+    let masks = [swap_mask(Some(&PROGRAM_SIGNALS)), swap_mask(None)];
+    let start = with_thread(|parent| {
+        let child = parent.spawn(pc);
+        let (number, thread, released) = (child.number(), SpinLock::new(Some(child)), false.into());
+        (
+            number,
+            Arc::new(Start {
+                routine,
+                argument,
+                thread,
+                masks,
+                released,
+                ticket: SpinLock::default(),
+            }),
+        )
+    });
+    let Some((number, start)) = start else {
+        swap_mask(Some(&masks[0]));
+        return real(routine, argument);
+    };
+    let theirs = Arc::into_raw(Arc::clone(&start));
+    let status = real(run, theirs.cast_mut().cast());
+    with_runtime(move |_| {
+        if status != 0 {
+            // SAFETY: no thread took this count.
+            unsafe { Arc::decrement_strong_count(theirs) };
+            start.thread.lock().take().map(Thread::finish);
+        } else {
+            // SAFETY: libc has just written it.
+            let handle = unsafe { *handle };
+            *start.ticket.lock() = turns::thread::admit(number, handle);
+            if joinable {
+                add_joinable(handle, number);
+            }
+        }
+        start.released.store(true, Ordering::Release);
+    });
+    swap_mask(Some(&masks[0]));
+    status
+}
+
+fn detach(handle: pthread_t) {
+    with_runtime(|_| drop(JOINABLE.lock().remove(&handle)));
+}
+
+intercept! {
+    fn pthread_create(
+        handle: *mut pthread_t,
+        attributes: *const pthread_attr_t,
+        routine: Routine,
+        argument: *mut c_void,
+    ) -> c_int = |real, pc| {
+        let mut state = libc::PTHREAD_CREATE_JOINABLE;
+        if !attributes.is_null() {
+            // SAFETY: the program vouches for the attributes.
+            unsafe { pthread_attr_getdetachstate(attributes, &mut state) };
+        }
+        let roomy = with_room(attributes);
+        let attributes = roomy.as_ref().map_or(attributes, std::ptr::from_ref);
+        let real = |routine, argument| real(handle, attributes, routine, argument);
+        create(handle, state == libc::PTHREAD_CREATE_JOINABLE, (routine, argument), pc, real)
+    };
+
+    // Its routine returns an `int`, in the same register.
+    fn thrd_create(handle: *mut pthread_t, routine: Routine, argument: *mut c_void) -> c_int
+        = |real, pc| {
+        create(handle, true, (routine, argument), pc, |run, start| real(handle, run, start))
+    };
+
+    fn pthread_detach(handle: pthread_t) -> c_int = |real, _| {
+        detach(handle);
+        real(handle)
+    };
+
+    fn thrd_detach(handle: pthread_t) -> c_int = |real, _| {
+        detach(handle);
+        real(handle)
+    };
+
+    fn thrd_join(handle: pthread_t, result: *mut c_void) -> c_int = |real, pc| {
+        // libc's own call would store a pointer where there is room for an `int`.
+        let mut value = std::ptr::null_mut::<c_void>();
+        let place = (&raw mut value).cast();
+        let status = join((handle, place), Some(Limit::None), pc, || real(handle, place));
+        // SAFETY: the program vouches for the place.
+        if let Some(result) = unsafe { result.cast::<c_int>().as_mut() }.filter(|_| status == 0) {
+            *result = value.addr() as c_int;
+        }
+        for_c11(status)
+    };
+
+    fn pthread_join(handle: pthread_t, result: *mut c_void) -> c_int
+        = |real, pc| join((handle, result), Some(Limit::None), pc, || real(handle, result));
+
+    fn pthread_tryjoin_np(handle: pthread_t, result: *mut c_void) -> c_int
+        = |real, pc| join((handle, result), None, pc, || real(handle, result));
+
+    fn pthread_timedjoin_np(handle: pthread_t, result: *mut c_void, time: *const timespec) -> c_int
+        = |real, pc| join((handle, result), Some(Limit::At(time)), pc, || real(handle, result, time));
+
+    fn pthread_clockjoin_np(
+        handle: pthread_t,
+        result: *mut c_void,
+        clock: clockid_t,
+        time: *const timespec,
+    ) -> c_int = |real, pc| {
+        join((handle, result), Some(Limit::At(time)), pc, || real(handle, result, clock, time))
+    };
+
+    fn pthread_setname_np(handle: pthread_t, name: *const c_char) -> c_int = |real, _| {
+        let status = real(handle, name);
+        with_thread(|thread| {
+            // SAFETY: it has no preconditions.
+            let number = match handle == unsafe { libc::pthread_self() } {
+                true => thread.number(),
+                false => JOINABLE.lock().get(&handle)?.number,
+            };
+            // SAFETY: libc has just read the string.
+            let name = (status == 0).then(|| unsafe { CStr::from_ptr(name) })?;
+            runtime()?.detector.set_short_name(number, &name.to_string_lossy());
+            Some(())
+        });
+        status
+    };
+}

@@ -1,0 +1,141 @@
+//! Start-up, calls and plain accesses.
+
+use std::mem::offset_of;
+
+use racewatch_abi::entry::ThreadState;
+use racewatch_abi::shadow::{
+    HIT_BITS, MAP_TABLE_OFFSET, READ_CELL_OFFSET, REGION_SHIFT, REGIONS, WORD_IN_REGION,
+    WRITE_CELL_OFFSET,
+};
+use racewatch_report::raw::AccessKind;
+
+use crate::exports::entry::{self, check};
+use crate::runtime::context::{self, with_thread};
+use crate::sys::symbol::Caller;
+
+/// Every object file calls it from a constructor.
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_init() {
+    crate::runtime::process::start();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_func_entry(pc: usize) {
+    entry::enter(pc);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_func_exit() {
+    let depth = &context::current().state.depth;
+    // A function may return on another fiber than it was entered on.
+    depth.set(depth.get().saturating_sub(1));
+}
+
+extern "C" fn sized<const WRITE: bool, const SIZE: usize>(address: usize, pc: usize) {
+    check::<WRITE>(address, SIZE, pc);
+}
+
+/// Defines `$symbol` as the hit test for `$size` bytes in one word. Most calls end here, and in
+/// assembly they need no second jump to learn their return address.
+macro_rules! tested {
+    ($symbol:expr, 16, $write:literal) => {
+        symbol!("globl", $symbol, ["mov rsi, [rsp]", "jmp {0}"], sym sized::<$write, 16>);
+    };
+    ($symbol:expr, $size:literal, $write:literal) => {
+        symbol!(
+            "globl",
+            $symbol,
+            [
+                ".if {size} > 1", "test dil, {size} - 1", "jnz 3f", ".endif",
+                "mov rsi, [rip + __racewatch_map@GOTPCREL]",
+                "mov rax, rdi", "shr rax, {shift}", "and eax, {regions} - 1",
+                "mov edx, edi", "and edx, {word}",
+                "add rdx, [rsi + 8 * rax + {table}]",
+                "mov rax, [rip + __racewatch_thread@GOTTPOFF]",
+                "mov rax, fs:[rax + {stamp}]",
+                "xor rax, [rsi + rdx + {row}]",
+                ".if {size} == 8", "test rax, {bits} | 0xff", ".else",
+                "mov ecx, edi", "and ecx, 7", "shr al, cl", "test rax, {bits} | ((1 << {size}) - 1)",
+                ".endif",
+                "jnz 2f",
+                "ret",
+                "2:", "mov esi, {size}", "mov rdx, [rsp]", "jmp {miss}",
+                "3:", "mov rsi, [rsp]", "jmp {check}",
+            ],
+            size = const $size,
+            shift = const REGION_SHIFT,
+            regions = const REGIONS,
+            word = const WORD_IN_REGION,
+            table = const MAP_TABLE_OFFSET,
+            stamp = const offset_of!(ThreadState, stamp),
+            row = const if $write { WRITE_CELL_OFFSET } else { READ_CELL_OFFSET },
+            bits = const HIT_BITS as i64,
+            miss = sym entry::miss::<$write>,
+            check = sym sized::<$write, $size>,
+        );
+    };
+}
+
+/// Defines the accesses of each size. A volatile one is plain, and a read and write is a write.
+macro_rules! accesses {
+    (@ $size:tt, $write:literal, $($name:literal)+) => {$(
+        tested!(concat!("__tsan_", $name, $size), $size, $write);
+    )+};
+    ($($size:tt)+) => {$(
+        accesses!(@ $size, false, "read" "unaligned_read" "volatile_read" "unaligned_volatile_read");
+        accesses!(@ $size, true, "write" "unaligned_write" "volatile_write" "unaligned_volatile_write");
+        accesses!(@ $size, true, "read_write" "unaligned_read_write");
+        symbol!("globl", concat!("__tsan_read", $size, "_pc"), ["jmp {0}"], sym sized::<false, $size>);
+        symbol!("globl", concat!("__tsan_write", $size, "_pc"), ["jmp {0}"], sym sized::<true, $size>);
+    )+};
+}
+
+accesses!(1 2 4 8 16);
+
+symbol!("globl", "__tsan_read_range", ["mov rdx, [rsp]", "jmp {0}"], sym check::<false>);
+symbol!("globl", "__tsan_write_range", ["mov rdx, [rsp]", "jmp {0}"], sym check::<true>);
+symbol!("globl", "__tsan_read_range_pc", ["jmp {0}"], sym check::<false>);
+symbol!("globl", "__tsan_write_range_pc", ["jmp {0}"], sym check::<true>);
+
+export!("globl", "__tsan_vptr_read", vptr_read);
+export!("globl", "__tsan_vptr_update", vptr_update);
+
+extern "C" fn vptr_read(slot: usize, caller: Caller) {
+    if !entry::hits::<false>(slot, 8) {
+        with_thread(|thread| thread.touch(slot, 8, AccessKind::VptrRead, caller.pc()));
+    }
+}
+
+/// Every destructor stores its class's table again. That changes nothing in the most derived one,
+/// which may therefore wait for the threads that still call the object.
+unsafe extern "C" fn vptr_update(slot: *const usize, table: usize, caller: Caller) {
+    // SAFETY: the program is about to write it.
+    if unsafe { slot.read_volatile() } != table {
+        with_thread(|thread| thread.touch(slot.addr(), 8, AccessKind::VptrWrite, caller.pc()));
+    }
+}
+
+macro_rules! unaligned {
+    ($($bits:literal $type:ident),+) => {$(
+        mod $type {
+            use super::{Caller, check};
+
+            export!("globl", concat!("__sanitizer_unaligned_load", $bits), load);
+            export!("globl", concat!("__sanitizer_unaligned_store", $bits), store);
+
+            unsafe extern "C" fn load(from: *const $type, caller: Caller) -> $type {
+                check::<false>(from.addr(), $bits / 8, caller.pc());
+                // SAFETY: the program vouches for the pointer.
+                unsafe { from.read_unaligned() }
+            }
+
+            unsafe extern "C" fn store(to: *mut $type, value: $type, caller: Caller) {
+                check::<true>(to.addr(), $bits / 8, caller.pc());
+                // SAFETY: the program vouches for the pointer.
+                unsafe { to.write_unaligned(value) }
+            }
+        }
+    )+};
+}
+
+unaligned!(16 u16, 32 u32, 64 u64);

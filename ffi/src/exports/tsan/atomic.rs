@@ -1,0 +1,134 @@
+//! Atomic operations, by the number of their bits.
+
+use racewatch_abi::atomic::{Descriptor, Order, Update};
+
+use crate::exports::atomic;
+use crate::sys::symbol::Caller;
+
+/// gcc passes its hints for lock elision in the upper bits.
+pub fn order(number: u32) -> Order {
+    Order::decode(number & 0xff)
+}
+
+/// An unsigned integer of an atomic's size.
+pub trait Value: Copy + PartialEq + Into<u128> {
+    fn cut(wide: u128) -> Self;
+
+    fn describe(number: u32) -> Descriptor {
+        Descriptor::new(size_of::<Self>() as u8, order(number))
+    }
+}
+
+pub unsafe extern "C" fn load<T: Value>(address: *mut u8, order: u32, caller: Caller) -> T {
+    // SAFETY: the program vouches for the location.
+    T::cut(unsafe { atomic::load(address, T::describe(order).encode(), caller) })
+}
+
+pub unsafe extern "C" fn store<T: Value>(address: *mut u8, value: T, order: u32, caller: Caller) {
+    // SAFETY: the program vouches for the location.
+    unsafe { atomic::store(address, T::describe(order).encode(), value.into(), caller) }
+}
+
+pub unsafe extern "C" fn update<T: Value, const UPDATE: usize>(
+    address: *mut u8,
+    operand: T,
+    order: u32,
+    caller: Caller,
+) -> T {
+    let descriptor = Descriptor {
+        update: Update::ALL[UPDATE],
+        ..T::describe(order)
+    };
+    // SAFETY: the program vouches for the location.
+    T::cut(unsafe { atomic::update(address, descriptor.encode(), operand.into(), caller) })
+}
+
+/// Returns the old value, which differs from `expected` in its upper bits after a spurious failure.
+unsafe fn exchange_wide<T: Value>(
+    address: *mut u8,
+    [expected, new]: [T; 2],
+    [success, failure]: [u32; 2],
+    weak: bool,
+    caller: Caller,
+) -> u128 {
+    let descriptor = Descriptor {
+        failure: order(failure),
+        weak,
+        ..T::describe(success)
+    };
+    let (expected, new) = (expected.into(), new.into());
+    // SAFETY: the program vouches for the location.
+    unsafe { atomic::compare_exchange(address, descriptor.encode(), expected, new, caller) }
+}
+
+/// clang's form, which returns the old value.
+unsafe extern "C" fn exchange_value<T: Value>(
+    address: *mut u8,
+    expected: T,
+    new: T,
+    success: u32,
+    failure: u32,
+    caller: Caller,
+) -> T {
+    // SAFETY: the program vouches for the location.
+    T::cut(unsafe { exchange_wide(address, [expected, new], [success, failure], false, caller) })
+}
+
+/// gcc's form, which returns success, and on failure updates what was expected.
+pub unsafe extern "C" fn exchange<T: Value, const WEAK: bool>(
+    address: *mut u8,
+    expected: *mut T,
+    new: T,
+    success: u32,
+    failure: u32,
+    caller: Caller,
+) -> i32 {
+    // SAFETY: the program vouches for both locations.
+    unsafe {
+        let wanted = expected.read_unaligned();
+        let old = exchange_wide(address, [wanted, new], [success, failure], WEAK, caller);
+        if old != wanted.into() {
+            expected.write_unaligned(T::cut(old));
+        }
+        (old == wanted.into()).into()
+    }
+}
+
+macro_rules! atomics {
+    ($($bits:literal $type:ty),+) => {$(
+        impl Value for $type {
+            fn cut(wide: u128) -> Self {
+                wide as Self
+            }
+        }
+
+        atomics!(@ $bits,
+            "load" load::<$type>,
+            "store" store::<$type>,
+            "exchange" update::<$type, { Update::Swap as usize }>,
+            "fetch_add" update::<$type, { Update::Add as usize }>,
+            "fetch_sub" update::<$type, { Update::Sub as usize }>,
+            "fetch_and" update::<$type, { Update::And as usize }>,
+            "fetch_or" update::<$type, { Update::Or as usize }>,
+            "fetch_xor" update::<$type, { Update::Xor as usize }>,
+            "fetch_nand" update::<$type, { Update::Nand as usize }>,
+            "compare_exchange_val" exchange_value::<$type>,
+            "compare_exchange_strong" exchange::<$type, false>,
+            "compare_exchange_weak" exchange::<$type, true>
+        );
+    )+};
+    (@ $bits:literal, $($name:literal $function:path),+) => {$(
+        export!("globl", concat!("__tsan_atomic", $bits, "_", $name), $function);
+    )+};
+}
+
+atomics!(8 u8, 16 u16, 32 u32, 64 u64, 128 u128);
+
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_atomic_thread_fence(number: u32) {
+    atomic::__racewatch_fence(order(number) as u32);
+}
+
+/// It orders nothing between threads, and the call is the compiler's barrier.
+#[unsafe(no_mangle)]
+extern "C" fn __tsan_atomic_signal_fence(_: u32) {}

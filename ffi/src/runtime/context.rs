@@ -1,0 +1,207 @@
+//! The calling thread's way into the runtime.
+
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence};
+
+use racewatch_abi::entry::ThreadState;
+use racewatch_abi::shadow::stamp;
+
+use crate::exports::intercept;
+use crate::exports::intercept::signal::Deferred;
+use crate::findings;
+use crate::runtime::gate;
+use crate::runtime::process::{Runtime, runtime};
+
+pub type Thread = racewatch_rt::Thread<'static>;
+
+/// The thread-local block. Apart from the stamp it starts as zeros.
+#[repr(C)]
+pub struct Context {
+    pub state: ThreadState,
+    /// A leaked box while the thread is checked, and null before and after.
+    thread: Cell<*mut Thread>,
+    /// The thread is inside the runtime.
+    busy: AtomicBool,
+    /// Its `Thread` has finished, and libc is clearing up.
+    ended: Cell<bool>,
+    pub deferred: Deferred,
+}
+
+// In assembly, since `thread_local!` can neither be exported nor choose its model.
+std::arch::global_asm!(
+    ".pushsection .tdata.__racewatch_thread,\"awT\",@progbits",
+    ".p2align 6",
+    ".globl __racewatch_thread",
+    ".type __racewatch_thread,@tls_object",
+    "__racewatch_thread:",
+    ".quad {stamp}",
+    ".zero {size} - 8",
+    ".size __racewatch_thread, {size}",
+    ".popsection",
+    stamp = const stamp(0),
+    size = const size_of::<Context>(),
+);
+
+/// The reference must not outlive the calling thread.
+#[inline(always)]
+pub fn current() -> &'static Context {
+    let context: *const Context;
+    // SAFETY: this is the initial-exec sequence, and the block is a valid `Context` from the start.
+    unsafe {
+        std::arch::asm!(
+            "mov {0}, fs:0",
+            "add {0}, [rip + __racewatch_thread@GOTTPOFF]",
+            out(reg) context,
+            options(pure, nomem, nostack),
+        );
+        &*context
+    }
+}
+
+impl Context {
+    pub fn is_busy(&self) -> bool {
+        self.busy.load(SeqCst)
+    }
+
+    #[inline(always)]
+    pub fn become_busy(&self) {
+        self.busy.store(true, Relaxed);
+        // Signal handlers read it.
+        compiler_fence(SeqCst);
+    }
+
+    /// Ends being busy, and runs the signal handler that has waited for that.
+    #[inline(always)]
+    pub fn leave(&self) {
+        self.busy.store(false, Release);
+        compiler_fence(SeqCst);
+        if self.deferred.is_waiting() {
+            self.deferred.deliver();
+        }
+    }
+
+    /// The running fiber.
+    pub fn thread(&self) -> *mut Thread {
+        self.thread.get()
+    }
+
+    /// # Safety
+    ///
+    /// `fiber` is a leaked box that has been handed this context's state.
+    pub unsafe fn set_thread(&self, fiber: *mut Thread) {
+        self.thread.set(fiber);
+    }
+
+    /// Makes the calling thread busy, if it is checked and not yet busy.
+    #[inline(always)]
+    pub fn enter(&'static self) -> bool {
+        if self.busy.load(Relaxed) {
+            return false;
+        }
+        self.become_busy();
+        !self.thread.get().is_null() && !gate::is_closed() || wait_for_thread(self)
+    }
+
+    /// Follows a successful [`enter`](Self::enter), and leaves.
+    #[inline(always)]
+    fn run<R>(&self, event: impl FnOnce(&mut Thread) -> R) -> R {
+        // SAFETY: it is the leaked box, and `busy` keeps this the only reference.
+        let thread = unsafe { &mut *self.thread.get() };
+        let result = event(thread);
+        if thread.has_reports() {
+            submit(thread);
+        }
+        self.leave();
+        result
+    }
+
+    /// Starts to check the calling thread as `thread`. It must be busy.
+    pub fn begin(&'static self, mut thread: Thread) {
+        // SAFETY: the context lives as long as its system thread, and `end` runs before that ends.
+        unsafe { thread.move_state_to(NonNull::from(&self.state)) };
+        self.thread.set(Box::into_raw(Box::new(thread)));
+        gate::list(self);
+    }
+
+    /// Stops checking the context's thread, which must be outside `with_thread`.
+    pub fn end(&'static self) -> Option<Thread> {
+        self.ended.set(true);
+        gate::unlist(self);
+        let thread = NonNull::new(self.thread.replace(ptr::null_mut()))?;
+        // SAFETY: `begin` leaked the box, and the pointer is gone now.
+        Some(*unsafe { Box::from_raw(thread.as_ptr()) })
+    }
+}
+
+/// Runs `event` on the calling thread's side of the detector, and reports the races that it finds.
+///
+/// Does nothing inside the runtime, before it has started, and after the thread has ended.
+#[inline(always)]
+pub fn with_thread<R>(event: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    let context = current();
+    if !context.enter() {
+        return None;
+    }
+    Some(context.run(event))
+}
+
+/// [`with_thread`] for the most frequent events. It leaves all unusual cases to `otherwise`, which
+/// is its last call, so that it saves no arguments for them.
+#[inline(always)]
+pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce()) {
+    let context = current();
+    if context.busy.load(Relaxed) {
+        return;
+    }
+    context.become_busy();
+    if context.thread.get().is_null() || gate::is_closed() {
+        // A signal that came meanwhile is delivered when `otherwise` leaves the runtime.
+        context.busy.store(false, Release);
+        return otherwise();
+    }
+    context.run(event);
+}
+
+#[cold]
+#[inline(never)]
+fn submit(thread: &mut Thread) {
+    findings::submit(thread.take_reports());
+}
+
+/// Returns whether the context has a thread and may use it. It is still busy then.
+#[cold]
+#[inline(never)]
+fn wait_for_thread(context: &'static Context) -> bool {
+    context.leave();
+    if context.thread.get().is_null() && !context.ended.get() {
+        with_runtime(intercept::thread::start_foreign);
+    }
+    if context.thread.get().is_null() {
+        return false;
+    }
+    loop {
+        gate::wait_until_open();
+        context.become_busy();
+        if !gate::is_closed() {
+            return true;
+        }
+        context.leave();
+    }
+}
+
+/// Runs `work` inside the runtime, also on a thread that is not checked.
+///
+/// Does nothing inside the runtime, and before it has started.
+pub fn with_runtime<R>(work: impl FnOnce(&'static Runtime) -> R) -> Option<R> {
+    let runtime = runtime().filter(|_| !current().is_busy())?;
+    Some(gate::pass(|| work(runtime)))
+}
+
+/// Runs `work` inside the runtime while no other thread can.
+pub fn alone(work: impl FnOnce()) {
+    current().become_busy();
+    work();
+    current().leave();
+}

@@ -1,0 +1,6 @@
+//! The process's one detector, and a thread's way in and out of it.
+
+pub mod context;
+pub mod gate;
+pub mod process;
+pub mod settings;

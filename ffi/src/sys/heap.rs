@@ -1,0 +1,41 @@
+//! The runtime's own heap. The program cannot corrupt it, and its own heap stays as it would be.
+
+use std::alloc::{GlobalAlloc, Layout};
+
+use dlmalloc::Dlmalloc;
+use racewatch_rt::SpinLock;
+
+use crate::runtime::process::{fail, keeping_errno};
+
+struct Heap(SpinLock<Dlmalloc>);
+
+#[global_allocator]
+static HEAP: Heap = Heap(SpinLock::new(Dlmalloc::new()));
+
+impl Heap {
+    fn obtain(&self, how: impl FnOnce(&mut Dlmalloc) -> *mut u8) -> *mut u8 {
+        let block = keeping_errno(|| how(&mut self.0.lock()));
+        if block.is_null() {
+            fail(format_args!("out of memory for the detector's records"));
+        }
+        block
+    }
+}
+
+// SAFETY: each method passes its contract on to the same one of `Dlmalloc`.
+unsafe impl GlobalAlloc for Heap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        self.obtain(|heap| unsafe { heap.malloc(layout.size(), layout.align()) })
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above.
+        self.obtain(|heap| unsafe { heap.realloc(block, layout.size(), layout.align(), size) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        keeping_errno(|| unsafe { self.0.lock().free(block, layout.size(), layout.align()) });
+    }
+}

@@ -1,0 +1,108 @@
+//! The functions that a program may define for the runtime to call.
+//!
+//! As in TSan each has a weak default, which a debugger can break on.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+/// Defines each `$symbol`, and `$name()`, which gives the function that has replaced it.
+macro_rules! overridable {
+    ($($name:ident: $symbol:ident $type:ty = $default:path;)+) => {$(
+        symbol!("weak", stringify!($symbol), [
+            concat!(".globl racewatch_default_", stringify!($name)),
+            concat!(".hidden racewatch_default_", stringify!($name)),
+            concat!("racewatch_default_", stringify!($name), ":"),
+            "jmp {0}",
+        ], sym $default);
+
+        #[inline(always)]
+        pub fn $name() -> Option<$type> {
+            let (linked, default): ($type, usize);
+            // SAFETY: the symbol is defined, and the program vouches for the type of its own.
+            unsafe {
+                std::arch::asm!(
+                    concat!("mov {0}, [rip + ", stringify!($symbol), "@GOTPCREL]"),
+                    concat!("lea {1}, [rip + racewatch_default_", stringify!($name), "]"),
+                    out(reg) linked,
+                    out(reg) default,
+                    options(pure, nomem, nostack),
+                );
+            }
+            (linked as usize != default).then_some(linked)
+        }
+    )+};
+}
+
+pub type Text = extern "C" fn() -> *const c_char;
+pub type Print = extern "C" fn(*const c_char);
+pub type OnReport = extern "C" fn(*const c_void);
+pub type OnMalloc = extern "C" fn(*mut c_void, usize);
+pub type OnFree = extern "C" fn(*mut c_void);
+type OnComparison = extern "C" fn(usize, usize, usize, c_int);
+type OnLimitedComparison = extern "C" fn(usize, usize, usize, usize, c_int);
+type OnSearch = extern "C" fn(usize, usize, usize, usize);
+
+extern "C" fn nothing() -> c_int {
+    0
+}
+
+extern "C" fn no_text() -> *const c_char {
+    c"".as_ptr()
+}
+
+extern "C" fn same(failed: bool) -> c_int {
+    failed.into()
+}
+
+/// UBSan's runtime prints its summaries through this.
+unsafe extern "C" fn print_line(text: *const c_char) {
+    // SAFETY: the caller passes a C string.
+    let text = unsafe { CStr::from_ptr(text) }.to_str();
+    crate::runtime::process::last_words(format_args!("{}", text.unwrap_or_default()));
+}
+
+overridable! {
+    default_options: __tsan_default_options Text = no_text;
+    default_suppressions: __tsan_default_suppressions Text = no_text;
+    on_initialize: __tsan_on_initialize extern "C" fn() = nothing;
+    on_initialize_in_cxx: _ZN6__tsan12OnInitializeEv extern "C" fn() = nothing;
+    on_finalize: __tsan_on_finalize extern "C" fn(c_int) -> c_int = same;
+    on_finalize_in_cxx: _ZN6__tsan10OnFinalizeEb extern "C" fn(bool) -> bool = same;
+    on_report: __tsan_on_report OnReport = nothing;
+    on_print: __sanitizer_on_print Print = nothing;
+    on_summary: __sanitizer_report_error_summary Print = print_line;
+
+    on_malloc: __sanitizer_malloc_hook OnMalloc = nothing;
+    on_free: __sanitizer_free_hook OnFree = nothing;
+    ignores_free: __sanitizer_ignore_free_hook extern "C" fn(*mut c_void) -> c_int = nothing;
+
+    memcmp: __sanitizer_weak_hook_memcmp OnLimitedComparison = nothing;
+    strncmp: __sanitizer_weak_hook_strncmp OnLimitedComparison = nothing;
+    strncasecmp: __sanitizer_weak_hook_strncasecmp OnLimitedComparison = nothing;
+    strcmp: __sanitizer_weak_hook_strcmp OnComparison = nothing;
+    strcasecmp: __sanitizer_weak_hook_strcasecmp OnComparison = nothing;
+    strstr: __sanitizer_weak_hook_strstr OnSearch = nothing;
+    strcasestr: __sanitizer_weak_hook_strcasestr OnSearch = nothing;
+    memmem: __sanitizer_weak_hook_memmem
+        extern "C" fn(usize, usize, usize, usize, usize, usize) = nothing;
+}
+
+/// Tells a fuzzer the caller, the arguments and the result, if `$name` compares or searches.
+macro_rules! tell_fuzzer {
+    (memcmp $values:tt) => { tell_fuzzer!(@ memcmp $values) };
+    (bcmp $values:tt) => { tell_fuzzer!(@ memcmp $values) };
+    (strncmp $values:tt) => { tell_fuzzer!(@ strncmp $values) };
+    (strncasecmp $values:tt) => { tell_fuzzer!(@ strncasecmp $values) };
+    (strcmp $values:tt) => { tell_fuzzer!(@ strcmp $values) };
+    (strcasecmp $values:tt) => { tell_fuzzer!(@ strcasecmp $values) };
+    (strstr $values:tt) => { tell_fuzzer!(@ strstr $values) };
+    (strcasestr $values:tt) => { tell_fuzzer!(@ strcasestr $values) };
+    (memmem $values:tt) => { tell_fuzzer!(@ memmem $values) };
+    ($name:ident $values:tt) => {};
+    (@ $hook:ident $values:tt) => {
+        if let Some(hook) = crate::sys::overrides::$hook() {
+            if !crate::runtime::context::current().is_busy() {
+                hook $values;
+            }
+        }
+    };
+}

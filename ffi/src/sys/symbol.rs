@@ -1,0 +1,199 @@
+//! Macros that define the runtime's symbols.
+//!
+//! Stable Rust cannot read a function's return address, so each symbol is two instructions of
+//! assembly that pass it on as one more argument.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+/// A return address. It travels as a float, in `xmm0`, so that the other arguments stay in place.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Caller(f64);
+
+impl Caller {
+    #[inline(always)]
+    pub fn pc(self) -> usize {
+        self.0.to_bits() as usize
+    }
+}
+
+/// Defines the function `$symbol` in assembly, with `$binding` as `globl` or `weak`.
+macro_rules! symbol {
+    ($binding:literal, $symbol:expr, [$($line:expr),+ $(,)?], $($operand:tt)*) => {
+        std::arch::global_asm!(
+            concat!(".pushsection .text.", $symbol, ",\"ax\",@progbits"),
+            ".p2align 4",
+            concat!(".", $binding, " ", $symbol),
+            concat!(".type ", $symbol, ",@function"),
+            concat!($symbol, ":"),
+            ".cfi_startproc",
+            $($line,)+
+            ".cfi_endproc",
+            concat!(".size ", $symbol, ", . - ", $symbol),
+            ".popsection",
+            $($operand)*
+        );
+    };
+}
+
+/// Exports `$function`, whose last argument is a [`Caller`], as `$symbol`.
+macro_rules! export {
+    ($binding:literal, $symbol:expr, $function:path) => {
+        symbol!($binding, $symbol, ["movq xmm0, [rsp]", "jmp {0}"], sym $function);
+    };
+}
+
+/// The [`Next`] of a function. All lie in one section, where [`look_up_all`] finds them.
+macro_rules! next {
+    ($name:ident $(@ $version:literal)?) => {{
+        #[unsafe(link_section = "racewatch_next")]
+        static NEXT: crate::sys::symbol::Next = next!(@ $name $($version)?);
+        &NEXT
+    }};
+    (@ $name:ident $($version:literal)?) => {
+        crate::sys::symbol::Next::new(concat!(stringify!($name), "\0"), concat!($($version,)? "\0"))
+    };
+}
+
+/// All the [`Next`] in the section `$name`.
+macro_rules! section {
+    ($name:ident) => {{
+        unsafe extern "C" {
+            #[link_name = concat!("__start_", stringify!($name))]
+            static START: [usize; 0];
+            #[link_name = concat!("__stop_", stringify!($name))]
+            static STOP: [usize; 0];
+        }
+        let start = (&raw const START).cast::<Next>();
+        let count = ((&raw const STOP).addr() - start.addr()) / size_of::<Next>();
+        // SAFETY: the linker puts the two symbols around the section, which holds nothing else.
+        unsafe { std::slice::from_raw_parts(start, count) }
+    }};
+}
+
+/// Defines functions that take the place of libc's.
+///
+/// In a body, `$real` is the function that was replaced and `$pc` stands for the interceptor,
+/// which has a frame of its own. `$caller` is the return address. The build gives the symbols
+/// libc's names and TSan's. They are weak, so a program may still define its own.
+macro_rules! intercept {
+    ($(
+        fn $name:ident $(@ $version:literal)? ($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?
+            = |$real:pat_param, $pc:pat_param $(, $caller:ident)?| $body:expr;
+    )+) => {$(
+        export!("weak", concat!("__racewatch_libc_", stringify!($name)), $name);
+
+        #[allow(non_snake_case)]
+        unsafe extern "C" fn $name($($argument: $type,)* caller: crate::sys::symbol::Caller) $(-> $result)? {
+            #[allow(unused_variables)]
+            let $real = |$($argument: $type),*| $(-> $result)? {
+                let next = next!($name $(@ $version)?).get();
+                type Real = unsafe extern "C" fn($($type),*) $(-> $result)?;
+                // SAFETY: the signature is libc's, and the program vouches for the arguments.
+                unsafe { std::mem::transmute::<*mut std::ffi::c_void, Real>(next)($($argument),*) }
+            };
+            let $pc = $name as *const () as usize + 1;
+            $(let $caller = caller.pc();)?
+            let depth = crate::exports::entry::enter(caller.pc() | racewatch_abi::entry::FRAME_OF_STD);
+            #[allow(clippy::redundant_closure_call)]
+            let result = (|| $body)();
+            crate::runtime::context::current().state.depth.set(depth);
+            tell_fuzzer!($name (caller.pc(), $($argument,)* result));
+            result
+        }
+    )+};
+}
+
+/// The definition of a function that ours hides, looked up at the start or at an earlier use.
+#[repr(C)]
+pub struct Next {
+    /// First, where assembly reads it.
+    address: AtomicPtr<c_void>,
+    name: &'static CStr,
+    /// Empty for the default version.
+    version: &'static CStr,
+}
+
+impl Next {
+    pub const fn new(name: &'static str, version: &'static str) -> Self {
+        let name = CStr::from_bytes_with_nul(name.as_bytes());
+        match (name, CStr::from_bytes_with_nul(version.as_bytes())) {
+            (Ok(name), Ok(version)) => Self {
+                name,
+                version,
+                address: AtomicPtr::new(std::ptr::null_mut()),
+            },
+            _ => panic!("both must end with a NUL"),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> *mut c_void {
+        let address = self.address.load(Relaxed);
+        if address.is_null() {
+            self.look_up()
+        } else {
+            address
+        }
+    }
+
+    /// Whether there was one at the start.
+    pub fn exists(&self) -> bool {
+        !self.found().is_null()
+    }
+
+    /// What there was at the start, or null.
+    pub fn found(&self) -> *mut c_void {
+        self.address.load(Relaxed)
+    }
+
+    #[cold]
+    fn look_up(&self) -> *mut c_void {
+        let address = self.find();
+        assert!(!address.is_null(), "the C library has no {:?}", self.name);
+        address
+    }
+
+    fn find(&self) -> *mut c_void {
+        // SAFETY: both are C strings.
+        let find = |name: &CStr, version: &CStr| unsafe {
+            NonNull::new(match version.is_empty() {
+                true => libc::dlsym(libc::RTLD_NEXT, name.as_ptr()),
+                false => libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()),
+            })
+        };
+        // UBSan's library has these two, and their plain names there lead back to ours.
+        let in_ubsan = || match self.name.to_bytes() {
+            b"sigaction" => find(c"___interceptor_sigaction", c""),
+            b"signal" => find(c"___interceptor_signal", c""),
+            _ => None,
+        };
+        // An older libc lacks the version, and a newer one may keep a function only for old programs.
+        let versions = [self.version, c"", c"GLIBC_2.2.5"];
+        let in_libc = || {
+            versions
+                .into_iter()
+                .find_map(|version| find(self.name, version))
+        };
+        let found = crate::runtime::process::keeping_errno(|| in_ubsan().or_else(in_libc));
+        let address = found.map_or(std::ptr::null_mut(), NonNull::as_ptr);
+        self.address.store(address, Relaxed);
+        address
+    }
+}
+
+pub fn look_up_all() {
+    look_up(section!(racewatch_next));
+}
+
+/// A later look-up would take the loader's lock, perhaps in a signal handler, and would wipe the
+/// message that the program is about to get from `dlerror`.
+pub fn look_up(all: &[Next]) {
+    for next in all {
+        next.find();
+    }
+    // SAFETY: it has no preconditions. It drops the message about a function that this libc lacks.
+    unsafe { libc::dlerror() };
+}

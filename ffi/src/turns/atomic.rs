@@ -1,0 +1,137 @@
+//! Atomic operations and fences, on weak memory.
+
+use racewatch_abi::atomic::{Descriptor, Order};
+use racewatch_report::raw::AtomicKind;
+use racewatch_sched::{Access, Action, Cell, Operation};
+
+use super::member;
+use crate::exports::atomic::{Location, compute};
+
+/// Set in the result of a compare-exchange of up to 8 bytes that has failed spuriously.
+const SPURIOUS: u128 = 1 << 64;
+
+impl Cell for Location {
+    fn load(&self) -> u128 {
+        Location::load(*self)
+    }
+
+    fn compare_exchange(&self, expected: u128, new: u128) -> u128 {
+        Location::compare_exchange(*self, expected, new)
+    }
+}
+
+#[cold]
+pub fn load(address: *mut u8, descriptor: u32, pc: usize) -> Option<u128> {
+    perform(address, descriptor, Action::Load, pc)
+}
+
+#[cold]
+pub fn store(address: *mut u8, descriptor: u32, value: u128, pc: usize) -> Option<u128> {
+    perform(address, descriptor, Action::Store(value), pc)
+}
+
+#[cold]
+pub fn update(address: *mut u8, descriptor: u32, operand: u128, pc: usize) -> Option<u128> {
+    let Descriptor { update, size, .. } = Descriptor::decode(descriptor);
+    let update = |old| compute(update, old, operand, size);
+    perform(address, descriptor, Action::Update(&update), pc)
+}
+
+#[cold]
+pub fn compare_exchange(
+    address: *mut u8,
+    descriptor: u32,
+    [expected, new]: [u128; 2],
+    pc: usize,
+) -> Option<u128> {
+    let decoded = Descriptor::decode(descriptor);
+    let action = Action::CompareExchange {
+        expected,
+        new,
+        failure: decoded.failure,
+        weak: decoded.weak && decoded.size <= 8,
+    };
+    perform(address, descriptor, action, pc)
+}
+
+fn perform(address: *mut u8, descriptor: u32, action: Action, pc: usize) -> Option<u128> {
+    let member = member()?;
+    let Descriptor {
+        size,
+        order,
+        update,
+        ..
+    } = Descriptor::decode(descriptor);
+    let mut access = Access {
+        address: address.addr(),
+        size: size.into(),
+        order,
+        action,
+        pc,
+        tag: 0,
+    };
+    // On x86 it is a full fence, and crossbeam and others use it as one in code for x86 alone.
+    let is_fence = matches!(action, Action::CompareExchange { .. }) && order == Order::SeqCst;
+    let next = is_fence.then_some(Operation::Any);
+    member.step(next.unwrap_or(access.operation()), pc)?;
+    let location = Location { address, size };
+    // A wild pointer faults here, where the thread holds no lock yet.
+    std::hint::black_box(location.load());
+    member.with(|state, thread| {
+        if let Action::CompareExchange { weak, .. } = &mut access.action {
+            *weak &= state.scheduler.has_started();
+        }
+        access.tag = state.next_in_story();
+        let run = &mut state.scheduler.run;
+        let performed = state.memory.perform(thread, run, &access, &location);
+        let (kind, order) = match action {
+            Action::Load => (AtomicKind::Load, order),
+            Action::Store(_) => (AtomicKind::Store, order),
+            Action::Update(_) => (AtomicKind::of(update), order),
+            Action::CompareExchange { failure, .. } => match performed.new {
+                Some(_) => (AtomicKind::CompareExchange, order),
+                None => (AtomicKind::FailedCompareExchange, failure),
+            },
+        };
+        let (old, new) = (performed.old, performed.new.unwrap_or(performed.old));
+        thread.note(access.address, pc, || {
+            Some(location.transfer(kind, order, old, new))
+        });
+        if performed.missed.is_some() {
+            super::futex::HAS_READ_STALE.set(true);
+        }
+        if is_fence {
+            state.memory.barrier(thread);
+        }
+        if performed.novel {
+            state.scheduler.progress();
+        } else if performed.new.is_none_or(|new| new == performed.old) {
+            state.scheduler.idled(member.index());
+        }
+        state.tell_atomic(member.index(), &access, &performed);
+        performed.old | if performed.spurious { SPURIOUS } else { 0 }
+    })
+}
+
+/// Only a `SeqCst` fence is more to a search than to the detector.
+#[cold]
+pub fn fence(order: Order) -> Option<()> {
+    let member = member().filter(|_| order == Order::SeqCst)?;
+    member.step(Operation::Any, 0)?;
+    member.with(|state, thread| state.memory.fence(thread, order))
+}
+
+/// Comes before inline assembly with a locked instruction. That is a full fence, for which some
+/// crates use it.
+#[inline(always)]
+pub fn before_locked_instruction(pc: usize) {
+    if let Some(member) = member().filter(|member| member.step(Operation::Any, pc).is_some()) {
+        member.with(|state, thread| state.memory.barrier(thread));
+    }
+}
+
+/// Comes after inline assembly that may have polled `address`.
+#[inline(always)]
+pub fn after_assembly(address: usize, pc: usize) {
+    member().and_then(|member| member.step(Operation::Read(address), pc));
+}

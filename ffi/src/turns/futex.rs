@@ -1,0 +1,161 @@
+//! `syscall`, through which std and parking_lot use futexes, and the random bytes of a schedule.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_long, c_uint};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG};
+use racewatch_report::search::Cause;
+use racewatch_sched::{Operation, Wait, Woken};
+
+use super::member::Member;
+use super::signal::Interruption;
+use super::{Limit, is_on, member};
+use crate::exports::intercept::ranges::check;
+use crate::sys::kernel;
+use crate::sys::symbol::Caller;
+
+/// The most that `getentropy` gives.
+const ENTROPY_LIMIT: usize = 256;
+
+thread_local! {
+    /// Whether the thread has read a store other than the latest since its last wait.
+    pub(super) static HAS_READ_STALE: Cell<bool> = const { Cell::new(false) };
+}
+
+// It has no frame and no look-up, since the runtime calls it from everywhere.
+export!("weak", "__racewatch_libc_syscall", syscall);
+
+#[allow(clippy::too_many_arguments)]
+unsafe extern "C" fn syscall(
+    number: c_long,
+    first: usize,
+    second: usize,
+    third: usize,
+    fourth: usize,
+    fifth: usize,
+    sixth: usize,
+    caller: Caller,
+) -> isize {
+    let arguments = [first, second, third, fourth, fifth, sixth];
+    // SAFETY: the program vouches for the arguments.
+    let real = || unsafe { kernel::call(number, arguments) };
+    let result = is_on().then(|| in_search(number, arguments, caller.pc(), &real));
+    kernel::with_errno(result.flatten().unwrap_or_else(real))
+}
+
+#[cold]
+fn in_search(
+    number: c_long,
+    arguments: [usize; 6],
+    pc: usize,
+    real: &dyn Fn() -> isize,
+) -> Option<isize> {
+    match number {
+        libc::SYS_futex => futex(arguments, pc, real),
+        libc::SYS_getrandom => fill(arguments[0], arguments[1]),
+        libc::SYS_sched_yield => member()?.give_way(pc).map(|()| 0),
+        libc::SYS_membarrier => {
+            let member = member()?;
+            member.step(Operation::Any, pc)?;
+            member.with(|state, _| state.memory.flush());
+            None
+        }
+        _ => None,
+    }
+}
+
+fn futex(arguments: [usize; 6], pc: usize, real: &dyn Fn() -> isize) -> Option<isize> {
+    let [word, operation, value, time, other, mask] = arguments;
+    let (value, time) = (value as u32, std::ptr::with_exposed_provenance(time));
+    let (limit, mask) = match operation as c_int & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME) {
+        libc::FUTEX_WAIT => (Limit::After(time), u32::MAX),
+        libc::FUTEX_WAIT_BITSET => (Limit::At(time), mask as u32),
+        libc::FUTEX_WAKE => return Some(wake(word, u32::MAX, value, pc, real)),
+        libc::FUTEX_WAKE_BITSET => return Some(wake(word, mask as u32, value, pc, real)),
+        // To wake a waiter is as good as to move it.
+        libc::FUTEX_REQUEUE | libc::FUTEX_CMP_REQUEUE | libc::FUTEX_WAKE_OP => {
+            let result = wake(word, u32::MAX, u32::MAX, pc, real);
+            member::wake(other, u32::MAX, usize::MAX);
+            return Some(result);
+        }
+        _ => return None,
+    };
+    let member = member().filter(|_| word != 0 && word % 4 == 0 && mask != 0)?;
+    // SAFETY: the program vouches for the word.
+    let word = unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(word)) };
+    wait(member, (word, value), mask, limit, pc)
+}
+
+/// The kernel's side of a futex has full barriers.
+fn barrier(member: Member) {
+    member.with(|state, thread| state.memory.barrier(thread));
+}
+
+fn wait(
+    member: Member,
+    (word, value): (&AtomicU32, u32),
+    mask: u32,
+    limit: Limit,
+    pc: usize,
+) -> Option<isize> {
+    let object = word.as_ptr().addr();
+    member.step(Operation::Write(object), pc)?;
+    let wait = Wait {
+        object: Some(object),
+        mask,
+        deadline: limit.deadline(member)?,
+    };
+    let (mut has_changed, has_read_stale) = (false, HAS_READ_STALE.take());
+    let woken = member.wait_if((Cause::Futex, wait), pc, |state| {
+        has_changed = word.load(SeqCst) != value;
+        // A word that only unseen code has changed, such as the C++ library's count of
+        // notifications, was read with an order that may have forbidden the stale read.
+        let must_look_again = has_read_stale && value != 0 && !state.memory.knows(object);
+        !has_changed && !must_look_again && !state.wakes_spuriously(member.index())
+    })?;
+    barrier(member);
+    Some(match woken {
+        None if has_changed => -libc::EAGAIN as isize,
+        Some(_) if member.is_interrupted(Interruption::OfAll) => -libc::EINTR as isize,
+        None | Some(Woken::Normally) => 0,
+        Some(_) => -libc::ETIMEDOUT as isize,
+    })
+}
+
+fn wake(word: usize, mask: u32, count: u32, pc: usize, real: &dyn Fn() -> isize) -> isize {
+    let member = member().filter(|member| member.step(Operation::Write(word), pc).is_some());
+    member.inspect(|&member| barrier(member));
+    let outside = real();
+    if outside < 0 {
+        return outside;
+    }
+    if let Some(member) = member.filter(|_| outside > 0) {
+        member.with(|state, _| state.lull.talks_to_outside = true);
+    }
+    outside + member::wake(word, mask, count.max(1) as usize) as isize
+}
+
+/// Gives a member bytes that its token decides.
+fn fill(buffer: usize, size: usize) -> Option<isize> {
+    let member = member().filter(|_| buffer != 0)?;
+    let mut random = member.with(|state, _| racewatch_sched::Random::new(state.entropy.bits()))?;
+    // SAFETY: the program vouches for the buffer.
+    let buffer: &mut [u8] = unsafe {
+        std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(buffer), size)
+    };
+    buffer.fill_with(|| random.bits() as u8);
+    Some(size as isize)
+}
+
+intercept! {
+    fn getrandom(buffer: usize, size: usize, flags: c_uint) -> isize = |real, pc| {
+        let length = fill(buffer, size).unwrap_or_else(|| real(buffer, size, flags));
+        check(length, pc, |ranges, length| ranges.write(buffer, length.max(0) as usize))
+    };
+    fn getentropy(buffer: usize, size: usize) -> c_int = |real, pc| {
+        let filled = (size <= ENTROPY_LIMIT).then(|| fill(buffer, size)).flatten();
+        let status = filled.map_or_else(|| real(buffer, size), |_| 0);
+        check(status, pc, |ranges, status| ranges.write(buffer, if status == 0 { size } else { 0 }))
+    };
+}

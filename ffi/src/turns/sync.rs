@@ -1,0 +1,312 @@
+//! libc's locks, condition variables, semaphores and barriers.
+//!
+//! Locks and semaphores are libc's own, tried until they give way. Who waits for a condition or at
+//! a barrier only the world knows. Each function is given the real call, for threads outside.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+use libc::{EAGAIN, EBUSY, ETIMEDOUT};
+use racewatch_report::search::{Cause, Deed};
+use racewatch_sched::{Choice, Operation, Wait, Woken};
+
+use super::member::Member;
+use super::signal::Interruption;
+use super::{Limit, is_on, member};
+use crate::runtime::process::keeping_errno;
+use crate::sys::kernel;
+use crate::sys::symbol::Next;
+
+const THRD_BUSY: c_int = 1;
+const THRD_ERROR: c_int = 2;
+const THRD_TIMEDOUT: c_int = 4;
+/// In the first word of a `pthread_once_t`.
+const ONCE_IN_PROGRESS: i32 = 1;
+const ONCE_DONE: i32 = 2;
+/// Where glibc keeps a read-write lock's kind, and the one kind whose readers wait behind writers.
+const RWLOCK_KIND: usize = 48;
+const PREFERS_WRITERS: u32 = 2;
+/// The mask of a writer's wait, by which readers know it.
+const WRITER: u32 = 1;
+
+/// What a thread wants to take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Mutex,
+    /// An error-checking or recursive one.
+    CheckedMutex,
+    Spin,
+    Read,
+    Write,
+    Semaphore,
+}
+
+/// Calls libc's function, which takes an object and perhaps a time.
+fn call(function: &Next, object: usize) -> c_int {
+    type Function = unsafe extern "C" fn(usize, *const libc::timespec) -> c_int;
+    // SAFETY: it takes no more than these two, and the program vouches for the object.
+    unsafe {
+        std::mem::transmute::<*mut c_void, Function>(function.get())(
+            object,
+            &kernel::to_timespec(0),
+        )
+    }
+}
+
+impl Kind {
+    /// Takes the object if that needs no waiting, and gives `EBUSY` if it does.
+    fn attempt(self, object: usize) -> c_int {
+        // Unlike the functions that only try, those with a time limit notice a thread's own lock.
+        let status = match self {
+            Self::Mutex => call(next!(pthread_mutex_trylock), object),
+            Self::CheckedMutex => call(next!(pthread_mutex_timedlock), object),
+            Self::Spin => call(next!(pthread_spin_trylock), object),
+            Self::Read => call(next!(pthread_rwlock_timedrdlock), object),
+            Self::Write => call(next!(pthread_rwlock_timedwrlock), object),
+            Self::Semaphore => match call(next!(sem_trywait), object) {
+                0 => 0,
+                _ => std::io::Error::last_os_error().raw_os_error().unwrap_or(0),
+            },
+        };
+        match (self, status) {
+            (Self::Semaphore, EAGAIN) | (_, ETIMEDOUT) => EBUSY,
+            _ => status,
+        }
+    }
+
+    fn cause(self) -> Cause {
+        match self {
+            Self::Mutex | Self::CheckedMutex => Cause::Mutex,
+            Self::Spin => Cause::SpinLock,
+            Self::Read | Self::Write => Cause::RwLock,
+            Self::Semaphore => Cause::Semaphore,
+        }
+    }
+}
+
+pub(super) fn on(object: usize, deadline: Option<u64>) -> Wait {
+    Wait {
+        object: Some(object),
+        mask: u32::MAX,
+        deadline,
+    }
+}
+
+/// Acts on a request to cancel the thread.
+pub(super) fn test_cancel() {
+    unsafe extern "C" {
+        safe fn pthread_testcancel();
+    }
+    pthread_testcancel();
+}
+
+/// An error number as C11's functions give it. One of their own results stays as it is.
+pub fn for_c11(status: c_int) -> c_int {
+    match status {
+        0 | THRD_ERROR | THRD_TIMEDOUT => status,
+        EBUSY => THRD_BUSY,
+        ETIMEDOUT => THRD_TIMEDOUT,
+        _ => THRD_ERROR,
+    }
+}
+
+/// An error number as the functions of semaphores give it.
+pub fn with_errno(status: c_int) -> c_int {
+    kernel::with_errno(-status as isize) as c_int
+}
+
+/// Takes a lock or a semaphore, and gives 0 or an error number.
+#[inline(always)]
+pub fn take(kind: Kind, object: usize, limit: Limit, pc: usize) -> Option<c_int> {
+    take_as(member()?, kind, object, limit, pc)
+}
+
+#[cold]
+fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -> Option<c_int> {
+    member.step(Operation::Write(object), pc)?;
+    let mut wait = on(object, limit.deadline(member)?);
+    if kind == Kind::Write {
+        wait.mask = WRITER;
+    }
+    // A wild pointer faults here, where the thread holds no lock yet.
+    // SAFETY: the program vouches for the object.
+    unsafe { std::ptr::with_exposed_provenance::<u8>(object).read_volatile() };
+    let (mut status, mut is_late) = (0, false);
+    loop {
+        if kind == Kind::Semaphore {
+            test_cancel();
+        }
+        let woken = member.wait_if((kind.cause(), wait), pc, |state| {
+            status = match kind == Kind::Read && state.holds_readers_back(object) {
+                true => EBUSY,
+                false => kind.attempt(object),
+            };
+            if status == EBUSY && is_late && kind == Kind::Write {
+                // Readers may have waited behind it.
+                state.scheduler.wake(object, !WRITER, usize::MAX);
+            }
+            if status == 0 {
+                state.tell_take(member.index(), kind.cause(), object);
+            }
+            status == EBUSY && !is_late
+        })?;
+        match woken {
+            None => return Some(if status == EBUSY { ETIMEDOUT } else { status }),
+            Some(_) if kind == Kind::Semaphore && member.is_interrupted(Interruption::OfAll) => {
+                return Some(libc::EINTR);
+            }
+            Some(woken) => is_late = woken != Woken::Normally,
+        }
+    }
+}
+
+/// A step before a call that does not block.
+#[inline(always)]
+pub fn step(object: usize, pc: usize) {
+    if let Some(member) = member() {
+        member.step(Operation::Write(object), pc);
+    }
+}
+
+/// Runs `real`, which unlocks or posts `object`.
+#[inline(always)]
+pub fn give(kind: Kind, object: usize, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
+    step(object, pc);
+    let status = real();
+    if is_on() {
+        tell(pc, Deed::Gives(kind.cause()));
+        member::wake(object, u32::MAX, usize::MAX);
+    }
+    status
+}
+
+fn tell(pc: usize, deed: Deed) {
+    if let Some(member) = member() {
+        member.with(|state, _| state.tell_own(member.index(), pc, deed));
+    }
+}
+
+/// Wakes up to `count` members that wait for a condition.
+#[inline(always)]
+pub fn signal(condition: usize, count: usize, pc: usize) {
+    if is_on() {
+        step(condition, pc);
+        let woken = member::wake(condition, u32::MAX, count);
+        tell(pc, Deed::Signals(woken));
+    }
+}
+
+/// Waits for a condition, and gives 0 or an error number.
+#[inline(always)]
+pub fn wait(condition: usize, mutex: (Kind, usize), limit: Limit, pc: usize) -> Option<c_int> {
+    wait_as(member()?, condition, mutex, limit, pc)
+}
+
+#[cold]
+fn wait_as(
+    member: Member,
+    condition: usize,
+    (kind, mutex): (Kind, usize),
+    limit: Limit,
+    pc: usize,
+) -> Option<c_int> {
+    member.step(Operation::Any, pc)?;
+    let wait = on(condition, limit.deadline(member)?);
+    test_cancel();
+    let mut unlocked = None;
+    let woken = member.wait_if((Cause::Condition, wait), pc, |state| {
+        unlocked = Some(call(next!(pthread_mutex_unlock), mutex));
+        state.scheduler.wake(mutex, u32::MAX, usize::MAX);
+        state.unlocked = Some(mutex);
+        unlocked == Some(0) && !state.wakes_spuriously(member.index())
+    });
+    let refusal = unlocked?;
+    if refusal != 0 {
+        return Some(refusal);
+    }
+    let status = take_as(member, kind, mutex, Limit::None, pc)
+        .unwrap_or_else(|| keeping_errno(|| call(next!(pthread_mutex_lock), mutex)));
+    test_cancel();
+    match woken.flatten() {
+        Some(Woken::Late | Woken::Early) if status == 0 => Some(ETIMEDOUT),
+        _ => Some(status),
+    }
+}
+
+impl super::world::State {
+    /// Whether a writer waits for a lock that prefers writers. libc does not see that it waits.
+    fn holds_readers_back(&self, lock: usize) -> bool {
+        let kind = std::ptr::with_exposed_provenance::<u32>(lock + RWLOCK_KIND);
+        let is_writer = |wait: Wait| wait.object == Some(lock) && wait.mask == WRITER;
+        // SAFETY: the program vouches for the lock.
+        let prefers_writers = unsafe { kind.read_volatile() } == PREFERS_WRITERS;
+        prefers_writers && self.scheduler.waits().any(|(_, wait)| is_writer(wait))
+    }
+
+    /// Chooses whether a wait ends as it begins. The thread may then run at any later time.
+    pub fn wakes_spuriously(&mut self, thread: racewatch_sched::ThreadIndex) -> bool {
+        let is_spurious = self.scheduler.pick(Choice::Spurious, 2) == 1;
+        if is_spurious {
+            self.tell_spurious(thread);
+        }
+        is_spurious
+    }
+}
+
+/// Waits at a barrier for as many threads as `count` says.
+#[inline(always)]
+pub fn meet(barrier: usize, count: impl FnOnce() -> Option<u64>, pc: usize) -> Option<c_int> {
+    meet_as(member()?, barrier, count()?, pc)
+}
+
+#[cold]
+fn meet_as(member: Member, barrier: usize, count: u64, pc: usize) -> Option<c_int> {
+    member.step(Operation::Write(barrier), pc)?;
+    let (round, is_last) = member.with(|state, _| {
+        let (waiting, rounds) = state.barriers.entry(barrier).or_default();
+        let round = *rounds;
+        *waiting = (*waiting + 1) % count;
+        *rounds += u64::from(*waiting == 0);
+        (round, *waiting == 0)
+    })?;
+    if is_last {
+        member.wake(barrier, u32::MAX, usize::MAX);
+        return Some(libc::PTHREAD_BARRIER_SERIAL_THREAD);
+    }
+    let wait = (Cause::Barrier, on(barrier, None));
+    while (member.wait_if(wait, pc, |state| state.barriers[&barrier].1 == round)?).is_some() {}
+    Some(0)
+}
+
+/// Returns when `pthread_once` would not block, and says whether the routine was still to run.
+#[inline(always)]
+pub fn await_once(flag: usize, pc: usize) -> bool {
+    // SAFETY: the program vouches for the flag, which libc uses atomically.
+    let word = unsafe { AtomicI32::from_ptr(std::ptr::with_exposed_provenance_mut(flag)) };
+    let is_pending = word.load(SeqCst) & ONCE_DONE == 0;
+    if is_pending {
+        member().and_then(|member| await_once_as(member, word, pc));
+    }
+    is_pending
+}
+
+#[cold]
+fn await_once_as(member: Member, word: &AtomicI32, pc: usize) -> Option<()> {
+    let flag = word.as_ptr().addr();
+    let is_running = || word.load(SeqCst) & ONCE_IN_PROGRESS != 0;
+    member.step(Operation::Write(flag), pc)?;
+    member.wait_if((Cause::Once, on(flag, None)), pc, |_| is_running())?;
+    // A routine that unwinds wakes its waiters before libc clears the flag.
+    while is_running() {
+        member.give_way(pc)?;
+    }
+    Some(())
+}
+
+/// The routine of `pthread_once` has returned, or is unwinding.
+#[inline(always)]
+pub fn end_once(flag: usize) {
+    if is_on() {
+        member::wake(flag, u32::MAX, usize::MAX);
+    }
+}
