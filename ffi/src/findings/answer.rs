@@ -14,7 +14,7 @@ use crate::runtime::process::{Runtime, runtime};
 pub fn inside<R>(work: impl FnOnce(&'static Runtime) -> R) -> Option<R> {
     match crate::runtime::context::current().is_busy() {
         true => runtime().map(work),
-        false => with_runtime(work),
+        false => with_runtime(|inside| work(inside.runtime())),
     }
 }
 

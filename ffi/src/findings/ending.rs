@@ -8,7 +8,7 @@ use std::{fs, mem, ptr};
 use racewatch_abi::options::Options;
 
 use super::{hooks, sum_up};
-use crate::runtime::context::with_runtime;
+use crate::runtime::context::{Inside, with_runtime};
 use crate::runtime::process;
 
 /// The program's function to call before a finding ends it, or 0.
@@ -64,7 +64,8 @@ fn linger() {
     let pause = process::runtime().map_or(0, |runtime| runtime.options.atexit_sleep_ms);
     let end = Instant::now() + Duration::from_millis(pause.into());
     // The kernel also knows the threads that have yet to start.
-    let has_others = |_| fs::read_dir("/proc/self/task").is_ok_and(|tasks| tasks.count() > 1);
+    let has_others =
+        |_: Inside| fs::read_dir("/proc/self/task").is_ok_and(|tasks| tasks.count() > 1);
     while pause > 0 && with_runtime(has_others) == Some(true) && Instant::now() < end {
         std::thread::sleep(Duration::from_millis(1));
     }

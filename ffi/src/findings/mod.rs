@@ -101,7 +101,7 @@ fn sum_up() -> Option<&'static Options> {
     with_runtime(|runtime| {
         let notice = runtime.detector.lost_precision();
         if notice.is_some() || crash::is_watched() {
-            with_reporter(runtime, |reporter| {
+            with_reporter(&runtime, |reporter| {
                 notice.inspect(|notice| reporter.notice(notice));
                 reporter.finish();
             });
@@ -124,7 +124,7 @@ pub fn exit_status() -> i32 {
 
 /// Lets frames keep their names after their library is closed. The thread must not be busy.
 pub fn remember_modules() {
-    with_runtime(|runtime| with_reporter(runtime, Reporter::remember_modules));
+    with_runtime(|runtime| with_reporter(&runtime, Reporter::remember_modules));
 }
 
 /// A forked child answers for its own findings only.

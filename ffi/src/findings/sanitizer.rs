@@ -24,7 +24,7 @@ unsafe extern "C" fn __sanitizer_set_report_path(path: *const c_char) {
         let path = unsafe { CStr::from_ptr(path) }.to_string_lossy();
         let mut options = Options::default();
         if options.set("log_path", &path).is_ok() {
-            with_reporter(runtime, |reporter| reporter.set_log(options.log_path));
+            with_reporter(&runtime, |reporter| reporter.set_log(options.log_path));
         }
     });
 }
@@ -72,6 +72,6 @@ extern "C" fn __sanitizer_print_stack_trace() {
             frames: frames.map(|frame| frame.addr()).collect(),
             cut: depth as usize == MAX_FRAMES,
         };
-        with_reporter(runtime, |reporter| reporter.print_stack(&stack));
+        with_reporter(&runtime, |reporter| reporter.print_stack(&stack));
     });
 }

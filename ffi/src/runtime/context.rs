@@ -1,6 +1,8 @@
 //! The calling thread's way into the runtime.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
@@ -27,6 +29,35 @@ pub struct Context {
     /// Its `Thread` has finished, and libc is clearing up.
     ended: Cell<bool>,
     pub deferred: Deferred,
+}
+
+/// Proof that the calling thread is inside the runtime, where it may allocate and lock: no signal
+/// handler and no interceptor re-enters, and `fork` waits. It leads to the runtime.
+#[derive(Clone, Copy)]
+pub struct Inside<'visit> {
+    runtime: &'static Runtime,
+    /// It ends with the visit, and stays on its thread.
+    visit: PhantomData<*const &'visit ()>,
+}
+
+impl Inside<'_> {
+    /// The caller has made the thread busy, for as long as the value lives.
+    pub(super) fn new(runtime: &'static Runtime) -> Self {
+        let visit = PhantomData;
+        Self { runtime, visit }
+    }
+
+    pub fn runtime(self) -> &'static Runtime {
+        self.runtime
+    }
+}
+
+impl Deref for Inside<'_> {
+    type Target = Runtime;
+
+    fn deref(&self) -> &Runtime {
+        self.runtime
+    }
 }
 
 // In assembly, since `thread_local!` can neither be exported nor choose its model.
@@ -147,6 +178,14 @@ pub fn with_thread<R>(event: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     Some(context.run(event))
 }
 
+/// [`with_thread`] for work that needs the proof too.
+#[inline(always)]
+#[allow(dead_code)]
+pub fn with_thread_inside<R>(event: impl FnOnce(&mut Thread, Inside<'_>) -> R) -> Option<R> {
+    let runtime = runtime()?;
+    with_thread(|thread| event(thread, Inside::new(runtime)))
+}
+
 /// [`with_thread`] for the most frequent events. It leaves all unusual cases to `otherwise`, which
 /// is its last call, so that it saves no arguments for them.
 #[inline(always)]
@@ -176,7 +215,7 @@ fn submit(thread: &mut Thread) {
 fn wait_for_thread(context: &'static Context) -> bool {
     context.leave();
     if context.thread.get().is_null() && !context.ended.get() {
-        with_runtime(intercept::thread::start_foreign);
+        with_runtime(|inside| intercept::thread::start_foreign(inside.runtime()));
     }
     if context.thread.get().is_null() {
         return false;
@@ -194,9 +233,9 @@ fn wait_for_thread(context: &'static Context) -> bool {
 /// Runs `work` inside the runtime, also on a thread that is not checked.
 ///
 /// Does nothing inside the runtime, and before it has started.
-pub fn with_runtime<R>(work: impl FnOnce(&'static Runtime) -> R) -> Option<R> {
+pub fn with_runtime<R>(work: impl FnOnce(Inside<'_>) -> R) -> Option<R> {
     let runtime = runtime().filter(|_| !current().is_busy())?;
-    Some(gate::pass(|| work(runtime)))
+    Some(gate::pass(|| work(Inside::new(runtime))))
 }
 
 /// Runs `work` inside the runtime while no other thread can.

@@ -4,6 +4,8 @@
 #[macro_use]
 pub mod symbol;
 
+#[allow(dead_code)]
+pub mod given;
 mod heap;
 pub mod kernel;
 pub mod module;

@@ -286,7 +286,7 @@ impl Member {
         };
         while let Some((mut descriptors, limit)) = poll {
             kernel::poll(&mut descriptors, limit);
-            let again = move |_| {
+            let again = move |_: context::Inside| {
                 drop(descriptors);
                 carry_out(self.locked(|state| state.dispatch(None)))
             };

@@ -157,7 +157,7 @@ unsafe extern "C" fn run(start: *mut c_void) -> *mut c_void {
     ticket.redeem();
     with_runtime(move |runtime| {
         let thread = start.thread.lock().take();
-        start_other(runtime, thread.expect("a thread starts once"));
+        start_other(&runtime, thread.expect("a thread starts once"));
     });
     // Any other mask is from the thread's attributes.
     if swap_mask(None) == spawning {

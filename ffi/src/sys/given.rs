@@ -1,0 +1,78 @@
+//! Pointers that the program gives us.
+
+use std::ffi::{CStr, c_char, c_void};
+
+/// A pointer from the program, which vouches for it as it would to libc: it is null where the
+/// function's manual allows that, and otherwise leads to all that the manual says, until the call
+/// returns. With a bad one we fault where libc would.
+///
+/// That is why the methods are safe. So a `Given` is only ever a parameter of an exported function,
+/// the result of the real one, or read through another, and none is kept past the call.
+#[repr(transparent)]
+pub struct Given<T = c_void>(*mut T);
+
+impl<T> Clone for Given<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Given<T> {}
+
+impl<T> Given<T> {
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn addr(self) -> usize {
+        self.0.expose_provenance()
+    }
+
+    /// For passing on to libc.
+    pub fn raw(self) -> *mut T {
+        self.0
+    }
+
+    pub fn cast<U>(self) -> Given<U> {
+        Given(self.0.cast())
+    }
+
+    /// An element of the array that starts here.
+    pub fn at(self, index: usize) -> Self {
+        Self(self.0.wrapping_add(index))
+    }
+
+    /// Reads where the manual allows no null.
+    #[inline(always)]
+    pub fn read(self) -> T
+    where
+        T: Copy,
+    {
+        // SAFETY: the type's contract.
+        unsafe { self.0.read_unaligned() }
+    }
+
+    pub fn get(self) -> Option<T>
+    where
+        T: Copy,
+    {
+        (!self.is_null()).then(|| self.read())
+    }
+
+    /// Writes a result, unless the program has passed null for it.
+    pub fn set(self, value: T) {
+        if !self.is_null() {
+            // SAFETY: the type's contract.
+            unsafe { self.0.write_unaligned(value) };
+        }
+    }
+}
+
+impl Given<c_char> {
+    pub fn text(&self) -> Option<&CStr> {
+        // SAFETY: the type's contract.
+        (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
+    }
+}
