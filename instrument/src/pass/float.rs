@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::access;
+use super::runtime::INLINED;
 use crate::llvm::{Builder, Machine, Module, Opcode, Value};
 
 pub fn expand_atomics(module: &Module<'_>, machine: &Machine) -> Result<()> {
@@ -66,7 +67,7 @@ fn helper<'c>(module: &Module<'c>, name: &str, update: Value<'c>, arithmetic: &s
     let order = update.ordering();
     format!(
         "@{name}.root = global ptr @{name}
-        define internal {ty} @{name}(ptr %address, {ty} %operand) alwaysinline nounwind {{
+        define internal {ty} @{name}(ptr %address, {ty} %operand) {INLINED} {{
         start:
             %first = load atomic {bits}, ptr %address monotonic, align {size}
             br label %attempt

@@ -19,6 +19,11 @@ use crate::llvm::{Builder, Module, Type, Value};
 /// Refers to all else in the prelude, since LLVM links in only what is referred to.
 const ROOTS: &str = "racewatch.roots";
 
+/// The attributes of a helper. From LLVM 23 on it is inlined only into a function that has all its
+/// features, so it claims none. `-march=native` may turn off some that the processor's name implies.
+pub const INLINED: &str =
+    r#"alwaysinline nounwind "target-cpu"="x86-64" "target-features"="-x87,-mmx,-sse,-fxsr""#;
+
 pub struct Runtime<'m, 'c> {
     pub module: &'m Module<'c>,
     /// The shadow map.
@@ -168,7 +173,7 @@ fn conditional_call(output: Output, helper: &str, entry: &str, miss: bool) -> St
     };
     format!(
         "declare {local} {convention} void @{entry}(ptr, i64) nounwind {binding}
-        define internal void @racewatch.{helper}(i1 %test, ptr %address, i64 %size) alwaysinline nounwind {{
+        define internal void @racewatch.{helper}(i1 %test, ptr %address, i64 %size) {INLINED} {{
             br i1 %test, label %call, label %done{weights}
         call:
             notail call {convention} void @{entry}(ptr %address, i64 %size) nomerge nounwind {cold}
@@ -183,7 +188,7 @@ fn conditional_call(output: Output, helper: &str, entry: &str, miss: bool) -> St
 fn called_enter() -> String {
     format!(
         "declare i64 @{ENTER}(ptr) nounwind nonlazybind
-        define internal i64 @racewatch.enter(i64 %flags) alwaysinline nounwind {{
+        define internal i64 @racewatch.enter(i64 %flags) {INLINED} {{
             %address = call ptr @llvm.returnaddress(i32 0)
             %caller = getelementptr i8, ptr %address, i64 %flags
             %depth = notail call i64 @{ENTER}(ptr %caller) nomerge nounwind
@@ -201,7 +206,7 @@ fn inline_enter() -> String {
     let frames = field(offset_of!(ThreadState, frames));
     format!(
         "declare preserve_mostcc void @{ENTER_MISS}(ptr) nounwind nonlazybind
-        define internal i64 @racewatch.enter(i64 %flags) alwaysinline nounwind {{
+        define internal i64 @racewatch.enter(i64 %flags) {INLINED} {{
             %address = call ptr @llvm.returnaddress(i32 0)
             %caller = getelementptr i8, ptr %address, i64 %flags
             %depth = load i64, ptr {depth}, align 8

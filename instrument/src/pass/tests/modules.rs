@@ -185,3 +185,18 @@ fn bad_input_is_an_error_and_no_abort() {
         .to_string();
     assert!(message.contains("supports only x86_64"), "{message}");
 }
+
+#[test]
+fn helpers_are_inlined_into_functions_with_fewer_features_than_the_processor() {
+    for features in ["-avx512f", "-sse,-mmx,-x87"] {
+        let source = format!(
+            r#"define void @f(ptr %p) "target-features"="{features}" {{
+                store i32 1, ptr %p
+                ret void
+            }}"#
+        );
+        let text = compile(&source, &settings(Level::O2)).unwrap().text;
+        let mut calls = text.lines().filter(|line| line.contains(" call "));
+        assert!(!calls.any(|line| line.contains("@racewatch.")), "{text}");
+    }
+}
