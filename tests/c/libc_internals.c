@@ -3,13 +3,17 @@
 #include "support.h"
 #include <dirent.h>
 #include <dlfcn.h>
-#include <iconv.h>
 #include <locale.h>
 #include <netdb.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+
+// A compiler's own <iconv.h> may lead to GNU libiconv, and these must be glibc's.
+typedef void *iconv_t;
+iconv_t iconv_open(const char *, const char *);
+int iconv_close(iconv_t);
 
 FILE *file;
 DIR *directory;
