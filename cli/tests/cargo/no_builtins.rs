@@ -1,6 +1,6 @@
 //! Crates marked `#![no_builtins]`, for which rustc writes machine code.
 
-use crate::project::{PROGRAM, Project, Run};
+use crate::project::{PROGRAM, Project, Run, TARGET, scratch};
 
 /// Each loop is one that the optimiser would replace by a call of the function that it is in.
 const ROUTINES: &str = r#"
@@ -70,4 +70,34 @@ fn so_is_the_crate_that_is_linked() {
     project.file("src/main.rs", &format!("#![no_builtins]{PROGRAM}"));
     project.check_twins("");
     project.check_twins("--release");
+}
+
+#[test]
+fn so_is_a_library_for_c() {
+    let project = Project::new("no_builtins_shared");
+    let export = "#[no_mangle] extern \"C\" fn contend(racy: bool) { subject::contend(racy); }";
+    let host = "void contend(_Bool); int main(int count, char **words) { contend(count > 1); }";
+    project.file(
+        "src/lib.rs",
+        &format!("#![no_builtins]\nmod subject;\n{export}"),
+    );
+    project.file("host.c", host);
+    let library = format!("target/racewatch/{TARGET}/debug/libno_builtins_shared");
+    for (types, extension) in [
+        ("'cdylib'", "so"),
+        ("'cdylib', 'rlib'", "so"),
+        ("'staticlib', 'rlib'", "a"),
+    ] {
+        project.manifest("2021", &format!("[lib]\ncrate-type = [{types}]"));
+        project.run("build").exits(0);
+        let mut compiler = project.command(env!("CARGO_BIN_EXE_racewatch"));
+        compiler
+            .args(["cc", "host.c", "-o", "host"])
+            .arg(scratch().join(&library).with_extension(extension));
+        compiler.outcome().exits(0);
+        let host = || project.command(project.root.join("host"));
+        host().outcome().exits(0);
+        let racy = host().arg("racy").outcome();
+        racy.exits(66).says("subject.rs").omits("not instrumented");
+    }
 }

@@ -22,18 +22,28 @@ pub const SUFFIX: &str = ".rcgu.bc";
 /// If the crate's objects among `arguments` are machine code, puts their bitcode in their place.
 /// That lasts as long as the result.
 pub fn replace_machine_code(arguments: &mut Vec<OsString>) -> Result<Option<TempDir>> {
+    let is_object = |argument: &OsString| argument.as_bytes().ends_with(b".rcgu.o");
     let is_machine_code = |argument: &OsString| {
         let (path, name) = (Path::new(argument), file::name(Path::new(argument)));
         let is_native = |bytes: &[u8]| matches!(Member { name, bytes }.code(), Code::Native);
-        name.ends_with(".rcgu.o") && file::map(path).is_ok_and(|bytes| is_native(&bytes))
+        file::map(path).is_ok_and(|bytes| is_native(&bytes))
     };
-    let Some(first) = arguments.iter().position(is_machine_code) else {
+    // A crate that is an `rlib` too has bitcode in all its objects but the allocator's shim.
+    let lacks_bitcode = arguments
+        .iter()
+        .filter(|it| is_object(it))
+        .all(is_machine_code);
+    let Some(first) = arguments
+        .iter()
+        .position(is_object)
+        .filter(|_| lacks_bitcode)
+    else {
         return Ok(None);
     };
     let directory = tempfile::tempdir()?;
     let bitcode = recompile(directory.path())
         .context("cannot get the bitcode of this `#![no_builtins]` crate")?;
-    arguments.retain(|argument| !is_machine_code(argument));
+    arguments.retain(|argument| !is_object(argument));
     arguments.splice(first..first, bitcode.into_iter().map(Into::into));
     Ok(Some(directory))
 }

@@ -20,6 +20,9 @@ const LIBRARIES: &str = "anl atomic c c_nonshared dl gcc gcc_eh gcc_s gcov m mve
 const OBJECTS: &str = "Scrt1 crt1 crtbegin crtbeginS crtbeginT crtend crtendS crtfastmath crti crtn \
                        gcrt1";
 
+/// Defined by rustc's shim for the allocator, which only passes calls on.
+const SHIM: &str = "__rust_no_alloc_shim_is_unstable";
+
 /// The arguments for `driver` that define a symbol for each such input among `arguments`.
 pub fn unseen_marks(arguments: &[OsString], driver: &Command) -> Vec<OsString> {
     let inputs = search::inputs(arguments, driver, is_toolchains);
@@ -61,7 +64,8 @@ fn unseen_in(path: &Path) -> Vec<String> {
 
 fn in_archive(path: &Path, name: &str) -> Vec<String> {
     let members = members(path).unwrap_or_default();
-    let (seen, unseen): (Vec<_>, Vec<_>) = members.iter().partition(|member| member.1);
+    let with = |verdict| Vec::from_iter(members.iter().filter(|member| member.1 == Some(verdict)));
+    let (seen, unseen) = (with(true), with(false));
     let is_staticlib = members.iter().any(|member| is_left_alone(&member.0));
     if unseen.is_empty() {
         Vec::new()
@@ -79,8 +83,8 @@ fn in_archive(path: &Path, name: &str) -> Vec<String> {
     }
 }
 
-/// The name of each member that has machine code, and whether that is instrumented.
-fn members(path: &Path) -> Option<Vec<(String, bool)>> {
+/// The name of each member, and what [`is_seen`] says of it.
+fn members(path: &Path) -> Option<Vec<(String, Option<bool>)>> {
     let archive = file::map(path).ok()?;
     let judge = |member: object::read::archive::ArchiveMember<'_>| {
         let name = std::str::from_utf8(member.name()).ok()?;
@@ -92,7 +96,7 @@ fn members(path: &Path) -> Option<Vec<(String, bool)>> {
             Some(bytes) => bytes.as_deref()?,
             None => member.data(&*archive).ok()?,
         };
-        Some((name.to_owned(), is_seen(Member { name, bytes })?))
+        Some((name.to_owned(), is_seen(Member { name, bytes })))
     };
     let members = ArchiveFile::parse(&*archive).ok()?.members();
     Some(members.flatten().filter_map(judge).collect())
@@ -105,11 +109,17 @@ fn is_seen(member: Member<'_>) -> Option<bool> {
         .filter(|_| matches!(member.code(), Code::Native))?;
     elf.sections()
         .find(|section| section.kind() == SectionKind::Text && section.size() > 0)?;
-    let mut names = elf
-        .symbols()
-        .filter(|it| it.is_global())
-        .filter_map(|it| it.name().ok());
-    Some(names.any(|name| name.starts_with("__tsan_") || name.starts_with(PREFIX)))
+    let has_symbol = |test: &dyn Fn(&str) -> bool, must_define: bool| {
+        let mut symbols = elf.symbols().filter(|it| it.is_global());
+        symbols.any(|it| (it.is_definition() || !must_define) && it.name().is_ok_and(test))
+    };
+    if member.is_rust() && has_symbol(&|name| name.contains(SHIM), true) {
+        return None;
+    }
+    Some(has_symbol(
+        &|name| name.starts_with("__tsan_") || name.starts_with(PREFIX),
+        false,
+    ))
 }
 
 fn without_hash(name: &str) -> &str {
