@@ -15,8 +15,9 @@ use std::{env, fs};
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 /// What the runtime is made from.
-const RUNTIME_SOURCES: [&str; 7] = [
+const RUNTIME_SOURCES: [&str; 8] = [
     "abi",
+    "events",
     "ffi",
     "report",
     "rt",

@@ -4,10 +4,11 @@
 //! atomic access of any size to write that with. An entry names the code of both sides, from the
 //! access outwards, so a race in code that these crates merely call never matches.
 
+use racewatch_events::AccessKind;
+
 use crate::finding::{Access, Finding};
 use crate::frame::{Frame, Origin};
 use crate::name;
-use crate::raw::AccessKind;
 
 struct Entry {
     /// What the summary calls it.

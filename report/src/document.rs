@@ -2,11 +2,11 @@
 //!
 //! Users store these. Within a version, fields and values may be added, and none may change.
 
+use racewatch_events::{AccessKind, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{self, Finding};
 use crate::frame::{self, Origin};
-use crate::raw::{AccessKind, ThreadNumber};
 use crate::search;
 use crate::text::Renderer;
 

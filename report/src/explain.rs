@@ -4,10 +4,11 @@
 //! counters and inside schedulers, which nobody meant to order anything. Such clues are dropped, and
 //! if several remain that are equally good, none is given.
 
+use racewatch_events::{self as raw, AtomicKind, AtomicStep, Clues, Handover};
+
 use crate::finding::{Access, Cause, Guard, Half};
 use crate::frame::{Frame, Origin, Stack, file_name};
 use crate::name;
-use crate::raw::{self, AtomicKind, AtomicStep, Clues, Handover};
 
 /// std's functions whose relaxed read programs take for a sign that another thread is done.
 const QUERIES: &[&str] = &["is_finished", "strong_count", "use_count", "weak_count"];

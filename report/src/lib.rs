@@ -1,8 +1,8 @@
 //! What a finding is, as data; its symbols; suppressions; and its text.
 //!
-//! The detector hands a [`raw::Report`] to the process's [`Reporter`], which gives it names and so
-//! makes a [`Finding`]. A [`Collector`] drops duplicates and renders the rest: in the same process,
-//! or, by way of a findings file, in the command that started it.
+//! The detector hands a [`racewatch_events::Report`] to the process's [`Reporter`], which gives it
+//! names and so makes a [`Finding`]. A [`Collector`] drops duplicates and renders the rest: in the
+//! same process, or, by way of a findings file, in the command that started it.
 //!
 //! Programs need `-Cdebuginfo=limited` or more. With line tables alone, an inlined function is
 //! known by the last part of its name only.
@@ -19,7 +19,6 @@ mod libtest;
 mod name;
 mod origin;
 mod output;
-pub mod raw;
 mod reporter;
 mod resolve;
 mod runtime_frames;

@@ -3,10 +3,11 @@
 //! An access belongs to the test that its thread runs, or else to that of the nearest ancestor.
 //! A pool's workers are the exception: whichever test came first started them, and they serve all.
 
+use racewatch_events::ThreadNumber;
+
 use crate::finding::{Finding, Memory, Test};
 use crate::frame::{Frame, Stack};
 use crate::name;
-use crate::raw::ThreadNumber;
 
 /// Tells whether the program holds a string constant. It does for the name of each of its tests.
 pub(crate) type HasString<'a> = &'a dyn Fn(&str) -> bool;

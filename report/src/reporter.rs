@@ -10,13 +10,14 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 
 use racewatch_abi::options::{Format, Log, Options};
+use racewatch_events as raw;
 
 use crate::collector::Collector;
 use crate::event::Event;
 use crate::resolve::Resolver;
 use crate::suppress::{self, Suppressions};
 use crate::text::{Renderer, escape};
-use crate::{builtin, output, raw};
+use crate::{builtin, output};
 
 /// Bounds the memory of a long run whose races come with ever new stacks or threads.
 const MAX_VERDICTS: usize = 1 << 16;

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use racewatch_events as raw;
+
 use crate::finding::{
     Access, External, Finding, Hold, Lock, LockMisuse, LockStep, Memory, Problem, Race, Thread,
 };
 use crate::frame::{Frame, Stack};
 use crate::symbols::Symbols;
-use crate::{doctest, explain, libtest, origin, raw, runtime_frames};
+use crate::{doctest, explain, libtest, origin, runtime_frames};
 
 /// Names the findings of this process.
 #[derive(Default)]

@@ -5,7 +5,8 @@ use std::process::Command;
 use std::sync::atomic::AtomicU64;
 
 use racewatch_abi::options::Options;
-use racewatch_report::{Collector, Finding, Memory, Origin, Reporter, Verdict, raw};
+use racewatch_events as raw;
+use racewatch_report::{Collector, Finding, Memory, Origin, Reporter, Verdict};
 
 static TOTALS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
 

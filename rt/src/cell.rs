@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use racewatch_abi::shadow::{ATOMIC, BYTES, EPOCH_SHIFT, FREED, SITE_BITS, SITE_SHIFT, WRITE};
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 
 use crate::depot::StackId;
 use crate::epoch::Epoch;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use racewatch_abi::shadow::SITE_BITS;
-use racewatch_report::raw::Stack;
+use racewatch_events::Stack;
 use rustc_hash::FxHashMap;
 
 use crate::spin::SpinLock;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use racewatch_report::raw::{Memory, ThreadNumber};
+use racewatch_events::{Memory, ThreadNumber};
 
 use crate::depot::Depot;
 use crate::epoch::{Epochs, ThreadId};

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use racewatch_abi::shadow::{ADDRESS_BITS, SITE_BITS};
 
-use racewatch_report::raw::Hold;
+use racewatch_events::Hold;
 
 use crate::epoch::Epoch;
 use crate::site::SiteId;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use racewatch_report::raw::Memory;
+use racewatch_events::Memory;
 
 use crate::depot::StackId;
 use crate::epoch::ThreadId;

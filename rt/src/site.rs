@@ -8,7 +8,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use racewatch_abi::shadow::{ADDRESS_BITS, SITE_BITS};
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 
 use crate::zeroed::Zeroed;
 

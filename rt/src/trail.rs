@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use racewatch_abi::atomic::Order;
-use racewatch_report::raw::AtomicKind;
+use racewatch_events::AtomicKind;
 
 use crate::epoch::Epoch;
 

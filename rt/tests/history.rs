@@ -2,7 +2,7 @@
 
 mod support;
 
-use racewatch_report::raw::{AccessKind, Memory, Race};
+use racewatch_events::{AccessKind, Memory, Race};
 use racewatch_rt::{Config, Detector, Thread};
 use support::TakeRaces;
 

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use racewatch_report::raw::{Hold, Report};
+use racewatch_events::{Hold, Report};
 use racewatch_rt::{Config, Detector, LockTraits, Thread};
 
 /// Takes the locks, outermost first, and gives them up. Returns the cycles that this closes.

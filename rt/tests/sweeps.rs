@@ -3,7 +3,7 @@
 mod support;
 
 use racewatch_abi::entry::Pattern;
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 use racewatch_rt::{Config, Detector, Thread};
 use support::TakeRaces;
 
@@ -38,9 +38,8 @@ fn a_sweep_races_on_the_bytes_of_its_pattern_alone() {
     for address in (START - 8..END + 8).filter(|it| !(START + 900..START + 2100).contains(it)) {
         // A line for each byte, since a race that recurs is not described each time.
         writer.write(address, 1, 0x1000 + address % 0x1_0000);
-        let earlier = |race: &racewatch_report::raw::Race| {
-            (race.previous.stack.frames[0], race.previous.size)
-        };
+        let earlier =
+            |race: &racewatch_events::Race| (race.previous.stack.frames[0], race.previous.size);
         let found: Vec<_> = writer.take_races().iter().map(earlier).collect();
         let is_read = (START..END).contains(&address) && (address - START) % 48 < 20;
         assert_eq!(

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use racewatch_abi::atomic::{Descriptor, Order, Update};
-use racewatch_report::raw::AtomicKind;
+use racewatch_events::AtomicKind;
 use racewatch_rt::{Effect, Transfer, prefetch};
 
 use crate::runtime::context::with_thread;

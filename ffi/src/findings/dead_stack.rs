@@ -1,7 +1,7 @@
 //! glibc unmaps the stacks of finished threads unseen. What it or the runtime maps there later, a
 //! locale's tables say, would seem to race with the accesses to that stack.
 
-use racewatch_report::raw::{Memory, Report};
+use racewatch_events::{Memory, Report};
 use racewatch_rt::Detector;
 
 use crate::runtime::process::keeping_errno;

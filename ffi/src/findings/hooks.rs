@@ -5,7 +5,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
-use racewatch_report::raw::Report;
+use racewatch_events::Report;
 
 use super::with_own_reporter;
 use crate::sys::overrides::{self, Text};

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use racewatch_report::raw::Memory;
+use racewatch_events::Memory;
 
 use super::answer::{Out, ask, inside, lasting};
 

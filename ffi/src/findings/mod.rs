@@ -17,7 +17,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use racewatch_abi::EXIT_FINDING;
 use racewatch_abi::options::Options;
-use racewatch_report::raw::Report;
+use racewatch_events::Report;
 use racewatch_report::{Reporter, Suppressions, Verdict};
 
 use crate::exports::intercept::cancel;

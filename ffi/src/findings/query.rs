@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 use std::ptr;
 
-use racewatch_report::raw::{
+use racewatch_events::{
     Access, AccessKind, Lock, LockStep, Memory, Misuse, Race, Report, Stack, Thread,
 };
 

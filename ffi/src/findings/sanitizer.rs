@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use racewatch_abi::options::{Log, Options};
-use racewatch_report::raw::Stack;
+use racewatch_events::Stack;
 
 use super::answer::{ask, lasting};
 use super::{ending, with_reporter};

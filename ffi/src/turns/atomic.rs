@@ -1,7 +1,7 @@
 //! Atomic operations and fences, on weak memory.
 
 use racewatch_abi::atomic::{Descriptor, Order};
-use racewatch_report::raw::AtomicKind;
+use racewatch_events::AtomicKind;
 use racewatch_sched::{Access, Action, Cell, Operation};
 
 use super::member;

@@ -10,9 +10,9 @@ use std::{mem, ptr};
 use racewatch_abi::harness::{
     self, Body, Ending, NO_COMMAND, Outcome, Plan, Request, Side, Table, VERSION,
 };
+use racewatch_events::{RawStuck, Report, Stall, ThreadNumber};
 use racewatch_report::Finding;
-use racewatch_report::raw::{Report, ThreadNumber};
-use racewatch_report::search::{Deed, RawStuck, Schedule, Stall};
+use racewatch_report::search::{Deed, Schedule};
 use racewatch_rt::{Moment, Release};
 use racewatch_sched::{Method, Operation, Rules, Token, Trace, simplify};
 

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_long, c_uint};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG};
-use racewatch_report::search::Cause;
+use racewatch_events::Cause;
 use racewatch_sched::{Operation, Wait, Woken};
 
 use super::member::Member;

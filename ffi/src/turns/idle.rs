@@ -1,6 +1,6 @@
 //! What lies outside a world: descriptors, other threads and processes, and the kernel.
 
-use racewatch_report::search::Cause;
+use racewatch_events::Cause;
 use racewatch_sched::journal::Note;
 
 use super::world::State;

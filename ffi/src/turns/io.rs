@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use libc::{POLLIN, POLLOUT, POLLPRI, pollfd, timespec, timeval};
-use racewatch_report::search::Cause;
+use racewatch_events::Cause;
 use racewatch_sched::{Operation, Woken};
 
 use super::member::Member;

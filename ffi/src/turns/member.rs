@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
 
-use racewatch_report::raw::ThreadNumber;
-use racewatch_report::search::Cause;
+use racewatch_events::{Cause, ThreadNumber};
 use racewatch_sched::{Choice, Operation, ThreadIndex, Wait, Woken};
 
 use super::signal::Interruption;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use memmap2::MmapMut;
 use racewatch_abi::harness::REPLAY_VARIABLE;
-use racewatch_report::search::{RawStuck, Stall};
+use racewatch_events::{RawStuck, Stall};
 use racewatch_sched::journal::{self, Job, Note, Wishes, Writer};
 use racewatch_sched::{Operation, Token};
 

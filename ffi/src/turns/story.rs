@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{c_int, c_uint, c_void};
 use std::sync::atomic::Ordering::SeqCst;
 
-use racewatch_report::raw::{Stack, ThreadNumber};
-use racewatch_report::search::{Cause, Deed, Event, Value};
+use racewatch_events::{Cause, Stack, ThreadNumber};
+use racewatch_report::search::{Deed, Event, Value};
 use racewatch_sched::journal::Note;
 use racewatch_sched::{Access, Action, Performed, ThreadIndex, Wait, Woken};
 

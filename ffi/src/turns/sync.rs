@@ -7,7 +7,8 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 use libc::{EAGAIN, EBUSY, ETIMEDOUT};
-use racewatch_report::search::{Cause, Deed};
+use racewatch_events::Cause;
+use racewatch_report::search::Deed;
 use racewatch_sched::{Choice, Operation, Wait, Woken};
 
 use super::member::Member;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use libc::pthread_t;
-use racewatch_report::raw::ThreadNumber;
-use racewatch_report::search::Cause;
+use racewatch_events::{Cause, ThreadNumber};
 use racewatch_sched::{Operation, ThreadIndex, Woken};
 
 use super::member::{Member, Membership, Seat, Turn};

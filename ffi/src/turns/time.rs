@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_uint, c_void};
 
 use libc::{clockid_t, time_t, timespec, timeval};
-use racewatch_report::search::Cause;
+use racewatch_events::Cause;
 use racewatch_sched::{Wait, Woken};
 
 use super::member;

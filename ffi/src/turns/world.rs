@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use memmap2::MmapMut;
-use racewatch_report::raw::Stack;
-use racewatch_report::search::{Cause, RawStuck, RawWait, Stall};
+use racewatch_events::{Cause, RawStuck, RawWait, Stack, Stall};
 use racewatch_rt::{SpinGuard, SpinLock};
 use racewatch_sched::journal::{Note, Writer};
 use racewatch_sched::{Memory, Next, Random, Scheduler, ThreadIndex, Token};

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 
 use racewatch_abi::atomic;
-use racewatch_report::raw::Report;
+use racewatch_events::Report;
 use racewatch_rt::{Detector, Thread};
 use racewatch_sched::{self as sched, Action, Candidate, Choice, Memory, Operation, Run};
 

@@ -1,10 +1,10 @@
 //! Why the accesses of a race are unordered.
 
 use racewatch_abi::atomic::Order;
+use racewatch_events::AtomicKind;
 use serde::{Deserialize, Serialize};
 
 use crate::frame::Frame;
-use crate::raw::AtomicKind;
 
 /// What the atomic operations around a race tell. Pairs are of the current access and the earlier.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,11 +4,11 @@
 
 use std::hash::Hasher;
 
+use racewatch_events::{Misuse, Stall};
+
 use super::{Finding, Kind};
 use crate::frame::{Frame, Origin, Stack, file_name};
 use crate::name;
-use crate::raw::Misuse;
-use crate::search::Stall;
 
 impl Kind {
     /// Its name in JSON and SARIF.

@@ -1,9 +1,9 @@
 //! Locks, and what can go wrong with them.
 
+use racewatch_events::{Misuse, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::Stack;
-use crate::raw::{Misuse, ThreadNumber};
 
 /// A mutex, spin lock or read-write lock.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

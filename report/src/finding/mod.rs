@@ -6,11 +6,11 @@ mod key;
 mod lock;
 mod race;
 
+use racewatch_events::{Misuse, Stall, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::Stack;
-use crate::raw::{Misuse, ThreadNumber};
-use crate::search::{Halt, Schedule, Stall};
+use crate::search::{Halt, Schedule};
 pub use cause::{Cause, Guard, Half};
 pub use key::Key;
 pub use lock::{Hold, Lock, LockMisuse, LockStep};

@@ -1,10 +1,10 @@
 //! A data race or a use after free.
 
+use racewatch_events::{AccessKind, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Hold};
 use crate::frame::Stack;
-use crate::raw::{AccessKind, ThreadNumber};
 
 /// Two accesses that conflict.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

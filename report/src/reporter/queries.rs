@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use racewatch_abi::options::{Color, Format, Log};
+use racewatch_events as raw;
 
 use super::Reporter;
 use crate::finding::Memory;
+use crate::output;
 use crate::text::Renderer;
-use crate::{output, raw};
 
 impl Reporter {
     /// The report as ThreadSanitizer prints it, with its summary line.

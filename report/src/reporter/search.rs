@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use racewatch_events::{self as raw, RawStuck, ThreadNumber};
+
 use super::Reporter;
 use crate::event::Event as Line;
 use crate::finding::{Finding, Problem};
-use crate::raw::{self, ThreadNumber};
-use crate::search::{Deed, Event, Halt, RawStuck, Schedule};
+use crate::search::{Deed, Event, Halt, Schedule};
 use crate::text::Renderer;
 use crate::{builtin, source, suppress};
 

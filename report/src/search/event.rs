@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use racewatch_events::{Cause, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use super::Stop;
 use crate::frame::{Frame, Stack};
 use crate::name;
-use crate::raw::ThreadNumber;
 
 /// How the paths of std's and libstdc++'s atomics and atomic types begin.
 const ATOMICS: [&str; 3] = ["core::sync::atomic::", "std::atomic", "std::__atomic"];
@@ -27,25 +27,6 @@ const FUTEXES: [(&str, &str); 10] = [
     ("scoped::scope", "for the threads of a scope"),
     ("park", "to be unparked"),
 ];
-
-/// What a thread waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub enum Cause {
-    Mutex,
-    SpinLock,
-    RwLock,
-    Semaphore,
-    Condition,
-    Barrier,
-    Once,
-    Join,
-    Futex,
-    Sleep,
-    Input,
-    /// It does not wait.
-    Running,
-}
 
 /// The value of an atomic, as text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

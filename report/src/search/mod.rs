@@ -4,48 +4,14 @@
 mod event;
 mod story;
 
+use racewatch_events::{Stall, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use crate::event::Event as Line;
 use crate::finding::{Finding, Problem};
 use crate::frame::Stack;
-use crate::raw::{self, ThreadNumber};
-pub use event::{Cause, Deed, Event, Value};
+pub use event::{Deed, Event, Value};
 pub use story::{Schedule, Step};
-
-/// Why a schedule cannot go on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stall {
-    /// All threads wait for ever.
-    Deadlock,
-    /// The step limit is reached.
-    NoProgress,
-}
-
-/// Threads that are stuck, as the runtime sees them.
-#[derive(Clone, Debug)]
-pub struct RawStuck {
-    /// In which way.
-    pub stall: Stall,
-    /// Each thread that has started and not ended.
-    pub waits: Vec<RawWait>,
-    /// Those threads, and all their ancestors.
-    pub threads: Vec<raw::Thread>,
-}
-
-/// A thread that is stuck.
-#[derive(Clone, Debug)]
-pub struct RawWait {
-    /// The thread.
-    pub thread: ThreadNumber,
-    /// What it waits for.
-    pub cause: Cause,
-    /// The thread that it joins, or that holds its lock.
-    pub other: Option<ThreadNumber>,
-    /// Where.
-    pub stack: raw::Stack,
-}
 
 /// A schedule that has come to a bad end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use racewatch_events::ThreadNumber;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Deed, Event, who};
 use crate::frame::Frame;
-use crate::raw::ThreadNumber;
 
 /// A story of no more steps than this is told whole.
 const WHOLE: usize = 40;
@@ -112,7 +112,7 @@ impl Schedule {
     }
 
     /// Notes the names of those `threads` that take a step.
-    pub fn name_threads(&mut self, threads: &[crate::raw::Thread]) {
+    pub fn name_threads(&mut self, threads: &[racewatch_events::Thread]) {
         let takes_a_step = |number| self.steps.iter().any(|step| step.thread == number);
         let names: Vec<_> = (threads.iter().filter(|one| takes_a_step(one.number)))
             .filter_map(|one| Some(format!("{} is '{}'", who(one.number), one.name.as_ref()?)))

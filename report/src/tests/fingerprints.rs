@@ -1,6 +1,7 @@
+use racewatch_events::Misuse;
+
 use super::locks::{cycle, misuse};
 use super::*;
-use crate::raw::Misuse;
 use crate::source::split;
 use crate::{Baseline, Suppressions};
 

@@ -1,5 +1,6 @@
+use racewatch_events::Misuse;
+
 use super::*;
-use crate::raw::Misuse;
 use crate::{External, Hold, Lock, LockMisuse, LockStep};
 
 const TABLE: Hold = Hold {

@@ -17,8 +17,8 @@ mod tsan;
 use std::path::Path;
 
 use racewatch_abi::options::Options;
+use racewatch_events::{AccessKind, ThreadNumber};
 
-use crate::raw::{AccessKind, ThreadNumber};
 use crate::text::Renderer;
 use crate::{
     Access, Collector, Finding, Frame, Location, Memory, Problem, Race, Stack, Thread, doctest,

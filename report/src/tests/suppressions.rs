@@ -1,6 +1,7 @@
+use racewatch_events::Misuse;
+
 use super::locks::{cycle, misuse, race_under_locks};
 use super::*;
-use crate::raw::Misuse;
 use crate::suppress::is_for_uninstrumented_module;
 use crate::{Suppressions, name};
 

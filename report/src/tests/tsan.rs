@@ -1,7 +1,8 @@
+use racewatch_events::Misuse;
+
 use super::locks::{cycle, misuse, race_under_locks};
 use super::*;
 use crate::event::Event;
-use crate::raw::Misuse;
 
 fn report(finding: &Finding) -> String {
     renderer_with("format=tsan second_deadlock_stack=1 strip_path_prefix=ann/app/").report(finding)

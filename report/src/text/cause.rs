@@ -1,6 +1,7 @@
 //! Says why the accesses of a race are unordered.
 
 use racewatch_abi::atomic::Order;
+use racewatch_events::{AtomicKind, ThreadNumber};
 
 use super::Renderer;
 use super::locks::{brief_list, lock};
@@ -8,7 +9,6 @@ use super::page::{Page, Style};
 use super::stack::INDENT;
 use super::threads::who;
 use crate::finding::{Finding, Half, Race};
-use crate::raw::{AtomicKind, ThreadNumber};
 
 const LATE: &str = "note: this race comes after many atomic operations; a run with explain_all=1 \
                     may tell why";

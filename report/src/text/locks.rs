@@ -1,5 +1,7 @@
 //! Locks in a report: those that were held, a cycle in their order, and a wrong use of one.
 
+use racewatch_events::Misuse;
+
 use super::fold::{BRIEF, DETAILED};
 use super::page::{Page, Style};
 use super::threads::who;
@@ -7,7 +9,6 @@ use super::{Renderer, list};
 use crate::finding::{Access, Finding, Hold, LockMisuse, LockStep};
 use crate::frame::Stack;
 use crate::name;
-use crate::raw::Misuse;
 
 /// The most locks or places that a headline lists.
 const MAX_LISTED: usize = 4;

@@ -1,5 +1,7 @@
 //! The report of one finding.
 
+use racewatch_events::AccessKind;
+
 use super::fold::{BRIEF, Budget, DETAILED};
 use super::locks::holding;
 use super::page::{Page, Style};
@@ -8,7 +10,6 @@ use super::threads::who;
 use super::{Renderer, count, list};
 use crate::finding::{Access, Finding, Memory, Problem, Race};
 use crate::frame::Stack;
-use crate::raw::AccessKind;
 
 const CUT: &str = "… the stack is cut here; a larger history_size (0 to 7) in RACEWATCH_OPTIONS \
                    keeps more";

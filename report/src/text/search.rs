@@ -1,5 +1,6 @@
 //! What a schedule search has found, and the story of its schedule.
 
+use racewatch_events::Stall;
 use unicode_width::UnicodeWidthStr;
 
 use super::fold::DETAILED;
@@ -8,7 +9,7 @@ use super::stack::INDENT;
 use super::threads::who;
 use super::{Renderer, count, list};
 use crate::finding::Finding;
-use crate::search::{Halt, Schedule, Stall, Step};
+use crate::search::{Halt, Schedule, Step};
 
 /// The most threads whose stacks a report shows, and the most places in its headline.
 const STACKS: usize = 12;

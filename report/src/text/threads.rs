@@ -1,11 +1,12 @@
 //! Who the threads of a report are, and where they were spawned.
 
+use racewatch_events::ThreadNumber;
+
 use super::page::{Page, Style};
 use super::{Renderer, list};
 use crate::finding::{Finding, Thread};
 use crate::frame::{Origin, Stack};
 use crate::libtest;
-use crate::raw::ThreadNumber;
 
 /// Such as "the main thread" or "thread 2 'worker'".
 pub(super) fn who(finding: &Finding, number: ThreadNumber) -> String {

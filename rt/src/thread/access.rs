@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use racewatch_abi::shadow::stamp;
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 
 use super::Thread;
 use crate::cell::Cell;

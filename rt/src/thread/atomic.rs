@@ -5,7 +5,7 @@
 //! The single order of `SeqCst` operations limits what loads may read, but makes no edge.
 
 use racewatch_abi::atomic::Order;
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 
 use super::Thread;
 use super::visits::Home;

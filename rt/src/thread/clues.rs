@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use racewatch_report::raw::{AtomicKind, AtomicStep, Clues, Handover, Stack};
+use racewatch_events::{AtomicKind, AtomicStep, Clues, Handover, Stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Thread;

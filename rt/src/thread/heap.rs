@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use racewatch_abi::shadow::REGION_SHIFT;
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 
 use super::Thread;
 use crate::cell::{Cell, Header};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use racewatch_report::raw::Hold;
+use racewatch_events::Hold;
 
 use crate::depot::StackId;
 use crate::history::Recorder;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use racewatch_report::raw::{
-    self, AccessKind, Hold, LockCycle, LockMisuse, LockStep, Misuse, Report, Stack,
+use racewatch_events::{
+    self as raw, AccessKind, Hold, LockCycle, LockMisuse, LockStep, Misuse, Report, Stack,
 };
 use rustc_hash::FxHashSet;
 

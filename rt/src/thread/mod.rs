@@ -22,7 +22,7 @@ use std::ptr::NonNull;
 
 use racewatch_abi::entry::ThreadState;
 use racewatch_abi::shadow::stamp;
-use racewatch_report::raw::{AccessKind, ThreadNumber};
+use racewatch_events::{AccessKind, ThreadNumber};
 
 use crate::cell::Cell;
 use crate::clock::Release;

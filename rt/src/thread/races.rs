@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use racewatch_report::raw::{self, Access, AccessKind, Clues, Race, Report};
+use racewatch_events::{self as raw, Access, AccessKind, Clues, Race, Report};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Thread;

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
 use racewatch_abi::entry::{FRAME_OF_STD, ThreadState};
-use racewatch_report::raw::Stack;
+use racewatch_events::Stack;
 use smallvec::SmallVec;
 
 use super::Thread;

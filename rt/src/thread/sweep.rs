@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use racewatch_abi::entry::Pattern;
 use racewatch_abi::shadow::stamp;
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 
 use super::Thread;
 use crate::epoch::Epoch;

@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use racewatch_abi::atomic::Order;
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 use rustc_hash::FxHashMap;
 
 use super::atomic::span_of;

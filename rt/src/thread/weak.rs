@@ -1,7 +1,7 @@
 //! What a model of weak memory needs: to ask what happens before what, and to perform atomic
 //! operations on stores that are not the latest.
 
-use racewatch_report::raw::ThreadNumber;
+use racewatch_events::ThreadNumber;
 
 use super::{Effect, Thread};
 use crate::clock::Release;

@@ -10,7 +10,7 @@ use std::ops::Range;
 use naive::{Access, Conflict, Naive};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use racewatch_report::raw::{AccessKind, Race};
+use racewatch_events::{AccessKind, Race};
 use racewatch_rt::{Config, Detector, Effect, Release, Thread};
 use support::TakeRaces;
 use trace::{BLOCKS, Step};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use racewatch_abi::atomic::Order;
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 use racewatch_rt::Effect;
 
 #[derive(Clone, Default)]

@@ -1,6 +1,6 @@
 //! What the tests share.
 
-use racewatch_report::raw::{Race, Report};
+use racewatch_events::{Race, Report};
 use racewatch_rt::Thread;
 
 pub trait TakeRaces {

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use libc::{EINVAL, EOWNERDEAD, clockid_t, timespec};
-use racewatch_report::raw::Hold;
+use racewatch_events::Hold;
 use racewatch_rt::LockTraits;
 
 use crate::runtime::context::with_thread;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use libc::{clockid_t, pthread_attr_t, pthread_t, timespec};
-use racewatch_report::raw::ThreadNumber;
+use racewatch_events::ThreadNumber;
 use racewatch_rt::{Backoff, Release, SpinLock};
 
 use super::signal::{PROGRAM_SIGNALS, swap_mask};

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use libc::{clockid_t, timespec};
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 use racewatch_rt::{Release, SpinLock};
 
 use super::lock::Lock;

@@ -7,7 +7,7 @@ use racewatch_abi::shadow::{
     HIT_BITS, MAP_TABLE_OFFSET, READ_CELL_OFFSET, REGION_SHIFT, REGIONS, WORD_IN_REGION,
     WRITE_CELL_OFFSET,
 };
-use racewatch_report::raw::AccessKind;
+use racewatch_events::AccessKind;
 
 use crate::exports::entry::{self, check};
 use crate::runtime::context::{self, with_thread};

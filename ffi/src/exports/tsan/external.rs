@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 
-use racewatch_report::raw::{AccessKind, External, Report};
+use racewatch_events::{AccessKind, External, Report};
 use racewatch_rt::SpinLock;
 
 use crate::runtime::context::{with_runtime, with_thread};

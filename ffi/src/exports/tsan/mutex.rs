@@ -5,7 +5,7 @@
 use std::ffi::c_int;
 
 use racewatch_abi::entry::FRAME_OF_STD;
-use racewatch_report::raw::Hold;
+use racewatch_events::Hold;
 use racewatch_rt::{Ignore, LockTraits};
 
 use crate::runtime::context::{self, Thread, with_thread};

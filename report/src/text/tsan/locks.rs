@@ -1,8 +1,9 @@
 //! Locks in TSan's layout.
 
+use racewatch_events::Misuse;
+
 use super::{pointer, who};
 use crate::finding::{Finding, LockMisuse, LockStep, Memory, Problem};
-use crate::raw::Misuse;
 use crate::text::Renderer;
 use crate::text::page::{Page, Style};
 

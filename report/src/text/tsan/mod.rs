@@ -4,10 +4,11 @@ mod locks;
 mod race;
 mod stack;
 
+use racewatch_events::ThreadNumber;
+
 use super::Renderer;
 use super::page::{Page, Style};
 use crate::finding::{Finding, Memory, Problem};
-use crate::raw::ThreadNumber;
 
 const RULE: &str = "==================";
 

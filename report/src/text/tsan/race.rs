@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use racewatch_events::AccessKind;
+
 use super::locks::mutex;
 use super::{pointer, who};
 use crate::finding::{Access, External, Finding, Memory, Race};
 use crate::frame::file_name;
-use crate::raw::AccessKind;
 use crate::text::Renderer;
 use crate::text::page::{Page, Style};
 

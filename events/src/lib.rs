@@ -1,0 +1,85 @@
+//! Findings as the detector and the search see them: plain data, with addresses and not yet names.
+
+#![forbid(unsafe_code)]
+
+mod clues;
+mod lock;
+mod race;
+mod stuck;
+
+pub use clues::{AtomicKind, AtomicStep, Clues, Handover};
+pub use lock::{Hold, Lock, LockCycle, LockMisuse, LockStep, Misuse};
+pub use race::{Access, AccessKind, External, Race};
+pub use stuck::{Cause, RawStuck, RawWait, Stall};
+
+/// Numbers threads in the order of their creation. The first thread is 0.
+pub type ThreadNumber = u32;
+
+/// Something that the detector has found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Report {
+    /// A data race or a use after free.
+    Race(Box<Race>),
+    /// A lock-order inversion.
+    LockCycle(LockCycle),
+    /// A wrong use of a mutex.
+    LockMisuse(LockMisuse),
+}
+
+/// A call stack.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stack {
+    /// Return addresses, innermost first: each points just past a call instruction.
+    pub frames: Vec<usize>,
+    /// Outer frames are missing.
+    pub cut: bool,
+}
+
+/// What lies at an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// A heap block, live or freed.
+    Heap {
+        /// Its first byte.
+        start: usize,
+        /// The size that was asked for.
+        size: usize,
+        /// Who allocated it.
+        thread: ThreadNumber,
+        /// Where it was allocated.
+        stack: Stack,
+    },
+    /// A thread's stack.
+    Stack(ThreadNumber),
+    /// A thread's thread-local storage.
+    ThreadLocal(ThreadNumber),
+    /// Something else: a global, if the symbol table knows the address.
+    Other,
+}
+
+impl Memory {
+    /// The thread that allocated it, or whose own it is.
+    pub fn owner(&self) -> Option<ThreadNumber> {
+        match *self {
+            Self::Heap { thread, .. } | Self::Stack(thread) | Self::ThreadLocal(thread) => {
+                Some(thread)
+            }
+            Self::Other => None,
+        }
+    }
+}
+
+/// What is known about a thread.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Thread {
+    /// Its number.
+    pub number: ThreadNumber,
+    /// The kernel's id for it, or 0 if it has none.
+    pub system_id: u32,
+    /// The name that the program gave it.
+    pub name: Option<String>,
+    /// Whether it has ended.
+    pub finished: bool,
+    /// Who spawned it, and where. The first thread has no parent.
+    pub spawned: Option<(ThreadNumber, Stack)>,
+}
