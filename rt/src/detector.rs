@@ -1,5 +1,6 @@
 //! What the threads of one program share.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -198,5 +199,37 @@ impl Detector {
             "the program ran more than about 700,000 different memory instructions; \
              races are still found, but an earlier access may lack its source line",
         )
+    }
+
+    /// These threads, and all their ancestors.
+    pub fn describe_threads(
+        &self,
+        numbers: impl Iterator<Item = u32>,
+    ) -> Vec<racewatch_events::Thread> {
+        let mut threads = BTreeMap::new();
+        for first in numbers {
+            let mut next = Some(first);
+            while let Some(number) = next.filter(|number| !threads.contains_key(number)) {
+                let thread = self.describe_thread(ThreadId(number));
+                next = thread.spawned.as_ref().map(|(parent, _)| *parent);
+                threads.insert(number, thread);
+            }
+        }
+        threads.into_values().collect()
+    }
+
+    fn describe_thread(&self, id: ThreadId) -> racewatch_events::Thread {
+        let mut registry = self.registry.lock();
+        let record = registry.record(id);
+        let (name, finished) = (record.name.as_deref().map(String::from), record.finished);
+        let (spawned, system_id) = (record.spawned, record.system_id);
+        drop(registry);
+        racewatch_events::Thread {
+            number: id.0,
+            system_id,
+            name,
+            finished,
+            spawned: spawned.map(|(parent, stack)| (parent.0, self.depot.get(stack))),
+        }
     }
 }

@@ -2,5 +2,6 @@
 
 pub mod context;
 pub mod gate;
+pub mod location;
 pub mod process;
 pub mod settings;

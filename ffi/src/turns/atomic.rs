@@ -5,7 +5,7 @@ use racewatch_events::AtomicKind;
 use racewatch_sched::{Access, Action, Cell, Operation};
 
 use super::member;
-use crate::exports::atomic::{Location, compute};
+use crate::runtime::location::{Location, compute};
 
 /// Set in the result of a compare-exchange of up to 8 bytes that has failed spuriously.
 const SPURIOUS: u128 = 1 << 64;

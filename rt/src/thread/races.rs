@@ -1,7 +1,5 @@
 //! From conflicting cells to races with both stacks.
 
-use std::collections::BTreeMap;
-
 use racewatch_events::{self as raw, Access, AccessKind, Clues, Race, Report};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -174,30 +172,6 @@ impl Thread<'_> {
 
     /// These threads, and all their ancestors.
     pub fn describe_threads(&self, numbers: impl Iterator<Item = u32>) -> Vec<raw::Thread> {
-        let mut threads = BTreeMap::new();
-        for first in numbers {
-            let mut next = Some(first);
-            while let Some(number) = next.filter(|number| !threads.contains_key(number)) {
-                let thread = self.describe_thread(ThreadId(number));
-                next = thread.spawned.as_ref().map(|(parent, _)| *parent);
-                threads.insert(number, thread);
-            }
-        }
-        threads.into_values().collect()
-    }
-
-    fn describe_thread(&self, id: ThreadId) -> raw::Thread {
-        let mut registry = self.detector.registry.lock();
-        let record = registry.record(id);
-        let (name, finished) = (record.name.as_deref().map(String::from), record.finished);
-        let (spawned, system_id) = (record.spawned, record.system_id);
-        drop(registry);
-        raw::Thread {
-            number: id.0,
-            system_id,
-            name,
-            finished,
-            spawned: spawned.map(|(parent, stack)| (parent.0, self.detector.depot.get(stack))),
-        }
+        self.detector.describe_threads(numbers)
     }
 }

@@ -3,9 +3,10 @@
 use racewatch_abi::atomic::{Descriptor, Order, Update};
 use racewatch_rt::{Effect, SpinLock};
 
-use crate::exports::atomic::{self, compute};
+use crate::exports::atomic;
 use crate::exports::tsan::atomic::{Value, exchange, load, order, store, update};
 use crate::runtime::context::{with_runtime, with_thread};
+use crate::runtime::location::compute;
 use crate::sys::plain;
 use crate::sys::symbol::Caller;
 
