@@ -6,6 +6,7 @@ use racewatch_abi::shadow::SITE_BITS;
 use racewatch_events::Stack;
 use rustc_hash::FxHashMap;
 
+use crate::rank;
 use crate::spin::SpinLock;
 
 const CROWD: u32 = 1 << 17;
@@ -23,7 +24,7 @@ struct Tables {
 
 #[derive(Default)]
 pub(crate) struct Depot {
-    tables: SpinLock<Tables>,
+    tables: SpinLock<Tables, rank::Depot>,
     crowded: AtomicBool,
 }
 

@@ -9,6 +9,7 @@ use racewatch_events::{Memory, ThreadNumber};
 use crate::depot::Depot;
 use crate::epoch::{Epochs, ThreadId};
 use crate::lock::Order;
+use crate::rank;
 use crate::registry::Registry;
 use crate::shadow::{Map, Regions, Shadow, WORD};
 use crate::site::Sites;
@@ -67,10 +68,10 @@ pub struct Detector {
     pub(crate) epochs: Epochs,
     pub(crate) sites: Sites,
     pub(crate) depot: Depot,
-    pub(crate) registry: SpinLock<Registry>,
+    pub(crate) registry: SpinLock<Registry, rank::Registry>,
     pub(crate) order: Order,
     pub(crate) ticks: Ticks,
-    pub(crate) benign: SpinLock<Vec<Range<usize>>>,
+    pub(crate) benign: SpinLock<Vec<Range<usize>>, rank::Benign>,
     /// Bounds the search for the block that holds an address.
     pub(crate) largest_block: AtomicUsize,
     /// How often [`forget`](Self::forget) was called.

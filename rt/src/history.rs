@@ -13,6 +13,7 @@ use racewatch_abi::shadow::{ADDRESS_BITS, SITE_BITS};
 use racewatch_events::Hold;
 
 use crate::epoch::Epoch;
+use crate::rank;
 use crate::site::SiteId;
 use crate::spin::{SpinGuard, SpinLock};
 use crate::trail::Trail;
@@ -114,10 +115,10 @@ fn ring(capacity: usize, old: &[[AtomicU64; 2]]) -> Ring {
 // Its own cache line, since the owner stores to it at every event.
 #[repr(align(64))]
 pub(crate) struct History {
-    ring: SpinLock<Ring>,
+    ring: SpinLock<Ring, rank::Ring>,
     /// How many events were ever written.
     written: AtomicUsize,
-    pub(crate) trail: SpinLock<Trail>,
+    pub(crate) trail: SpinLock<Trail, rank::Trail>,
 }
 
 /// An access that the ring still holds.
@@ -282,7 +283,7 @@ impl Recorder {
         Arc::clone(&self.history)
     }
 
-    pub(crate) fn trail(&self) -> SpinGuard<'_, Trail> {
+    pub(crate) fn trail(&self) -> SpinGuard<'_, Trail, rank::Trail> {
         self.history.trail.lock()
     }
 

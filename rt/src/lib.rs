@@ -8,8 +8,7 @@
 //! these departures: accesses are exact to the byte, atomic accesses are checked against plain
 //! ones, and unordered readers record into memory of their own.
 //!
-//! Locks are taken in this order: page, plane. All others are leaves. Running out of memory or of
-//! epochs panics with a message for the user.
+//! Running out of memory or of epochs panics with a message for the user.
 
 mod cell;
 mod clock;
@@ -20,6 +19,7 @@ mod history;
 mod kernel;
 mod lock;
 pub mod prefetch;
+pub mod rank;
 mod registry;
 mod shadow;
 mod site;

@@ -1,10 +1,12 @@
 //! A lock for short critical sections that never allocates and makes no futex call.
 
-use std::cell::UnsafeCell;
-use std::ops::{Deref, DerefMut};
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use lock_api::{GuardNoSend, RawMutex};
+
 use crate::kernel::sleep;
+use crate::rank::{self, Rank};
 
 /// Waits a little longer each time, and soon gives the core to the thread that is waited for.
 #[derive(Default)]
@@ -28,74 +30,58 @@ impl Backoff {
     }
 }
 
-/// A spin lock. All zeros is a valid, unlocked one if it is a valid `T`.
-#[derive(Default)]
-#[repr(C)]
-pub struct SpinLock<T> {
-    locked: AtomicBool,
-    value: UnsafeCell<T>,
-}
+/// A spin lock of the [`rank`] `R`. All zeros is a valid, unlocked one if it is a valid `T`.
+pub type SpinLock<T, R = rank::Table> = lock_api::Mutex<RawSpinLock<R>, T>;
 
-// SAFETY: the lock gives one thread at a time access to the value.
-unsafe impl<T: Send> Sync for SpinLock<T> {}
+/// Holds a [`SpinLock`]. Threads can share it only if they can share a `T`:
+///
+/// ```
+/// fn share(_: impl Sync) {}
+/// share(racewatch_rt::SpinLock::<_>::new(0).lock());
+/// ```
+///
+/// ```compile_fail,E0277
+/// fn share(_: impl Sync) {}
+/// share(racewatch_rt::SpinLock::<_>::new(std::cell::Cell::new(0)).lock());
+/// ```
+pub type SpinGuard<'a, T, R = rank::Table> = lock_api::MutexGuard<'a, RawSpinLock<R>, T>;
 
-impl<T> SpinLock<T> {
-    /// An unlocked lock.
-    pub const fn new(value: T) -> Self {
-        Self {
-            locked: AtomicBool::new(false),
-            value: UnsafeCell::new(value),
+/// The flag of a [`SpinLock`].
+pub struct RawSpinLock<R>(AtomicBool, PhantomData<R>);
+
+// SAFETY: only the thread whose swap finds the flag clear holds the lock, until it clears the flag.
+unsafe impl<R: Rank> RawMutex for RawSpinLock<R> {
+    const INIT: Self = Self(AtomicBool::new(false), PhantomData);
+    /// Ranks are counted for each thread.
+    type GuardMarker = GuardNoSend;
+
+    #[inline(always)]
+    fn lock(&self) {
+        rank::check::<R>();
+        if self.0.swap(true, Ordering::Acquire) {
+            contend(&self.0);
         }
+        rank::count::<R>(1);
     }
 
-    /// Takes the lock.
     #[inline(always)]
-    pub fn lock(&self) -> SpinGuard<'_, T> {
-        if self.locked.swap(true, Ordering::Acquire) {
-            self.contend();
-        }
-        SpinGuard(self)
+    fn try_lock(&self) -> bool {
+        let is_taken = !self.0.swap(true, Ordering::Acquire);
+        rank::count::<R>(is_taken.into());
+        is_taken
     }
 
-    /// Takes the lock, unless it is held.
     #[inline(always)]
-    pub fn try_lock(&self) -> Option<SpinGuard<'_, T>> {
-        (!self.locked.swap(true, Ordering::Acquire)).then(|| SpinGuard(self))
-    }
-
-    #[cold]
-    fn contend(&self) {
-        let mut backoff = Backoff::default();
-        while self.locked.load(Ordering::Relaxed) || self.locked.swap(true, Ordering::Acquire) {
-            backoff.wait();
-        }
+    unsafe fn unlock(&self) {
+        rank::count::<R>(-1);
+        self.0.store(false, Ordering::Release);
     }
 }
 
-/// Holds a [`SpinLock`].
-pub struct SpinGuard<'a, T>(&'a SpinLock<T>);
-
-impl<T> Deref for SpinGuard<'_, T> {
-    type Target = T;
-
-    #[inline(always)]
-    fn deref(&self) -> &T {
-        // SAFETY: the guard holds the lock.
-        unsafe { &*self.0.value.get() }
-    }
-}
-
-impl<T> DerefMut for SpinGuard<'_, T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: the guard holds the lock, and is borrowed exclusively.
-        unsafe { &mut *self.0.value.get() }
-    }
-}
-
-impl<T> Drop for SpinGuard<'_, T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0.locked.store(false, Ordering::Release);
+#[cold]
+fn contend(locked: &AtomicBool) {
+    let mut backoff = Backoff::default();
+    while locked.load(Ordering::Relaxed) || locked.swap(true, Ordering::Acquire) {
+        backoff.wait();
     }
 }

@@ -3,11 +3,11 @@
 use std::alloc::{GlobalAlloc, Layout};
 
 use dlmalloc::Dlmalloc;
-use racewatch_rt::SpinLock;
+use racewatch_rt::{SpinLock, rank};
 
 use crate::runtime::process::{fail, keeping_errno};
 
-struct Heap(SpinLock<Dlmalloc>);
+struct Heap(SpinLock<Dlmalloc, rank::Heap>);
 
 #[global_allocator]
 static HEAP: Heap = Heap(SpinLock::new(Dlmalloc::new()));

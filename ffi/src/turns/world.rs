@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use memmap2::MmapMut;
 use racewatch_events::{Cause, RawStuck, RawWait, Stack, Stall};
-use racewatch_rt::{SpinGuard, SpinLock};
+use racewatch_rt::{SpinGuard, SpinLock, rank};
 use racewatch_sched::journal::{Note, Writer};
 use racewatch_sched::{Memory, Next, Random, Scheduler, ThreadIndex, Token};
 
@@ -25,10 +25,10 @@ const PATIENCE: u8 = 4;
 /// The descriptors that threads wait for are polled once in so many steps, for input from outside.
 const POLL_INTERVAL: u64 = 512;
 
-static LIST: SpinLock<Vec<Arc<World>>> = SpinLock::new(Vec::new());
+static LIST: SpinLock<Vec<Arc<World>>, rank::Worlds> = SpinLock::new(Vec::new());
 
 pub struct World {
-    state: SpinLock<State>,
+    state: SpinLock<State, rank::World>,
     /// Becomes 1 when the schedule is over.
     pub over: AtomicU32,
     /// The argument of a closure's body, by its address.
@@ -131,7 +131,7 @@ impl World {
     }
 
     /// The caller must be busy.
-    pub fn lock(&self) -> SpinGuard<'_, State> {
+    pub fn lock(&self) -> SpinGuard<'_, State, rank::World> {
         self.state.lock()
     }
 

@@ -17,6 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::depot::StackId;
 use crate::epoch::ThreadId;
+use crate::rank;
 use crate::spin::SpinLock;
 
 /// A lock's dependencies are cleared of dead locks each time they have doubled, from this many on.
@@ -31,7 +32,7 @@ pub(crate) struct Node {
     /// Whether some dependency holds it.
     leads: AtomicBool,
     dead: AtomicBool,
-    wanted: SpinLock<Wanted>,
+    wanted: SpinLock<Wanted, rank::Wanted>,
 }
 
 /// The dependencies that ask for one lock, by their key.
@@ -112,7 +113,7 @@ pub(crate) struct Dependency {
 pub(crate) struct Order {
     nodes: AtomicI64,
     /// Guards the ranks, and makes adding a dependency and searching from it one step.
-    search: SpinLock<()>,
+    search: SpinLock<(), rank::Cycles>,
 }
 
 impl Order {

@@ -12,6 +12,7 @@ use super::page::Span;
 use crate::cell::{Cell, Slot};
 use crate::clock::Release;
 use crate::prefetch;
+use crate::rank;
 use crate::spin::{SpinGuard, SpinLock};
 
 const COOLED: u64 = u64::MAX;
@@ -46,7 +47,7 @@ pub(crate) struct State {
 pub(crate) struct Hot {
     /// Counts the changes of the release, from 1. It rises before the operation that makes one.
     version: AtomicU64,
-    state: SpinLock<State>,
+    state: SpinLock<State, rank::Hot>,
     /// Lies in one word.
     pub(crate) span: Span,
 }
@@ -85,7 +86,7 @@ impl Hot {
 
     /// Takes the lock, unless it has cooled.
     #[inline(always)]
-    pub(crate) fn lock(&self) -> Option<SpinGuard<'_, State>> {
+    pub(crate) fn lock(&self) -> Option<SpinGuard<'_, State, rank::Hot>> {
         prefetch::to_write(self);
         prefetch::to_write(&self.span);
         Some(self.state.lock()).filter(|_| !self.has_cooled())

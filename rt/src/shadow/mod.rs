@@ -24,6 +24,7 @@ use bytemuck::Zeroable;
 use racewatch_abi::shadow::REGION_SHIFT;
 
 use crate::cell::{Cell, Header, Slot};
+use crate::rank;
 use crate::spin::SpinLock;
 use crate::zeroed::Zeroed;
 pub(crate) use hot::{Hot, State as HotState, Visit};
@@ -70,7 +71,7 @@ pub(crate) struct Chunk {
     fill: AtomicU64,
     touched: [AtomicU64; CHUNK / PAGE / 64],
     /// Held to change the fill, and to make pages untouched again.
-    changing: SpinLock<()>,
+    changing: SpinLock<(), rank::Chunk>,
 }
 
 impl Chunk {
@@ -102,7 +103,7 @@ impl Chunk {
 #[repr(C)]
 pub(crate) struct Region {
     cells: Cells,
-    pages: [SpinLock<PageState>; REGION / PAGE],
+    pages: [SpinLock<PageState, rank::Page>; REGION / PAGE],
     chunks: [Chunk; REGION / CHUNK],
 }
 
@@ -123,11 +124,11 @@ impl Region {
 
 /// Owns the regions of a map.
 #[derive(Default)]
-pub(crate) struct Regions(SpinLock<Vec<Zeroed<Region>>>);
+pub(crate) struct Regions(SpinLock<Vec<Zeroed<Region>>, rank::Regions>);
 
 impl Drop for Regions {
     fn drop(&mut self) {
-        for region in self.0.lock().iter() {
+        for region in self.0.get_mut() {
             for (index, chunk) in region.chunks.iter().enumerate() {
                 for page in set_bits(chunk.touched()) {
                     region.lock(index * CHUNK + page * PAGE).drop_extra();

@@ -10,6 +10,7 @@ use super::plane::Plane;
 use super::spill::Spill;
 use super::{PAGE, PAGE_WORDS, WORD, Word};
 use crate::cell::Cell;
+use crate::rank;
 use crate::spin::SpinGuard;
 
 /// Some bytes of a page, as offsets into it. Never empty.
@@ -141,12 +142,16 @@ impl PageState {
 pub(crate) struct Page<'a> {
     pub(crate) start: usize,
     cells: &'a Cells,
-    state: SpinGuard<'a, PageState>,
+    state: SpinGuard<'a, PageState, rank::Page>,
 }
 
 impl<'a> Page<'a> {
     #[inline(always)]
-    pub(super) fn new(address: usize, cells: &'a Cells, state: SpinGuard<'a, PageState>) -> Self {
+    pub(super) fn new(
+        address: usize,
+        cells: &'a Cells,
+        state: SpinGuard<'a, PageState, rank::Page>,
+    ) -> Self {
         Self {
             start: address - address % PAGE,
             cells,

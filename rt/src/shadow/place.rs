@@ -4,6 +4,7 @@ use super::page::{Page, PageState};
 use super::{PAGE, PAGE_WORDS, REGION, Region, Word};
 use crate::cell::Cell;
 use crate::prefetch;
+use crate::rank;
 use crate::spin::{SpinGuard, SpinLock};
 
 impl Region {
@@ -24,7 +25,7 @@ pub(crate) struct Place<'a> {
     pub(crate) address: usize,
     pub(crate) cells: Word<'a>,
     region: &'a Region,
-    state: &'a SpinLock<PageState>,
+    state: &'a SpinLock<PageState, rank::Page>,
 }
 
 impl<'a> Place<'a> {
@@ -51,7 +52,7 @@ impl<'a> Place<'a> {
 }
 
 /// The lock of a page that may be untouched. Unlike a [`Page`] it travels in registers.
-pub(crate) struct Locked<'a>(&'a Region, pub(super) SpinGuard<'a, PageState>);
+pub(crate) struct Locked<'a>(&'a Region, pub(super) SpinGuard<'a, PageState, rank::Page>);
 
 impl<'a> Locked<'a> {
     /// Whether the page is touched, and the word has no more than its two cells.

@@ -16,6 +16,7 @@ use super::spill::Spill;
 use super::{PAGE, PAGE_WORDS, WORD, bytes_of};
 use crate::cell::{Cell, Slot};
 use crate::epoch::Epoch;
+use crate::rank;
 use crate::site::Sites;
 use crate::spin::{SpinGuard, SpinLock};
 
@@ -25,7 +26,7 @@ const HAS_OLDER: u64 = ATOMIC;
 /// The lock of all of one thread's planes, which so stays in its cache.
 #[derive(Default)]
 #[repr(align(64))]
-pub(crate) struct Reader(pub(crate) SpinLock<Reading>);
+pub(crate) struct Reader(pub(crate) SpinLock<Reading, rank::Reader>);
 
 #[derive(Default)]
 pub(crate) struct Reading {
@@ -132,7 +133,7 @@ impl Plane {
     }
 
     /// Locks the reader, and takes in a read of this plane that it has kept aside.
-    pub(crate) fn settle(&self) -> Option<SpinGuard<'_, Reading>> {
+    pub(crate) fn settle(&self) -> Option<SpinGuard<'_, Reading, rank::Reader>> {
         let mut reading = self.reader.as_ref()?.0.lock();
         if let Some(old) = reading.displaced.take_if(|old| old.plane == self.into()) {
             self.add_older(&mut reading, old.word, old.cell);

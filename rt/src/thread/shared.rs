@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::Thread;
 use crate::cell::Cell;
+use crate::rank;
 use crate::shadow::{
     PAGE, Page, Plane, PlaneIndex, Reader, Reading, Span, WORD, bytes_of, is_in_word,
 };
@@ -70,7 +71,10 @@ impl<'d> Thread<'d> {
 
     /// The plane and its lock, taken, if that needs no search and no waiting.
     #[inline(always)]
-    fn try_plane(&self, address: usize) -> Option<(&'d Plane, SpinGuard<'d, Reading>)> {
+    fn try_plane(
+        &self,
+        address: usize,
+    ) -> Option<(&'d Plane, SpinGuard<'d, Reading, rank::Reader>)> {
         // SAFETY: only this thread sets its state's planes. It never lets go of them or of its lock.
         let (plane, reader) = unsafe {
             (

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::atomic::span_of;
 use super::{Effect, Thread};
 use crate::cell::Cell;
+use crate::rank;
 use crate::shadow::{Hot, HotState, Page, Span, Visit, WORD, bytes_of};
 use crate::site::SiteId;
 use crate::spin::SpinGuard;
@@ -49,7 +50,7 @@ pub(super) enum Home<'d> {
 pub(super) struct LockedHot<'d> {
     pass: NonNull<Pass>,
     hot: &'d Hot,
-    state: SpinGuard<'d, HotState>,
+    state: SpinGuard<'d, HotState, rank::Hot>,
     version: u64,
 }
 

@@ -1,7 +1,7 @@
 //! The functions of libatomic, which compilers call for atomics that the processor may lack.
 
 use racewatch_abi::atomic::{Descriptor, Order, Update};
-use racewatch_rt::{Effect, SpinLock};
+use racewatch_rt::{Effect, SpinLock, rank};
 
 use crate::exports::atomic;
 use crate::exports::tsan::atomic::{Value, exchange, load, order, store, update};
@@ -63,7 +63,7 @@ struct Object {
 }
 
 /// Guards all objects that the processor cannot handle. It is taken inside the runtime only.
-static LARGE: SpinLock<()> = SpinLock::new(());
+static LARGE: SpinLock<(), rank::Operation> = SpinLock::new(());
 
 fn copy(to: usize, from: usize, size: usize) {
     // SAFETY: the program vouches for its values, and ours are large enough.
