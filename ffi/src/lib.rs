@@ -11,8 +11,9 @@
 
 #[macro_use]
 mod sys;
-
+#[macro_use]
 mod exports;
+
 mod findings;
 mod runtime;
 mod turns;

@@ -55,3 +55,13 @@ fn a_kill_right_after_the_race_loses_no_report() {
     let racy = project.sh("./a.out racy");
     racy.exits(137).says(&the_store()).says(&the_update());
 }
+
+#[test]
+fn a_fork_stops_the_other_threads_in_a_sandbox_without_membarrier() {
+    let project = project("sandbox");
+    project.file("sandbox.c", include_str!("files/sandbox.c"));
+    project.build("racewatch cc -O1 sandbox.c");
+    project.sh("./a.out").clean().prints("20 children");
+    // With no way left to make the barrier, the child could inherit a lock.
+    project.sh("./a.out mprotect").refused("refuses membarrier");
+}

@@ -1,7 +1,12 @@
 //! Every symbol that a program sees. They translate, and decide nothing.
 
+#[macro_use]
+mod define;
+
 pub mod atomic;
 pub mod entry;
 mod global_allocator;
 pub mod intercept;
+mod sanitizer;
+mod start;
 pub mod tsan;

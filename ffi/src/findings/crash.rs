@@ -4,9 +4,14 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::SeqCst;
 use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, siginfo_t};
+
+use super::verdict::{IS_ALERT, conclude, exit_status};
+use crate::runtime::process::{Notice, tell};
+use crate::sys::failure::{exit, last_words};
 
 const SIGNALS: [c_int; 6] = {
     use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
@@ -26,14 +31,11 @@ fn swap_action(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction 
     }
 }
 
-pub fn is_watched() -> bool {
-    PREVIOUS.get().is_some()
-}
-
 pub fn watch() {
     let mut first = false;
     let previous = PREVIOUS.get_or_init(|| {
         first = true;
+        IS_ALERT.store(true, SeqCst);
         SIGNALS.map(|signal| swap_action(signal, None))
     });
     for (&signal, previous) in SIGNALS.iter().zip(previous).filter(|_| first) {
@@ -63,12 +65,12 @@ extern "C" fn on_crash(signal: c_int, info: *mut siginfo_t, machine: *mut c_void
             return;
         }
     }
-    crate::turns::crashed(signal, machine);
-    if super::conclude() {
-        crate::runtime::process::last_words(format_args!(
+    tell(Notice::Crash(signal, machine));
+    if conclude() {
+        last_words(format_args!(
             "racewatch: the program crashed with signal {signal} after a finding"
         ));
-        crate::runtime::process::exit(super::exit_status());
+        exit(exit_status());
     }
     let default = libc::sigaction {
         sa_sigaction: SIG_DFL,

@@ -4,7 +4,7 @@
 use racewatch_events::{Memory, Report};
 use racewatch_rt::Detector;
 
-use crate::runtime::process::keeping_errno;
+use crate::sys::errno::keeping_errno;
 
 /// So many words at the top of a stack hold glibc's record of its thread.
 const TOP_WORDS: usize = 512;

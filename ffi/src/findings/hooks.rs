@@ -3,11 +3,14 @@
 //! They are instrumented. Those for settings and reports run while the thread is busy, so what they
 //! do is not checked.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr;
 
 use racewatch_events::Report;
 
-use super::with_own_reporter;
+use super::reporter::with_reporter;
+use crate::runtime::context::Inside;
 use crate::sys::overrides::{self, Text};
 
 /// The program's hook, or else a library's, which our default hides.
@@ -50,23 +53,29 @@ pub fn on_finalize(failed: bool) -> bool {
     }
 }
 
-/// The program reads the report through the functions of `query`.
-pub fn on_report(report: &Report) {
+thread_local! {
+    /// The report whose hooks the thread is running, or null.
+    pub static CURRENT: Cell<*const Report> = const { Cell::new(ptr::null()) };
+}
+
+/// The program reads the report through `__tsan_get_report_*`.
+pub fn on_report(inside: Inside, report: &Report) {
     unsafe extern "C" {
         safe fn __tsan_on_report(report: *const c_void);
     }
-    show_text(report);
+    CURRENT.set(report);
+    show_text(inside, report);
     let hook = anywhere!(on_report __tsan_on_report: overrides::OnReport);
-    hook.unwrap_or(__tsan_on_report)(std::ptr::from_ref(report).cast());
+    hook.unwrap_or(__tsan_on_report)(CURRENT.get().cast());
+    CURRENT.set(ptr::null());
 }
 
-fn show_text(report: &Report) {
+fn show_text(inside: Inside, report: &Report) {
     let hooks = [overrides::on_print(), overrides::on_summary()];
     if hooks.iter().all(Option::is_none) {
         return;
     }
-    let mut text = String::new();
-    with_own_reporter(|reporter| text = reporter.in_tsans_words(report));
+    let text = with_reporter(inside, |reporter| reporter.in_tsans_words(report));
     let summary = text.lines().rfind(|line| line.starts_with("SUMMARY: "));
     for (hook, text) in hooks.into_iter().zip([Some(&*text), summary]) {
         if let (Some(hook), Some(Ok(text))) = (hook, text.map(CString::new)) {

@@ -8,13 +8,12 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
 
 use racewatch_abi::entry::ThreadState;
+use racewatch_abi::options::Options;
 use racewatch_abi::shadow::stamp;
 
-use crate::exports::intercept;
-use crate::exports::intercept::signal::Deferred;
-use crate::findings;
-use crate::runtime::gate;
-use crate::runtime::process::{Runtime, runtime};
+use super::gate;
+use super::process::{self, Notice, Runtime, runtime, tell};
+use super::signal::Deferred;
 
 pub type Thread = racewatch_rt::Thread<'static>;
 
@@ -206,7 +205,7 @@ pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce())
 #[cold]
 #[inline(never)]
 fn submit(thread: &mut Thread) {
-    findings::submit(thread.take_reports());
+    within(|inside| tell(Notice::Reports(thread.take_reports(), inside)));
 }
 
 /// Returns whether the context has a thread and may use it. It is still busy then.
@@ -215,7 +214,7 @@ fn submit(thread: &mut Thread) {
 fn wait_for_thread(context: &'static Context) -> bool {
     context.leave();
     if context.thread.get().is_null() && !context.ended.get() {
-        with_runtime(|inside| intercept::thread::start_foreign(inside.runtime()));
+        with_runtime(|inside| tell(Notice::ForeignThread(inside)));
     }
     if context.thread.get().is_null() {
         return false;
@@ -238,9 +237,25 @@ pub fn with_runtime<R>(work: impl FnOnce(Inside<'_>) -> R) -> Option<R> {
     Some(gate::pass(|| work(Inside::new(runtime))))
 }
 
-/// Runs `work` inside the runtime while no other thread can.
-pub fn alone(work: impl FnOnce()) {
-    current().become_busy();
-    work();
-    current().leave();
+/// [`with_runtime`] for what the program's hooks may call, whose thread is inside already.
+pub fn within<R>(work: impl FnOnce(Inside<'_>) -> R) -> Option<R> {
+    match current().is_busy() {
+        true => runtime().map(Inside::new).map(work),
+        false => with_runtime(work),
+    }
+}
+
+/// Makes the runtime, unless it is there or being made, and says whether it did.
+pub fn start(
+    prepare: impl FnOnce() -> Options,
+    upward: fn(Notice),
+    begin: impl FnOnce(Inside<'_>),
+) -> bool {
+    let is_first = runtime().is_none() && !current().is_busy();
+    if is_first {
+        current().become_busy();
+        begin(Inside::new(process::install(prepare(), upward)));
+        current().leave();
+    }
+    is_first
 }

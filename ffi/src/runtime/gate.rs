@@ -1,7 +1,7 @@
 //! Keeps all other threads out of the runtime during a `fork`, so that the child inherits no lock.
 //!
 //! A checked thread pays one load for this: it sets its `busy` flag and then looks at the gate,
-//! and the thread that closes the gate supplies the barrier between the two, with `membarrier`.
+//! and the thread that closes the gate supplies the barrier between the two.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use racewatch_rt::{Backoff, SpinLock};
 
 use crate::runtime::context::{self, Context};
+use crate::sys::barrier;
 
 static CLOSED: AtomicBool = AtomicBool::new(false);
 /// The addresses of the checked threads' contexts.
@@ -93,15 +94,12 @@ pub fn others() -> Vec<&'static Context> {
 pub fn close() {
     wait_until(|| !CLOSED.swap(true, SeqCst));
     context::current().become_busy();
-    for command in [
-        libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED,
-        libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED,
-    ] {
-        // SAFETY: it takes no pointers.
-        unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) };
-    }
     wait_until(|| PASSING.load(SeqCst) == 0);
-    for other in others() {
+    let others = others();
+    if !others.is_empty() {
+        barrier::on_all_threads();
+    }
+    for other in others {
         wait_until(|| !other.is_busy());
     }
 }

@@ -5,3 +5,4 @@ pub mod gate;
 pub mod location;
 pub mod process;
 pub mod settings;
+pub mod signal;

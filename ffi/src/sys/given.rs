@@ -22,6 +22,11 @@ impl<T> Copy for Given<T> {}
 impl<T> Given<T> {
     pub const NULL: Self = Self(std::ptr::null_mut());
 
+    /// Our own value, to pass to the real function in place of the program's.
+    pub fn of(value: &mut T) -> Self {
+        Self(value)
+    }
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }

@@ -5,7 +5,8 @@ use std::alloc::{GlobalAlloc, Layout};
 use dlmalloc::Dlmalloc;
 use racewatch_rt::{SpinLock, rank};
 
-use crate::runtime::process::{fail, keeping_errno};
+use super::errno::keeping_errno;
+use super::failure::fail;
 
 struct Heap(SpinLock<Dlmalloc, rank::Heap>);
 

@@ -4,6 +4,11 @@ use std::ffi::{c_int, c_long};
 use std::sync::atomic::AtomicU32;
 
 use libc::{clockid_t, pollfd, timespec};
+use rustix::io::Errno;
+use rustix::process::{WaitId, WaitIdOptions, waitid};
+use rustix::thread::{Timespec, futex};
+
+use super::{errno, signal};
 
 pub const MILLISECOND: u64 = 1_000_000;
 pub const SECOND: u64 = 1000 * MILLISECOND;
@@ -35,8 +40,7 @@ pub fn with_errno(result: isize) -> isize {
     if !(-4095..0).contains(&result) {
         return result;
     }
-    // SAFETY: the location is this thread's.
-    unsafe { *libc::__errno_location() = -result as c_int };
+    errno::set(-result as c_int);
     -1
 }
 
@@ -68,18 +72,15 @@ pub fn now(clock: clockid_t) -> u64 {
 
 /// Sleeps while `word` is `value`. Returns whether the time ran out.
 pub fn sleep_on(word: &AtomicU32, value: u32, limit: Option<u64>) -> bool {
-    let limit = limit.map(to_timespec);
-    let limit = limit.as_ref().map_or(0, |limit| address(limit));
-    let wait = (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG) as usize;
-    let arguments = [address(word), wait, value as usize, limit, 0, 0];
-    // SAFETY: it reads the word and the limit.
-    unsafe { call(libc::SYS_futex, arguments) == -libc::ETIMEDOUT as isize }
+    let limit = limit
+        .map(to_timespec)
+        .map(|timespec { tv_sec, tv_nsec }| Timespec { tv_sec, tv_nsec });
+    futex::wait(word, futex::Flags::PRIVATE, value, limit.as_ref()) == Err(Errno::TIMEDOUT)
 }
 
 pub fn wake(word: &AtomicU32) {
-    let wake = (libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG) as usize;
-    // SAFETY: it does not touch the word.
-    unsafe { call(libc::SYS_futex, [address(word), wake, 1, 0, 0, 0]) };
+    // It fails only for a bad address.
+    let _ = futex::wake(word, futex::Flags::PRIVATE, 1);
 }
 
 /// Whether a descriptor is ready within `limit`, or the kernel has an error for the real call.
@@ -91,34 +92,21 @@ pub fn poll(descriptors: &mut [pollfd], limit: u64) -> bool {
     result != 0 && result != -libc::EINTR as isize
 }
 
-pub fn yield_now() {
-    // SAFETY: it takes no arguments.
-    unsafe { call(libc::SYS_sched_yield, [0; 6]) };
-}
+pub use rustix::thread::sched_yield as yield_now;
 
 pub fn thread_id() -> i32 {
-    // SAFETY: it takes no arguments.
-    unsafe { call(libc::SYS_gettid, [0; 6]) as i32 }
+    rustix::thread::gettid().as_raw_nonzero().get()
 }
 
 /// Whether the process has children, and none of them has ended unnoticed.
 pub fn has_running_child() -> bool {
-    // SAFETY: zeros are a valid `siginfo_t`, which the call fills in. It reaps nothing.
-    unsafe {
-        let mut info: libc::siginfo_t = std::mem::zeroed();
-        let flags = (libc::WEXITED | libc::WNOHANG | libc::WNOWAIT) as usize;
-        let arguments = [libc::P_ALL as usize, 0, address(&raw mut info), flags, 0, 0];
-        call(libc::SYS_waitid, arguments) == 0 && info.si_pid() == 0
-    }
+    let reaping_none = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    matches!(waitid(WaitId::All, reaping_none), Ok(None))
 }
 
-/// Whether the handler of `signal` has `SA_RESTART`.
-pub fn restarts(signal: c_int) -> bool {
-    let mut action = [0_usize; 4];
-    let arguments = [signal as usize, 0, address(&raw mut action), 8, 0, 0];
-    // SAFETY: it fills in four words, of which the second holds the flags.
-    unsafe { call(libc::SYS_rt_sigaction, arguments) };
-    action[1] & libc::SA_RESTART as usize != 0
+/// Whether the handler of the signal has `SA_RESTART`.
+pub fn restarts(number: c_int) -> bool {
+    signal::swap_action(number, None).flags & libc::SA_RESTART as usize != 0
 }
 
 /// Whether `alarm` or `setitimer` will send a signal.

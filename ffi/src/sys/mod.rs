@@ -4,11 +4,16 @@
 #[macro_use]
 pub mod symbol;
 
+pub mod barrier;
+pub mod environment;
+pub mod errno;
+pub mod failure;
 #[allow(dead_code)]
 pub mod given;
 mod heap;
 pub mod kernel;
 pub mod module;
-#[macro_use]
 pub mod overrides;
 pub mod plain;
+pub mod signal;
+pub mod stack;

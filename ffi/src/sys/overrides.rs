@@ -2,7 +2,10 @@
 //!
 //! As in TSan each has a weak default, which a debugger can break on.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
+
+use super::failure::last_words;
+use super::given::Given;
 
 /// Defines each `$symbol`, and `$name()`, which gives the function that has replaced it.
 macro_rules! overridable {
@@ -54,10 +57,9 @@ extern "C" fn same(failed: bool) -> c_int {
 }
 
 /// UBSan's runtime prints its summaries through this.
-unsafe extern "C" fn print_line(text: *const c_char) {
-    // SAFETY: the caller passes a C string.
-    let text = unsafe { CStr::from_ptr(text) }.to_str();
-    crate::runtime::process::last_words(format_args!("{}", text.unwrap_or_default()));
+extern "C" fn print_line(text: Given<c_char>) {
+    let text = text.text().and_then(|text| text.to_str().ok());
+    last_words(format_args!("{}", text.unwrap_or_default()));
 }
 
 overridable! {
@@ -84,25 +86,4 @@ overridable! {
     strcasestr: __sanitizer_weak_hook_strcasestr OnSearch = nothing;
     memmem: __sanitizer_weak_hook_memmem
         extern "C" fn(usize, usize, usize, usize, usize, usize) = nothing;
-}
-
-/// Tells a fuzzer the caller, the arguments and the result, if `$name` compares or searches.
-macro_rules! tell_fuzzer {
-    (memcmp $values:tt) => { tell_fuzzer!(@ memcmp $values) };
-    (bcmp $values:tt) => { tell_fuzzer!(@ memcmp $values) };
-    (strncmp $values:tt) => { tell_fuzzer!(@ strncmp $values) };
-    (strncasecmp $values:tt) => { tell_fuzzer!(@ strncasecmp $values) };
-    (strcmp $values:tt) => { tell_fuzzer!(@ strcmp $values) };
-    (strcasecmp $values:tt) => { tell_fuzzer!(@ strcasecmp $values) };
-    (strstr $values:tt) => { tell_fuzzer!(@ strstr $values) };
-    (strcasestr $values:tt) => { tell_fuzzer!(@ strcasestr $values) };
-    (memmem $values:tt) => { tell_fuzzer!(@ memmem $values) };
-    ($name:ident $values:tt) => {};
-    (@ $hook:ident $values:tt) => {
-        if let Some(hook) = crate::sys::overrides::$hook() {
-            if !crate::runtime::context::current().is_busy() {
-                hook $values;
-            }
-        }
-    };
 }

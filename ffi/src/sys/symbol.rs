@@ -73,39 +73,6 @@ macro_rules! section {
     }};
 }
 
-/// Defines functions that take the place of libc's.
-///
-/// In a body, `$real` is the function that was replaced and `$pc` stands for the interceptor,
-/// which has a frame of its own. `$caller` is the return address. The build gives the symbols
-/// libc's names and TSan's. They are weak, so a program may still define its own.
-macro_rules! intercept {
-    ($(
-        fn $name:ident $(@ $version:literal)? ($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?
-            = |$real:pat_param, $pc:pat_param $(, $caller:ident)?| $body:expr;
-    )+) => {$(
-        export!("weak", concat!("__racewatch_libc_", stringify!($name)), $name);
-
-        #[allow(non_snake_case)]
-        unsafe extern "C" fn $name($($argument: $type,)* caller: crate::sys::symbol::Caller) $(-> $result)? {
-            #[allow(unused_variables)]
-            let $real = |$($argument: $type),*| $(-> $result)? {
-                let next = next!($name $(@ $version)?).get();
-                type Real = unsafe extern "C" fn($($type),*) $(-> $result)?;
-                // SAFETY: the signature is libc's, and the program vouches for the arguments.
-                unsafe { std::mem::transmute::<*mut std::ffi::c_void, Real>(next)($($argument),*) }
-            };
-            let $pc = $name as *const () as usize + 1;
-            $(let $caller = caller.pc();)?
-            let depth = crate::exports::entry::enter(caller.pc() | racewatch_abi::entry::FRAME_OF_STD);
-            #[allow(clippy::redundant_closure_call)]
-            let result = (|| $body)();
-            crate::runtime::context::current().state.depth.set(depth);
-            tell_fuzzer!($name (caller.pc(), $($argument,)* result));
-            result
-        }
-    )+};
-}
-
 /// The definition of a function that ours hides, looked up at the start or at an earlier use.
 #[repr(C)]
 pub struct Next {
@@ -177,7 +144,7 @@ impl Next {
                 .into_iter()
                 .find_map(|version| find(self.name, version))
         };
-        let found = crate::runtime::process::keeping_errno(|| in_ubsan().or_else(in_libc));
+        let found = super::errno::keeping_errno(|| in_ubsan().or_else(in_libc));
         let address = found.map_or(std::ptr::null_mut(), NonNull::as_ptr);
         self.address.store(address, Relaxed);
         address

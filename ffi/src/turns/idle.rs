@@ -4,7 +4,7 @@ use racewatch_events::Cause;
 use racewatch_sched::journal::Note;
 
 use super::world::State;
-use crate::exports::intercept::signal::is_handled;
+use crate::runtime::signal::is_handled;
 use crate::sys::kernel::{self, MILLISECOND, SECOND};
 
 /// How long a world waits for something that might come from outside, before it is deadlocked.

@@ -8,8 +8,8 @@ use racewatch_sched::Operation;
 
 use super::member::Member;
 use super::{is_on, member};
-use crate::exports::intercept::signal::is_handled;
 use crate::runtime::context::with_runtime;
+use crate::runtime::signal::is_handled;
 use crate::sys::kernel::{self, MILLISECOND};
 
 /// How long a sender waits for the handler, which does not run while the signal is blocked.

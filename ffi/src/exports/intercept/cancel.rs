@@ -4,29 +4,14 @@ use std::ffi::{c_int, c_void};
 use std::sync::Once;
 use std::{mem, ptr};
 
-use super::signal::{self, PROGRAM_SIGNALS, swap_mask};
 use crate::runtime::context;
-use crate::runtime::process::keeping_errno;
+use crate::runtime::signal::{self, PROGRAM_SIGNALS};
+use crate::sys::errno::keeping_errno;
+use crate::sys::signal::{postponing_cancellation, swap_mask};
 
-const DISABLE: c_int = 1;
 const ASYNCHRONOUS: c_int = 1;
 /// The signal with which glibc cancels a thread at once.
 const SIGCANCEL: c_int = 32;
-
-unsafe extern "C" {
-    fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
-}
-
-/// Runs `work`, which may call libc's cancellation points, and leaves any request pending.
-pub fn postponing<R>(work: impl FnOnce() -> R) -> R {
-    let mut state = 0;
-    // SAFETY: it writes an `int`.
-    unsafe { pthread_setcancelstate(DISABLE, &mut state) };
-    let result = work();
-    // SAFETY: as above.
-    unsafe { pthread_setcancelstate(state, &mut state) };
-    result
-}
 
 /// Makes glibc's handler wait, as the program's do, for a thread to leave the runtime.
 ///
@@ -34,11 +19,8 @@ pub fn postponing<R>(work: impl FnOnce() -> R) -> R {
 fn adopt_handler() {
     extern "C" fn cancel_self(_: *mut c_void) -> *mut c_void {
         context::current().become_busy();
-        // SAFETY: with cancellation disabled, the request stays pending for good.
-        unsafe {
-            pthread_setcancelstate(DISABLE, ptr::null_mut());
-            libc::pthread_cancel(libc::pthread_self());
-        }
+        // SAFETY: the thread meets no cancellation point after this, so the request stays pending.
+        postponing_cancellation(|| unsafe { libc::pthread_cancel(libc::pthread_self()) });
         ptr::null_mut()
     }
     type Routine = extern "C" fn(*mut c_void) -> *mut c_void;
@@ -61,7 +43,7 @@ intercept! {
     fn pthread_setcanceltype(kind: c_int, old: usize) -> c_int = |real, _| {
         static ADOPTED: Once = Once::new();
         if kind == ASYNCHRONOUS {
-            keeping_errno(|| ADOPTED.call_once(|| postponing(adopt_handler)));
+            keeping_errno(|| ADOPTED.call_once(|| postponing_cancellation(adopt_handler)));
         }
         real(kind, old)
     };

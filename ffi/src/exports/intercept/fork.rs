@@ -44,7 +44,7 @@ extern "C" fn in_child() {
         .collect();
     super::thread::forget_joinable();
     crate::turns::process::leave_in_child();
-    findings::reset();
+    context::within(findings::reset);
     gate::open_in_child();
     with_thread(move |thread| pasts.drain(..).for_each(|past| thread.acquire(&past)));
 }

@@ -42,7 +42,8 @@ extern "C" fn look_up(next: &Next) -> *mut c_void {
 /// The stand-in starts with this. Elsewhere so few are called that each is looked up at its first use.
 #[unsafe(no_mangle)]
 extern "C" fn __racewatch_look_up_forwarded() {
-    crate::runtime::context::alone(|| symbol::look_up(section!(racewatch_forwarded)));
+    crate::exports::start::start();
+    crate::runtime::context::with_runtime(|_| symbol::look_up(section!(racewatch_forwarded)));
 }
 
 // Elsewhere the linker puts it into each module.

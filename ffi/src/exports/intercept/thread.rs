@@ -10,10 +10,11 @@ use libc::{clockid_t, pthread_attr_t, pthread_t, timespec};
 use racewatch_events::ThreadNumber;
 use racewatch_rt::{Backoff, Release, SpinLock};
 
-use super::signal::{PROGRAM_SIGNALS, swap_mask};
 use super::thread_memory::{make_room_by_default, program_thread_locals, with_room};
-use crate::runtime::context::{self, Thread, with_runtime, with_thread};
-use crate::runtime::process::{Runtime, keeping_errno, runtime};
+use crate::runtime::context::{self, Inside, Thread, with_runtime, with_thread};
+use crate::runtime::process::{keeping_errno, runtime};
+use crate::runtime::signal::PROGRAM_SIGNALS;
+use crate::sys::signal::swap_mask;
 use crate::turns::{self, Limit, sync::for_c11};
 
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
@@ -61,7 +62,7 @@ unsafe extern "C" {
     fn pthread_attr_getdetachstate(attributes: *const pthread_attr_t, state: *mut c_int) -> c_int;
 }
 
-pub fn start_main(runtime: &'static Runtime, stack_top: usize) {
+pub fn start_main(inside: Inside, stack_top: usize) {
     let mut key = 0;
     let mut limit = MaybeUninit::uninit();
     // SAFETY: both calls fill in what they are given.
@@ -72,7 +73,7 @@ pub fn start_main(runtime: &'static Runtime, stack_top: usize) {
     };
     END_KEY.get_or_init(|| key);
     make_room_by_default();
-    let mut thread = runtime.detector.attach();
+    let mut thread = inside.runtime().detector.attach();
     let stack = stack_top - limit.min(MAIN_STACK_LIMIT)..stack_top;
     thread.set_memory(stack, program_thread_locals());
     // SAFETY: it has no preconditions.
@@ -81,13 +82,13 @@ pub fn start_main(runtime: &'static Runtime, stack_top: usize) {
 }
 
 /// Starts to check a thread that did not come from our `pthread_create`, such as a timer's.
-pub fn start_foreign(runtime: &'static Runtime) {
-    let mut thread = runtime.detector.attach();
+pub fn start_foreign(inside: Inside) {
+    let mut thread = inside.runtime().detector.attach();
     super::notify::acquire_requests(&mut thread);
-    start_other(runtime, thread);
+    start_other(inside, thread);
 }
 
-fn start_other(runtime: &Runtime, mut thread: Thread) {
+fn start_other(inside: Inside, mut thread: Thread) {
     let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
     // SAFETY: the attributes are used only if they were filled in.
     keeping_errno(|| unsafe {
@@ -98,7 +99,7 @@ fn start_other(runtime: &Runtime, mut thread: Thread) {
     });
     // glibc reuses the stacks of finished threads, with the thread-local variables at their top.
     let (start, end) = (start.addr(), start.addr() + size);
-    runtime.detector.forget(start..end);
+    inside.detector.forget(start..end);
     if !is_known_place(end) {
         super::mmap::give_back(start..end);
     }
@@ -155,9 +156,9 @@ unsafe extern "C" fn run(start: *mut c_void) -> *mut c_void {
     }
     let ticket = std::mem::take(&mut *start.ticket.lock());
     ticket.redeem();
-    with_runtime(move |runtime| {
+    with_runtime(move |inside| {
         let thread = start.thread.lock().take();
-        start_other(&runtime, thread.expect("a thread starts once"));
+        start_other(inside, thread.expect("a thread starts once"));
     });
     // Any other mask is from the thread's attributes.
     if swap_mask(None) == spawning {

@@ -16,7 +16,7 @@ use crate::sys::symbol::Caller;
 /// Every object file calls it from a constructor.
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_init() {
-    crate::runtime::process::start();
+    crate::exports::start::start();
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use crate::findings::answer::inside;
+use crate::runtime::context::within;
 use crate::runtime::process::runtime;
 
 /// The size that was asked for.
@@ -21,7 +21,7 @@ extern "C" fn __sanitizer_get_allocated_size_fast(block: usize) -> usize {
 /// The start of the live block that holds `address`, or 0.
 #[unsafe(no_mangle)]
 extern "C" fn __sanitizer_get_allocated_begin(address: usize) -> usize {
-    let start = inside(|runtime| runtime.detector.live_block_at(address));
+    let start = within(|runtime| runtime.detector.live_block_at(address));
     start.flatten().unwrap_or(0)
 }
 

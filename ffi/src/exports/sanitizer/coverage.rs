@@ -6,9 +6,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::answer::inside;
 use super::locate::module_of;
-use crate::runtime::process::{keeping_errno, last_words};
+use crate::runtime::context::within;
+use crate::sys::errno::keeping_errno;
+use crate::sys::failure::last_words;
+use crate::sys::given::Given;
 
 /// Starts a `.sancov` file whose offsets have 64 bits.
 const MAGIC: usize = 0xC0BF_FFFF_FFFF_FF64;
@@ -41,11 +43,10 @@ std::arch::global_asm!(
 
 /// Writes the addresses of each module to `MODULE.PID.sancov`, in the current directory.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __sanitizer_dump_coverage(pcs: *const usize, count: usize) {
-    let dump = |_| {
+extern "C" fn __sanitizer_dump_coverage(pcs: Given<usize>, count: usize) {
+    let dump = || {
         let mut modules = BTreeMap::<_, BTreeSet<_>>::new();
-        // SAFETY: the program vouches for the array.
-        let pcs = (0..count).map(|index| unsafe { *pcs.add(index) });
+        let pcs = (0..count).map(|index| pcs.at(index).read());
         for (module, offset) in pcs.filter_map(module_of) {
             modules.entry(module).or_default().insert(offset);
         }
@@ -62,5 +63,5 @@ unsafe extern "C" fn __sanitizer_dump_coverage(pcs: *const usize, count: usize) 
             }
         }
     };
-    keeping_errno(|| inside(dump));
+    keeping_errno(|| within(|_| dump()));
 }

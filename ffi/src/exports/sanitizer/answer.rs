@@ -1,42 +1,34 @@
 //! How answers get into a program's memory.
 
 use std::collections::BTreeSet;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString};
 
 use racewatch_report::Reporter;
 use racewatch_rt::SpinLock;
 
-use super::with_reporter;
-use crate::runtime::context::with_runtime;
-use crate::runtime::process::{Runtime, runtime};
-
-/// Runs `work` inside the runtime, where the thread of a hook is already.
-pub fn inside<R>(work: impl FnOnce(&'static Runtime) -> R) -> Option<R> {
-    match crate::runtime::context::current().is_busy() {
-        true => runtime().map(work),
-        false => with_runtime(|inside| work(inside.runtime())),
-    }
-}
+use crate::findings::with_reporter;
+use crate::runtime::context::{Inside, within};
+use crate::sys::given::Given;
 
 /// What the reporter says. It must own no memory, which is freed only inside the runtime.
-pub fn ask<R: Copy>(question: impl FnOnce(&mut Reporter) -> R) -> Option<R> {
-    let mut answer = None;
-    inside(|runtime| with_reporter(runtime, |reporter| answer = Some(question(reporter))));
-    answer
+pub fn ask<R: Copy>(question: impl FnOnce(&mut Reporter, Inside) -> R) -> Option<R> {
+    within(|inside| with_reporter(inside, |reporter| question(reporter, inside)))
 }
 
-/// A C string that stays. The thread must be busy.
-pub fn lasting(text: &str) -> *const c_char {
-    static KEPT: SpinLock<BTreeSet<CString>> = SpinLock::new(BTreeSet::new());
+/// A C string that stays.
+pub fn lasting(_: Inside, text: &str) -> &'static CStr {
+    static KEPT: SpinLock<BTreeSet<&CStr>> = SpinLock::new(BTreeSet::new());
     let text = CString::new(text).unwrap_or_default();
     let mut kept = KEPT.lock();
-    kept.insert(text.clone());
-    kept.get(&text).map_or(c"".as_ptr(), |text| text.as_ptr())
+    let known = kept.get(&*text).copied();
+    let text = known.unwrap_or_else(|| Box::leak(text.into()));
+    kept.insert(text);
+    text
 }
 
 /// A place for a result. The program passes null if it wants none, or one place for several.
 #[repr(transparent)]
-pub struct Out<T>(*mut T);
+pub struct Out<T>(Given<T>);
 
 impl<T: Copy + Default> Out<T> {
     pub fn set(&self, value: T) {
@@ -47,8 +39,7 @@ impl<T: Copy + Default> Out<T> {
     pub fn fill(&self, values: impl IntoIterator<Item = T>, size: usize) {
         let padded = values.into_iter().chain(std::iter::repeat(T::default()));
         for (index, value) in padded.take(size).enumerate().filter(|_| !self.0.is_null()) {
-            // SAFETY: only a program makes an `Out`, and it vouches for the size that it passes.
-            unsafe { self.0.add(index).write(value) };
+            self.0.at(index).set(value);
         }
     }
 }
@@ -58,8 +49,8 @@ impl Out<usize> {
         self.fill(frames.iter().copied(), size);
     }
 
-    pub fn set_pointer(&self, text: *const c_char) {
-        self.set(text.expose_provenance());
+    pub fn set_pointer(&self, text: Option<&'static CStr>) {
+        self.set(text.map_or(0, |text| text.as_ptr().expose_provenance()));
     }
 }
 

@@ -1,22 +1,22 @@
 //! Names an address for a program that prints its own backtraces.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 
 use racewatch_report::Frame;
 
 use super::answer::{Out, ask};
+use crate::sys::given::Given;
 
 /// Writes a C string for each frame of the call that returns to `pc`, and then an empty one.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __sanitizer_symbolize_pc(
+extern "C" fn __sanitizer_symbolize_pc(
     pc: usize,
-    format: *const c_char,
+    format: Given<c_char>,
     buffer: Out<u8>,
     size: usize,
 ) {
-    ask(|reporter| {
-        // SAFETY: the program vouches for the string.
-        let format = unsafe { CStr::from_ptr(format) }.to_string_lossy();
+    ask(|reporter, _| {
+        let format = format.text().unwrap_or_default().to_string_lossy();
         let frames = reporter.frames_at(pc).into_iter().enumerate();
         let texts: Vec<_> = frames
             .map(|(index, frame)| expand(&format, index, pc, &frame))

@@ -1,28 +1,16 @@
 //! What `__tsan_on_report` may ask about its report. Each function returns 1 for an answer.
 
-use std::cell::Cell;
 use std::ffi::{CStr, c_int};
-use std::ptr;
 
 use racewatch_events::{
     Access, AccessKind, Lock, LockStep, Memory, Misuse, Race, Report, Stack, Thread,
 };
 
-use super::answer::{Out, inside, lasting};
+use super::answer::{Out, lasting};
 use super::locate::Region;
 use crate::exports::tsan::external;
-use crate::runtime::process::runtime;
-
-thread_local! {
-    static CURRENT: Cell<*const Report> = const { Cell::new(ptr::null()) };
-}
-
-/// Calls `hook` with `report` as the thread's current one.
-pub fn during(report: &Report, hook: fn(&Report)) {
-    CURRENT.set(report);
-    hook(report);
-    CURRENT.set(ptr::null());
-}
+use crate::findings::hooks::CURRENT;
+use crate::runtime::context::{Inside, within};
 
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_get_current_report() -> *const Report {
@@ -100,9 +88,9 @@ fn steps(report: &Report) -> &[LockStep] {
     }
 }
 
-fn answer<T>(found: Option<T>, store: impl FnOnce(T)) -> c_int {
+fn answer<T>(found: Option<T>, store: impl FnOnce(T, Inside)) -> c_int {
     found
-        .and_then(|found| inside(|_| store(found)))
+        .and_then(|found| within(|inside| store(found, inside)))
         .is_some()
         .into()
 }
@@ -121,8 +109,8 @@ extern "C" fn __tsan_get_report_data(
     sleep_trace: Out<usize>,
     size: usize,
 ) -> c_int {
-    answer(Some(locks_and_threads(report)), |(locks, named)| {
-        kind.set_pointer(description(report).as_ptr());
+    answer(Some(locks_and_threads(report)), |(locks, named), _| {
+        kind.set_pointer(Some(description(report)));
         repeats.set(0);
         stacks.set(lock_stacks(report).len() as c_int);
         operations.set(accesses(report).len() as c_int);
@@ -141,7 +129,7 @@ extern "C" fn __tsan_get_report_stack(
     trace: Out<usize>,
     size: usize,
 ) -> c_int {
-    answer(lock_stacks(report).get(index), |stack| {
+    answer(lock_stacks(report).get(index), |stack, _| {
         trace.set_frames(&stack.frames, size)
     })
 }
@@ -159,7 +147,7 @@ extern "C" fn __tsan_get_report_mop(
     size: usize,
 ) -> c_int {
     use AccessKind::{AtomicRead, AtomicWrite};
-    answer(accesses(report).get(index), |&(at, access)| {
+    answer(accesses(report).get(index), |&(at, access), _| {
         thread.set(access.thread as c_int);
         address.set(at);
         bytes.set(c_int::try_from(access.size.unwrap_or(0)).unwrap_or(c_int::MAX));
@@ -183,10 +171,10 @@ extern "C" fn __tsan_get_report_loc(
     trace: Out<usize>,
     size: usize,
 ) -> c_int {
-    answer(race(report).filter(|_| index == 0), |race| {
+    answer(race(report).filter(|_| index == 0), |race, _| {
         let region = Region::of(&race.memory, race.address, |_| {});
         let is_global = race.memory == Memory::Other;
-        kind.set_pointer(region.kind.as_ptr());
+        kind.set_pointer(Some(region.kind));
         address.set(if is_global { region.start } else { 0 });
         start.set(region.start);
         bytes.set(region.size);
@@ -206,17 +194,17 @@ extern "C" fn __tsan_get_report_loc_object_type(
     index: usize,
     name: Out<usize>,
 ) -> c_int {
-    answer(race(report).filter(|_| index == 0), |race| {
-        name.set_pointer(
-            (race.external.as_ref()).map_or(ptr::null(), |kind| lasting(&kind.object)),
-        );
+    answer(race(report).filter(|_| index == 0), |race, inside| {
+        name.set_pointer((race.external.as_ref()).map(|kind| lasting(inside, &kind.object)));
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_get_report_tag(report: &Report, tag: Out<usize>) -> c_int {
     let kind = race(report).and_then(|race| race.external.as_ref());
-    answer(Some(kind), |kind| tag.set(kind.map_or(0, external::tag_of)))
+    answer(Some(kind), |kind, _| {
+        tag.set(kind.map_or(0, external::tag_of))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -229,7 +217,7 @@ extern "C" fn __tsan_get_report_mutex(
     trace: Out<usize>,
     size: usize,
 ) -> c_int {
-    answer(locks_and_threads(report).0.get(index), |lock| {
+    answer(locks_and_threads(report).0.get(index), |lock, _| {
         number.set(index as u64);
         address.set(lock.address);
         is_destroyed.set(lock.created.frames.is_empty().into());
@@ -249,18 +237,15 @@ extern "C" fn __tsan_get_report_thread(
     trace: Out<usize>,
     size: usize,
 ) -> c_int {
-    answer(
-        locks_and_threads(report).1.get(index).zip(runtime()),
-        |(thread, runtime)| {
-            let spawned = thread.spawned.as_ref();
-            number.set(thread.number as c_int);
-            system_id.set(runtime.detector.system_id(thread.number).into());
-            is_running.set((!thread.finished).into());
-            name.set_pointer(thread.name.as_deref().map_or(ptr::null(), lasting));
-            parent.set(spawned.map_or(-1, |(parent, _)| *parent as c_int));
-            trace.set_frames(spawned.map_or(&[], |(_, stack)| &stack.frames), size);
-        },
-    )
+    answer(locks_and_threads(report).1.get(index), |thread, inside| {
+        let spawned = thread.spawned.as_ref();
+        number.set(thread.number as c_int);
+        system_id.set(inside.detector.system_id(thread.number).into());
+        is_running.set((!thread.finished).into());
+        name.set_pointer(thread.name.as_deref().map(|name| lasting(inside, name)));
+        parent.set(spawned.map_or(-1, |(parent, _)| *parent as c_int));
+        trace.set_frames(spawned.map_or(&[], |(_, stack)| &stack.frames), size);
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -269,7 +254,7 @@ extern "C" fn __tsan_get_report_unique_tid(
     index: usize,
     thread: Out<c_int>,
 ) -> c_int {
-    answer(steps(report).get(index), |step| {
+    answer(steps(report).get(index), |step, _| {
         thread.set(step.thread as c_int)
     })
 }

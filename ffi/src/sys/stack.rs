@@ -12,7 +12,13 @@ impl Stack {
         Self(pages.unwrap_or_else(|error| panic!("cannot map a stack for reports: {error}")))
     }
 
-    pub fn run<F: FnOnce()>(&mut self, work: F) {
+    pub fn run<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        let mut result = None;
+        self.switch(|| result = Some(work()));
+        result.expect("the work has run")
+    }
+
+    fn switch<F: FnOnce()>(&mut self, work: F) {
         extern "C" fn call<F: FnOnce()>(work: &mut Option<F>) {
             if let Some(work) = work.take() {
                 work();

@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_char, c_int};
 
 use racewatch_events::Memory;
 
-use super::answer::{Out, ask, inside, lasting};
+use super::answer::{Out, ask, lasting};
+use crate::runtime::context::within;
+use crate::sys::given::Given;
 
 /// What lies at an address, in TSan's terms.
 pub struct Region {
@@ -39,7 +41,7 @@ impl Region {
 
 /// The start and size of the variable at `address`.
 fn global(address: usize, named: impl FnOnce(&str)) -> Option<(usize, usize)> {
-    ask(|reporter| match reporter.data_at(address) {
+    ask(|reporter, _| match reporter.data_at(address) {
         racewatch_report::Memory::Global {
             name, size, offset, ..
         } => {
@@ -59,7 +61,7 @@ extern "C" fn __tsan_locate_address(
     size: Out<usize>,
 ) -> *const c_char {
     name.set_text("", 1, room);
-    let kind = inside(|runtime| {
+    let kind = within(|runtime| {
         let memory = runtime.detector.memory_at(address);
         let region = Region::of(&memory, address, |text| name.set_text(text, 1, room));
         start.set(region.start);
@@ -78,7 +80,7 @@ extern "C" fn __tsan_get_alloc_stack(
     number: Out<c_int>,
     system_id: Out<u64>,
 ) -> c_int {
-    let count = inside(|runtime| match runtime.detector.memory_at(address) {
+    let count = within(|runtime| match runtime.detector.memory_at(address) {
         Memory::Heap { thread, stack, .. } => {
             number.set(thread as c_int);
             system_id.set(runtime.detector.system_id(thread).into());
@@ -92,16 +94,15 @@ extern "C" fn __tsan_get_alloc_stack(
 
 /// Writes a C string, in which `%g` stands for the variable's name, and then an empty one.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __sanitizer_symbolize_global(
+extern "C" fn __sanitizer_symbolize_global(
     address: usize,
-    format: *const c_char,
+    format: Given<c_char>,
     buffer: Out<u8>,
     size: usize,
 ) {
     buffer.set_text("", 1, size);
     global(address, |name| {
-        // SAFETY: the program vouches for the string.
-        let format = unsafe { CStr::from_ptr(format) }.to_string_lossy();
+        let format = format.text().unwrap_or_default().to_string_lossy();
         // The variable's file and line are not known.
         let expand = |part: &str| {
             part.replace("%s", "")
@@ -115,11 +116,9 @@ unsafe extern "C" fn __sanitizer_symbolize_global(
 
 /// The path of the module that holds `pc`, and the offset in it.
 pub fn module_of(pc: usize) -> Option<(&'static CStr, usize)> {
-    ask(|reporter| {
+    ask(|reporter, inside| {
         let frame = reporter.frames_at(pc.wrapping_add(1)).pop()?;
-        // SAFETY: the string stays.
-        let path = unsafe { CStr::from_ptr(lasting(&frame.module?)) };
-        Some((path, frame.offset as usize))
+        Some((lasting(inside, &frame.module?), frame.offset as usize))
     })?
 }
 

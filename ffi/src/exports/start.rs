@@ -1,0 +1,101 @@
+//! The runtime's start and end, where the layers are joined.
+
+use std::ffi::c_int;
+use std::ptr;
+
+use racewatch_abi::options::FINDINGS_VARIABLE;
+
+use super::intercept;
+use crate::findings::{self, ending};
+use crate::runtime::context;
+use crate::runtime::process::Notice;
+use crate::runtime::settings;
+use crate::sys::environment::{stack_top, variable};
+use crate::sys::failure::{FINDINGS_FILE, exit, on_panic};
+use crate::turns;
+
+// Before every constructor: std has one, and it is instrumented.
+std::arch::global_asm!(
+    ".pushsection .preinit_array,\"aw\",@preinit_array",
+    ".p2align 3",
+    ".quad {start}",
+    ".popsection",
+    start = sym start,
+);
+
+/// Starts the runtime, unless it runs. The first call comes before there is a second thread.
+pub extern "C" fn start() {
+    let prepare = || {
+        std::panic::set_hook(Box::new(on_panic));
+        if let Some(file) = variable(FINDINGS_VARIABLE) {
+            FINDINGS_FILE.get_or_init(|| file.to_owned());
+        }
+        intercept::start();
+        let loaded = settings::load(findings::hooks::default_options());
+        findings::start(&loaded);
+        loaded.options
+    };
+    let has_started = context::start(prepare, on_notice, |inside| {
+        watch_exit();
+        intercept::fork::watch();
+        intercept::thread::start_main(inside, stack_top());
+        turns::process::start(variable);
+    });
+    if has_started {
+        findings::hooks::on_initialize();
+    }
+}
+
+fn on_notice(notice: Notice) {
+    match notice {
+        Notice::Reports(reports, inside) => {
+            let reports = turns::take_reports(findings::sift(inside, reports));
+            findings::submit(inside, reports);
+        }
+        Notice::ForeignThread(inside) => intercept::thread::start_foreign(inside),
+        Notice::Handled(signal) => turns::signal::handled(signal),
+        Notice::Crash(signal, machine) => turns::crashed(signal, machine),
+    }
+}
+
+/// Registered before all other exit handlers, ours runs after them.
+fn watch_exit() {
+    extern "C" fn at_quick_exit() {
+        ending::decided().inspect(|options| ending::die(options));
+    }
+    extern "C" fn at_exit(_: usize) {
+        if !turns::process::before_exit() {
+            ending::linger();
+        }
+        if let Some(options) = ending::decided() {
+            // SAFETY: a null stream means all streams.
+            unsafe { libc::fflush(ptr::null_mut()) };
+            ending::die(options);
+        }
+    }
+    unsafe extern "C" {
+        safe fn __cxa_atexit(
+            handler: extern "C" fn(usize),
+            argument: usize,
+            module: usize,
+        ) -> c_int;
+        safe fn __cxa_at_quick_exit(handler: extern "C" fn(), module: usize) -> c_int;
+    }
+    // With no module it runs after every module's destructors, where `atexit` would run it among
+    // the program's.
+    __cxa_atexit(at_exit, 0, 0);
+    __cxa_at_quick_exit(at_quick_exit, 0);
+}
+
+intercept! {
+    fn _exit(status: c_int) = |_, _| exit_now(status);
+    fn _Exit(status: c_int) = |_, _| exit_now(status);
+}
+
+/// A failure that skips the exit handlers keeps its status.
+fn exit_now(status: c_int) {
+    match ending::decided() {
+        Some(options) if status == 0 => ending::die(options),
+        _ => exit(status),
+    }
+}
