@@ -82,6 +82,9 @@ fn build_archive(root: &Path, target_dir: &Path) -> Result<PathBuf> {
     cargo.args(["--crate-type=staticlib", "--profile", profile]);
     cargo.args(["--target", TARGET, "--target-dir"]);
     cargo.arg(target_dir);
+    if profile == "runtime-dev" {
+        cargo.arg("--features=racewatch-rt/check-ranks");
+    }
     // The profile inherits from `release`, which the user's configuration may have changed.
     for setting in [
         "opt-level=3",
