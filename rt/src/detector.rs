@@ -1,6 +1,5 @@
 //! What the threads of one program share.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -14,7 +13,6 @@ use crate::registry::Registry;
 use crate::shadow::{Map, Regions, Shadow, WORD};
 use crate::site::Sites;
 use crate::spin::SpinLock;
-use crate::thread::Thread;
 use crate::trail::Ticks;
 use crate::zeroed::Zeroed;
 
@@ -120,11 +118,6 @@ impl Detector {
         unsafe { Shadow::new(map, &self.regions) }
     }
 
-    /// Adds a thread that nothing happens before, such as the first.
-    pub fn attach(&self) -> Thread<'_> {
-        Thread::new(self, None)
-    }
-
     /// Names a thread, unless `name` is only the start of the name that it has.
     pub fn set_short_name(&self, thread: ThreadNumber, name: &str) {
         let mut registry = self.registry.lock();
@@ -202,35 +195,8 @@ impl Detector {
         )
     }
 
-    /// These threads, and all their ancestors.
-    pub fn describe_threads(
-        &self,
-        numbers: impl Iterator<Item = u32>,
-    ) -> Vec<racewatch_events::Thread> {
-        let mut threads = BTreeMap::new();
-        for first in numbers {
-            let mut next = Some(first);
-            while let Some(number) = next.filter(|number| !threads.contains_key(number)) {
-                let thread = self.describe_thread(ThreadId(number));
-                next = thread.spawned.as_ref().map(|(parent, _)| *parent);
-                threads.insert(number, thread);
-            }
-        }
-        threads.into_values().collect()
-    }
-
-    fn describe_thread(&self, id: ThreadId) -> racewatch_events::Thread {
-        let mut registry = self.registry.lock();
-        let record = registry.record(id);
-        let (name, finished) = (record.name.as_deref().map(String::from), record.finished);
-        let (spawned, system_id) = (record.spawned, record.system_id);
-        drop(registry);
-        racewatch_events::Thread {
-            number: id.0,
-            system_id,
-            name,
-            finished,
-            spawned: spawned.map(|(parent, stack)| (parent.0, self.depot.get(stack))),
-        }
+    pub(crate) fn is_benign(&self, address: usize) -> bool {
+        let benign = self.benign.lock();
+        benign.iter().any(|bytes| bytes.contains(&address))
     }
 }

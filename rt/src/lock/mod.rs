@@ -4,6 +4,8 @@ mod order;
 
 use std::sync::Arc;
 
+use racewatch_events::Misuse;
+
 use crate::clock::Release;
 use crate::depot::StackId;
 use crate::epoch::ThreadId;
@@ -24,6 +26,9 @@ pub struct LockTraits {
     /// A destruction that says so spares every lock that has not said so too.
     pub constructed: bool,
 }
+
+/// A misuse, with the lock and its holder.
+pub(crate) type Fault = (Misuse, Arc<Node>, Option<(ThreadId, StackId)>);
 
 /// The state of a lock. It lives beside its page, and ends with its memory.
 pub(crate) struct Lock {
@@ -50,6 +55,14 @@ impl Lock {
             from_writers: Release::default(),
             from_readers: Release::default(),
         }
+    }
+
+    pub(crate) fn is_owned_by(&self, thread: ThreadId) -> bool {
+        self.owner.is_some_and(|owner| owner.0 == thread)
+    }
+
+    pub(crate) fn fault(&self, misuse: Misuse) -> Option<Fault> {
+        Some((misuse, Arc::clone(&self.node), self.owner))
     }
 }
 

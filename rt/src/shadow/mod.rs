@@ -30,7 +30,6 @@ use crate::zeroed::Zeroed;
 pub(crate) use hot::{Hot, State as HotState, Visit};
 use map::Cells;
 pub use map::Map;
-pub(crate) use objects::Objects;
 use page::PageState;
 pub(crate) use page::{Extra, Page, Span, set_bits};
 pub(crate) use place::{Locked, Place};
@@ -272,6 +271,12 @@ pub(crate) fn pieces(mut range: Range<usize>, unit: usize) -> impl Iterator<Item
 #[inline(always)]
 pub(crate) fn is_in_word(address: usize, size: usize) -> bool {
     size.wrapping_sub(1) < WORD - address % WORD
+}
+
+/// Whether `range` lies in one page, and is not empty.
+#[inline(always)]
+pub(crate) fn is_in_page(range: &Range<usize>) -> bool {
+    range.len().wrapping_sub(1) < PAGE - range.start % PAGE
 }
 
 /// The bytes of one word that `size` bytes at `address` take up.

@@ -10,6 +10,7 @@ use super::plane::Plane;
 use super::spill::Spill;
 use super::{PAGE, PAGE_WORDS, WORD, Word};
 use crate::cell::Cell;
+use crate::clock::Release;
 use crate::rank;
 use crate::spin::SpinGuard;
 
@@ -33,6 +34,12 @@ impl Span {
         let end = start + (range.end - range.start);
         debug_assert!(start < end && end <= PAGE);
         Self { start, end }
+    }
+
+    /// Only a misaligned atomic can leave its page, and what it does there is not seen.
+    #[inline(always)]
+    pub(crate) fn of_atomic(address: usize, size: usize) -> Self {
+        Self::new(&(address..(address + size).min((address + 1).next_multiple_of(PAGE))))
     }
 
     #[inline(always)]
@@ -219,6 +226,14 @@ impl<'a> Page<'a> {
             state.ordinary = !(extra.objects.words() | extra.shared | extra.hot_words);
             state.spilled = extra.spill.words();
         }
+    }
+
+    /// The release of the atomic at `span`, which is added if there is none.
+    #[inline(always)]
+    pub(crate) fn object(&mut self, span: Span) -> &mut Release {
+        self.state.ordinary &= !span.word_bits();
+        let objects = &mut self.extra().objects;
+        objects.get_or_add(span.start, span.end - span.start)
     }
 
     pub(super) fn drop_extra(&mut self) {

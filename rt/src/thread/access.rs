@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use racewatch_abi::shadow::stamp;
 use racewatch_events::AccessKind;
 
 use super::Thread;
-use crate::cell::Cell;
+use crate::part::ignored::Ignore;
 use crate::prefetch;
-use crate::shadow::{CHUNK, PAGE, Span, is_in_word, pieces, set_bits};
+use crate::shadow::{is_in_page, is_in_word};
 use crate::site::Site;
 
 impl Thread<'_> {
@@ -51,10 +50,10 @@ impl Thread<'_> {
         self.record::<WRITE>(address, size, kind, pc);
     }
 
-    /// [`read`](Self::read), for an access that has failed [`hits_shared`](super::hits_shared).
+    /// [`read`](Self::read), for an access that has failed [`hits_shared`](crate::hits_shared).
     #[inline(always)]
     pub fn miss_shared(&mut self, address: usize, size: usize, pc: usize) {
-        if self.ignored.accesses == 0 {
+        if !self.ignored.has(Ignore::Accesses) {
             self.read_shared(address, size, Site::new(pc, AccessKind::Read, size));
         }
     }
@@ -70,12 +69,12 @@ impl Thread<'_> {
         pc: usize,
     ) {
         let range = address..address.saturating_add(size);
-        if (self.shadow.map()).hits_all::<WRITE>(range.clone(), stamp(self.epoch().0)) {
+        if (self.shadow.map()).hits_all::<WRITE>(range.clone(), self.checker.view.stamp()) {
             return;
         }
-        if WRITE || !self.is_shared(address) {
+        if WRITE || !self.checker.is_shared(address) {
             self.record::<WRITE>(address, size, kind, pc);
-        } else if self.ignored.accesses == 0 && !self.has_read_shared(&range) {
+        } else if !self.ignored.has(Ignore::Accesses) && !self.checker.has_read_shared(&range) {
             self.read_shared(address, size, Site::new(pc, kind, size));
         }
     }
@@ -88,7 +87,7 @@ impl Thread<'_> {
         kind: AccessKind,
         pc: usize,
     ) {
-        if self.ignored.accesses > 0 {
+        if self.ignored.has(Ignore::Accesses) {
             return;
         }
         let data = std::ptr::without_provenance::<u8>(address);
@@ -105,75 +104,25 @@ impl Thread<'_> {
 
     #[inline(never)]
     pub(super) fn access_range<const WRITE: bool>(&mut self, range: Range<usize>, site: Site) {
-        let is_in_page = range.len().wrapping_sub(1) < PAGE - range.start % PAGE;
-        let is_shared = !WRITE && self.is_shared(range.start);
-        if range.is_empty() || is_shared && self.has_read_shared(&range) {
+        let is_shared = !WRITE && self.checker.is_shared(range.start);
+        if range.is_empty() || is_shared && self.checker.has_read_shared(&range) {
             return;
         }
-        if let Some(region) = self
-            .shadow
-            .existing_region(range.start)
-            .filter(|_| !is_shared)
-        {
+        let region = self.shadow.existing_region(range.start);
+        if let Some(region) = region.filter(|_| !is_shared) {
             region.place(range.start).prefetch::<WRITE>();
         }
-        let new = self.log_at(site, range.start, range.len()).plain::<WRITE>();
-        let size = site.size().unwrap_or(range.len());
-        if is_in_page && !is_shared {
-            self.record_span(&mut self.shadow.lock(range.start), Span::new(&range), new);
+        let new = self
+            .log
+            .access(self.epoch(), site, range.start, range.len());
+        let (new, size) = (new.plain::<WRITE>(), site.size().unwrap_or(range.len()));
+        if is_in_page(&range) && !is_shared {
+            self.checker.record_in_page(range, new);
         } else if WRITE {
-            self.write_range(range, new);
+            self.checker.write_range(range, new);
         } else {
-            self.read_range(range, new);
+            self.checker.read_range(range, new);
         }
         self.report(site.kind(), size, site.pc());
-    }
-
-    #[inline(always)]
-    fn is_shared(&self, address: usize) -> bool {
-        self.shadow.map().is_shared(address)
-    }
-
-    #[inline(never)]
-    fn read_range(&mut self, range: Range<usize>, new: Cell) {
-        let new = new.plain::<false>();
-        for mut range in pieces(range, PAGE) {
-            if self.is_shared(range.start) {
-                range.start = self.read_shared_words(range.clone(), new);
-            }
-            if !range.is_empty() {
-                self.record_span(&mut self.shadow.lock(range.start), Span::new(&range), new);
-            }
-        }
-    }
-
-    /// Checks and records a write or a free. Of a whole chunk it visits only the touched pages.
-    #[inline(never)]
-    pub(super) fn write_range(&mut self, range: Range<usize>, new: Cell) {
-        for range in pieces(range, CHUNK) {
-            let region = self.shadow.region(range.start);
-            if range.len() < CHUNK {
-                for range in pieces(range, PAGE) {
-                    self.record_span(&mut region.lock(range.start), Span::new(&range), new);
-                }
-                continue;
-            }
-            let (old, touched) = region.chunk(range.start).refill(new);
-            if let Some(page) = set_bits(!touched).next() {
-                let word = range.start + page * PAGE;
-                if old.is_freed() {
-                    // The free stays, so that each use after it is found.
-                    region.chunk(range.start).refill(old);
-                    self.view.conflict(word, old);
-                } else {
-                    self.view.check(word, old, new);
-                }
-            }
-            for page in set_bits(touched) {
-                let mut page = region.lock(range.start + page * PAGE);
-                self.record_span(&mut page, Span::ALL, new);
-                page.shrink();
-            }
-        }
     }
 }

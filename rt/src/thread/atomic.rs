@@ -1,70 +1,53 @@
-//! Atomic operations and fences, by the rules of C++20 ([intro.races], [atomics.order] and
-//! [atomics.fences]).
-//!
-//! A load reads the latest store here, so a location needs only that store's release sequence.
-//! The single order of `SeqCst` operations limits what loads may read, but makes no edge.
+//! Atomic operations and fences. A load reads the latest store here, so a location needs only that
+//! store's release sequence.
 
 use racewatch_abi::atomic::Order;
 use racewatch_events::AccessKind;
 
 use super::Thread;
-use super::visits::Home;
-use crate::cell::Cell;
 use crate::clock::Release;
-use crate::epoch::Epoch;
-use crate::shadow::{Objects, PAGE, Page, Span};
-use crate::site::SiteId;
+use crate::part::ignored::Ignore;
+use crate::part::passes::LockedHot;
+use crate::part::synchronize::{Effect, Location};
+use crate::shadow::{PAGE, Page, Span, WORD};
 use crate::trail::Transfer;
 
-/// What an atomic operation turned out to be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    /// A load, or a compare-exchange that failed, with its failure order.
-    Load(Order),
-    /// A store.
-    Store(Order),
-    /// A read-modify-write.
-    Update(Order),
+/// Where an atomic's records are. Either is locked, for one operation.
+enum Home<'d> {
+    Hot(LockedHot<'d>),
+    Page(Page<'d>),
 }
 
-impl Effect {
+/// Atomics of other shapes may share its bytes.
+struct InPage<'a, 'd>(&'a mut Page<'d>, Span);
+
+impl Location for InPage<'_, '_> {
     #[inline(always)]
-    pub(super) fn kind(self) -> AccessKind {
-        match self {
-            Self::Load(_) => AccessKind::AtomicRead,
-            Self::Store(_) | Self::Update(_) => AccessKind::AtomicWrite,
+    fn show(&mut self, _: Order, mut take: impl FnMut(&Release)) {
+        let extra = self.0.existing_extra();
+        if let Some(extra) = extra.filter(|it| it.objects.words() & self.1.word_bits() != 0) {
+            for (release, _) in extra.objects.overlapping(self.1) {
+                take(release);
+            }
         }
     }
-}
 
-#[derive(Default)]
-pub(super) struct Fences {
-    /// What the last release fence published, for the relaxed stores after it.
-    released: Release,
-    /// What the relaxed loads have read, for the next acquire fence.
-    pending: Release,
-    /// The summary of what `pending` took last. It spares a polling loop the join.
-    gathered: Option<Epoch>,
-}
-
-impl Fences {
-    /// Keeps what a relaxed load has read for the next acquire fence.
-    pub(super) fn gather(&mut self, read: &Release) {
-        self.pending.join(&read.clock);
+    #[inline(always)]
+    fn clear(&mut self, _: impl FnOnce(&Release) -> bool) {
+        if let Some(extra) = self.0.existing_extra() {
+            for (release, _) in extra.objects.overlapping(self.1).filter(|it| it.1) {
+                release.clear();
+            }
+        }
     }
 
-    pub(super) fn released(&self) -> &Release {
-        &self.released
+    #[inline(always)]
+    fn extend(&mut self) -> &mut Release {
+        self.0.object(self.1)
     }
 }
 
-/// Only a misaligned atomic can leave its page, and what it does there is not seen.
-#[inline(always)]
-pub(super) fn span_of(address: usize, size: usize) -> Span {
-    Span::new(&(address..(address + size).min((address + 1).next_multiple_of(PAGE))))
-}
-
-impl Thread<'_> {
+impl<'d> Thread<'d> {
     /// Runs `operation`, which performs an atomic operation of `size` bytes, and accounts for it in
     /// one step with it.
     #[inline(always)]
@@ -115,8 +98,12 @@ impl Thread<'_> {
         order: Order,
         load: impl Fn() -> T,
     ) -> T {
-        if let Some(result) = self.load_without_lock(address, size, pc, order, &load) {
-            return result;
+        let pass = self.passes.get(address, size);
+        if let Some(pass) = pass.filter(|_| !self.ignored.has_any()) {
+            let (epoch, log) = (self.checker.view.epoch(), &mut self.log);
+            if let Some(result) = pass.load(epoch, log, (address, size), pc, order, &load) {
+                return result;
+            }
         }
         let home = self.find_home(address, size, false);
         let result = load();
@@ -127,24 +114,75 @@ impl Thread<'_> {
         result
     }
 
-    fn account(&mut self, mut page: Page, address: usize, size: usize, pc: usize, effect: Effect) {
-        let (span, syncs) = (span_of(address, size), self.ignored.sync == 0);
-        let kind = effect.kind();
-        // The access itself comes after what it acquires, and before what it releases.
-        if let Effect::Load(order) | Effect::Update(order) = effect {
-            if let Some(extra) = page.existing_extra().filter(|_| syncs) {
-                self.load(&mut extra.objects, span, order);
+    /// Keeps an atomic operation in mind, to explain later races. To be sure of its place among the
+    /// location's operations, no other may come between.
+    #[inline(always)]
+    pub fn note(&mut self, address: usize, pc: usize, transfer: impl FnOnce() -> Option<Transfer>) {
+        if self.notes.have_room() {
+            if let Some(transfer) = transfer() {
+                self.add_step(address, pc, transfer);
             }
         }
-        self.record_atomic(&mut page, address, size, kind, pc);
-        match effect {
-            _ if !syncs => {}
-            Effect::Load(_) => {}
-            Effect::Store(order) => self.store(&mut page, span, order),
-            Effect::Update(order) => self.update(&mut page, span, order),
+    }
+
+    #[inline(never)]
+    fn add_step(&mut self, address: usize, pc: usize, transfer: Transfer) {
+        if self.synchronises() {
+            let (view, log) = (&self.checker.view, &self.log);
+            (self.notes).add(view, log, &self.fences, address, pc, transfer);
+        }
+    }
+
+    #[inline(always)]
+    fn find_home(&mut self, address: usize, size: usize, writes: bool) -> Home<'d> {
+        match self.lock_hot(address, size, writes) {
+            Some(hot) => Home::Hot(hot),
+            None => self.find_home_by_page(address, size, writes),
+        }
+    }
+
+    #[inline(always)]
+    fn lock_hot(&mut self, address: usize, size: usize, writes: bool) -> Option<LockedHot<'d>> {
+        if self.ignored.has_any() {
+            return None;
+        }
+        // SAFETY: a home lasts for one operation, which from here on only notes, logs and releases.
+        unsafe { self.passes.lock(address, size, writes) }
+    }
+
+    #[inline(never)]
+    fn find_home_by_page(&mut self, address: usize, size: usize, writes: bool) -> Home<'d> {
+        let (mut page, span) = (self.shadow.lock(address), Span::of_atomic(address, size));
+        let heat = &mut page.extra().heat.0[span.start / WORD];
+        *heat = heat.saturating_add(1);
+        let is_due = *heat > self.detector.config.hot_after && !self.ignored.has_any();
+        let view = &mut self.checker.view;
+        if is_due && self.passes.admit(view, &mut page, address, size, writes) {
+            // Only the holder of the page can cool it.
+            let hot = self.lock_hot(address, size, writes);
+            return Home::Hot(hot.expect("the thread has a pass"));
+        }
+        page.cool(span);
+        Home::Page(page)
+    }
+
+    #[inline(never)]
+    fn account_hot(&mut self, hot: LockedHot, address: usize, pc: usize, effect: Effect) {
+        let (view, log) = (&mut self.checker.view, &mut self.log);
+        hot.account(view, log, &mut self.fences, address, pc, effect);
+    }
+
+    fn account(&mut self, mut page: Page, address: usize, size: usize, pc: usize, effect: Effect) {
+        let (span, syncs) = (Span::of_atomic(address, size), self.synchronises());
+        if syncs {
+            (self.fences).read(&mut self.checker.view, &mut InPage(&mut page, span), effect);
+        }
+        self.record_atomic(&mut page, address, size, effect.kind(), pc);
+        if syncs {
+            (self.fences).write(&mut self.checker.view, &mut InPage(&mut page, span), effect);
         }
         drop(page);
-        self.report(kind, size, pc);
+        self.report(effect.kind(), size, pc);
     }
 
     #[inline(always)]
@@ -156,87 +194,10 @@ impl Thread<'_> {
         kind: AccessKind,
         pc: usize,
     ) {
-        let span = span_of(address, size);
-        if self.ignored.accesses == 0 && !self.repeats(page, span, kind) {
-            let new = self.log(address, size, kind, pc);
-            self.record_span(page, span, new);
-        }
-    }
-
-    /// Whether the cells show the same access in the current epoch.
-    #[inline(always)]
-    fn repeats(&self, page: &Page, span: Span, kind: AccessKind) -> bool {
-        let new = Cell::new(self.epoch(), SiteId(0), kind);
-        span.words().all(|word| {
-            let cells = page.word(word);
-            let slot = if new.is_write() {
-                &cells.write
-            } else {
-                &cells.read
-            };
-            slot.get().covers(new.with_bytes(span.bytes(word)))
-        })
-    }
-
-    #[inline(always)]
-    fn load(&mut self, objects: &mut Objects, span: Span, order: Order) {
-        if objects.words() & span.word_bits() == 0 {
-            return;
-        }
-        for (release, _) in objects.overlapping(span) {
-            self.read_from(release, order);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn read_from(&mut self, release: &Release, order: Order) {
-        if order.acquires() {
-            // [atomics.order] 2: it synchronises with the heads of the release sequences.
-            self.view.acquire(release);
-        } else if !self.view.has_seen(release)
-            && (release.summary.is_none() || release.summary != self.fences.gathered)
-        {
-            // [atomics.fences] 2 and 4: a later acquire fence will.
-            self.fences.pending.join(&release.clock);
-            self.fences.gathered = release.summary;
-        }
-    }
-
-    /// [intro.races] 5: a store ends the release sequences before it, even those of its own thread.
-    #[inline(always)]
-    fn store(&mut self, page: &mut Page, span: Span, order: Order) {
-        if let Some(extra) = page.existing_extra() {
-            for (release, overwritten) in extra.objects.overlapping(span) {
-                if overwritten {
-                    release.clear();
-                }
-            }
-        }
-        self.update(page, span, order);
-    }
-
-    /// [intro.races] 5: a read-modify-write continues them, and may head one more.
-    #[inline(always)]
-    fn update(&mut self, page: &mut Page, span: Span, order: Order) {
-        if self.publishes(order) {
-            let objects = &mut page.extra().objects;
-            self.write_to(objects.get_or_add(span.start, span.end - span.start), order);
-            page.settle();
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn publishes(&self, order: Order) -> bool {
-        order.releases() || self.fences.released.summary.is_some()
-    }
-
-    #[inline(always)]
-    pub(super) fn write_to(&mut self, release: &mut Release, order: Order) {
-        if order.releases() {
-            self.release(release);
-        } else {
-            // [atomics.fences] 2 and 3: it publishes what came before the last release fence.
-            release.add(&self.fences.released);
+        let span = Span::of_atomic(address, size);
+        if !self.ignored.has(Ignore::Accesses) && !self.checker.repeats(page, span, kind) {
+            let new = self.log_access(address, size, kind, pc);
+            self.checker.record_span(page, span, new);
         }
     }
 
@@ -244,7 +205,7 @@ impl Thread<'_> {
     pub fn published_at(&mut self, address: usize, size: usize) -> Release {
         let mut published = Release::default();
         if let Some(extra) = self.shadow.lock(address).existing_extra() {
-            let span = span_of(address, size);
+            let span = Span::of_atomic(address, size);
             let objects = extra.objects.overlapping(span);
             objects.for_each(|(release, _)| published.add(release));
             // A hot atomic has taken its release out of the page.
@@ -258,35 +219,26 @@ impl Thread<'_> {
 
     /// A fence between threads.
     pub fn fence(&mut self, order: Order) {
-        if self.ignored.sync > 0 {
-            return;
-        }
-        if order.acquires() {
-            self.view.acquire(&self.fences.pending);
-            self.fences.pending.clear();
-            self.notes.acquire_fences = self.notes.acquire_fences.wrapping_add(1);
-        }
-        if order.releases() {
-            self.view.release_into(&mut self.fences.released);
-            self.update_stamp();
+        if self.synchronises() {
+            self.fences.fence(&mut self.checker.view, order);
         }
     }
 
     /// Acquires from the sync object, such as a semaphore, that `address` names.
     pub fn acquire_at(&mut self, address: usize) {
-        if self.ignored.sync > 0 {
+        if !self.synchronises() {
             return;
         }
         let mut page = self.shadow.lock(address);
         let objects = page.existing_extra().map(|extra| &extra.objects);
         if let Some(release) = objects.and_then(|objects| objects.get(address % PAGE, 0)) {
-            self.view.acquire(release);
+            self.checker.view.acquire(release);
         }
     }
 
     /// Releases into the sync object that `address` names. It lasts until the memory is freed.
     pub fn release_at(&mut self, address: usize) {
-        if self.ignored.sync > 0 {
+        if !self.synchronises() {
             return;
         }
         let mut page = self.shadow.lock(address);

@@ -8,7 +8,8 @@ use racewatch_events::AccessKind;
 
 use super::Thread;
 use crate::cell::{Cell, Header};
-use crate::shadow::{PAGE, Span, WORD, pieces};
+use crate::part::ignored::Ignore;
+use crate::shadow::{PAGE, Span, WORD, is_in_page, pieces};
 
 /// How many frames of an allocation are kept.
 const FRAMES: usize = 40;
@@ -30,15 +31,15 @@ impl Thread<'_> {
         };
         let header = Header {
             epoch: self.epoch(),
-            stack: self.keep_stack(pc, frames),
+            stack: self.log.keep_stack(pc, frames),
             size,
         };
         if size > self.detector.largest_block.load(Relaxed) {
             self.detector.largest_block.fetch_max(size, Relaxed);
         }
-        let new = match self.ignored.accesses {
-            0 => self.log(start, size, AccessKind::Allocate, pc),
-            _ => Cell::EMPTY,
+        let new = match self.ignored.has(Ignore::Accesses) {
+            false => self.log_access(start, size, AccessKind::Allocate, pc),
+            true => Cell::EMPTY,
         };
         let end = start + size.next_multiple_of(WORD);
 
@@ -69,7 +70,7 @@ impl Thread<'_> {
             return;
         };
         self.sweeps.count_free();
-        if self.ignored.accesses > 0 {
+        if self.ignored.has(Ignore::Accesses) {
             return;
         }
         let mut first = self.shadow.peek(start).write.get();
@@ -78,13 +79,13 @@ impl Thread<'_> {
         }
         if size > 0 && first.is_freed() {
             // Kept out of the history, where it would pass for the first free.
-            self.view.conflict(start, first);
+            self.checker.view.conflict(start, first);
         } else {
-            let new = self.log(start, size, AccessKind::Free, pc);
+            let new = self.log_access(start, size, AccessKind::Free, pc);
             let range = start..start + size.next_multiple_of(WORD);
-            match range.len().wrapping_sub(1) < PAGE - start % PAGE {
-                true => self.record_span(&mut self.shadow.lock(start), Span::new(&range), new),
-                false => self.write_range(range, new),
+            match is_in_page(&range) {
+                true => self.checker.record_in_page(range, new),
+                false => self.checker.write_range(range, new),
             }
         }
         self.report(AccessKind::Free, size, pc);

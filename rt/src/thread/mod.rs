@@ -1,52 +1,35 @@
-//! A thread of the checked program. Each file adds one kind of event.
+//! A thread of the checked program. Each file takes one kind of event through the thread's
+//! [parts](crate::part).
 
 mod access;
 mod atomic;
-mod clues;
 mod heap;
-mod held;
-mod ignore;
 mod locks;
-mod ordinary;
-mod races;
-mod shared;
+mod miss;
 mod stack;
 mod sweep;
-mod view;
-mod visits;
 mod weak;
-mod word;
 
 use std::ops::Range;
-use std::ptr::NonNull;
 
-use racewatch_abi::entry::ThreadState;
-use racewatch_abi::shadow::stamp;
-use racewatch_events::{AccessKind, ThreadNumber};
+use racewatch_events::{self as raw, AccessKind, Report, ThreadNumber};
 
 use crate::cell::Cell;
 use crate::clock::Release;
 use crate::depot::StackId;
 use crate::detector::Detector;
 use crate::epoch::{Epoch, ThreadId};
-use crate::history::{self, Recorder};
+use crate::finding::{Findings, Later};
+use crate::part::checker::Checker;
+use crate::part::ignored::{Ignore, Ignored};
+use crate::part::log::Log;
+use crate::part::notes::Notes;
+use crate::part::passes::Passes;
+use crate::part::sweeps::Sweeps;
+use crate::part::synchronize::Fences;
 use crate::registry::Record;
 use crate::shadow::Shadow;
 use crate::site::Site;
-pub use atomic::Effect;
-use atomic::Fences;
-use clues::Notes;
-use held::HeldLocks;
-pub use ignore::Ignore;
-use ignore::Ignored;
-use races::Races;
-use shared::OwnPlanes;
-pub use shared::hits_shared;
-pub use stack::SavedStack;
-use stack::{CallStack, StackCache};
-use sweep::Sweeps;
-use view::View;
-use visits::Passes;
 pub use weak::Moment;
 
 /// How many frames of a spawn are kept.
@@ -58,64 +41,50 @@ const SPAWN_FRAMES: usize = 256;
 pub struct Thread<'d> {
     detector: &'d Detector,
     shadow: Shadow<'d>,
-    view: View<'d>,
-    stack: CallStack,
-    recorder: Recorder,
-    planes: OwnPlanes,
-    passes: Passes,
-    sweeps: Sweeps,
+    /// Is dropped first, so that instrumented code no longer finds the checker's planes.
+    log: Log<'d>,
+    checker: Checker<'d>,
     fences: Fences,
-    notes: Notes,
-    held: HeldLocks,
+    passes: Passes,
+    sweeps: Sweeps<'d>,
+    notes: Notes<'d>,
     ignored: Ignored,
-    stacks: StackCache,
-    races: Races,
+    findings: Findings,
+}
+
+impl Detector {
+    /// Adds a thread that nothing happens before, such as the first.
+    pub fn attach(&self) -> Thread<'_> {
+        Thread::new(self, None)
+    }
 }
 
 impl<'d> Thread<'d> {
-    pub(crate) fn new(detector: &'d Detector, spawned: Option<(ThreadId, StackId)>) -> Self {
-        let recorder = Recorder::new(detector.config.history_events);
+    fn new(detector: &'d Detector, spawned: Option<(ThreadId, StackId)>) -> Self {
+        let log = Log::new(detector);
         let id = detector.registry.lock().add(Record {
             spawned,
-            history: Some(recorder.history()),
+            history: Some(log.recorder.history()),
             ..Record::default()
         });
-        let thread = Self {
+        Self {
             detector,
             shadow: detector.shadow(),
-            view: View::new(&detector.epochs, id),
-            stack: CallStack::new(),
-            recorder,
-            planes: OwnPlanes::default(),
-            passes: Passes::default(),
-            sweeps: Sweeps::default(),
+            checker: Checker::new(detector, id, log.stack.state()),
+            log,
             fences: Fences::default(),
-            notes: Notes::new(detector.config.noted_atomics),
-            held: HeldLocks::default(),
+            passes: Passes::default(),
+            sweeps: Sweeps::new(&detector.forgettings),
+            notes: Notes::new(&detector.ticks, detector.config.noted_atomics),
             ignored: Ignored::default(),
-            stacks: StackCache::default(),
-            races: Races::default(),
-        };
-        thread.update_stamp();
-        thread
-    }
-
-    /// Keeps the stamp and the call stack in `state` from now on, where instrumented code finds
-    /// them. Frames that `state` has counted before are unknown.
-    ///
-    /// # Safety
-    ///
-    /// `state` must outlive the thread, which must stay on the system thread that uses `state`.
-    pub unsafe fn move_state_to(&mut self, state: NonNull<ThreadState>) {
-        // SAFETY: the caller promises the same.
-        unsafe { self.stack.move_to(state) };
-        self.update_state();
+            findings: Findings::default(),
+        }
     }
 
     /// Creates a thread that all this one's past happens before.
     pub fn spawn(&mut self, pc: usize) -> Self {
-        let stack = self.keep_stack(pc, SPAWN_FRAMES);
-        let mut child = Self::new(self.detector, Some((self.view.id, stack)));
+        let stack = self.log.keep_stack(pc, SPAWN_FRAMES);
+        let mut child = Self::new(self.detector, Some((self.id(), stack)));
         let mut start = Release::default();
         self.release(&mut start);
         child.acquire(&start);
@@ -127,110 +96,115 @@ impl<'d> Thread<'d> {
         self.abandon_locks();
         let mut end = Release::default();
         self.release(&mut end);
-        self.detector.registry.lock().finish(self.view.id);
+        self.detector.registry.lock().finish(self.id());
         end
     }
 
     /// Names the thread in reports.
     pub fn set_name(&mut self, name: &str) {
-        self.detector.registry.lock().record(self.view.id).name = Some(name.into());
+        self.detector.registry.lock().record(self.id()).name = Some(name.into());
     }
 
     /// Tells reports the kernel's id for the thread.
     pub fn set_system_id(&mut self, id: u32) {
-        self.detector.registry.lock().record(self.view.id).system_id = id;
+        self.detector.registry.lock().record(self.id()).system_id = id;
     }
 
     /// The thread's number in reports.
     pub fn number(&self) -> ThreadNumber {
-        self.view.id.0
+        self.id().0
     }
 
     /// Tells reports where the thread's own memory is.
     pub fn set_memory(&mut self, stack: Range<usize>, thread_locals: Range<usize>) {
         let mut registry = self.detector.registry.lock();
-        let record = registry.record(self.view.id);
+        let record = registry.record(self.id());
         (record.stack, record.thread_locals) = (stack, thread_locals);
     }
 
     /// Makes all that was released into `release` happen before this thread's future.
     pub fn acquire(&mut self, release: &Release) {
-        self.view.acquire(release);
+        self.checker.view.acquire(release);
     }
 
     /// Adds this thread's past to `release`.
     pub fn release(&mut self, release: &mut Release) {
-        self.view.release_into(release);
-        self.update_stamp();
+        self.checker.view.release_into(release);
     }
 
-    fn update_state(&self) {
-        self.stack.state().planes.set(self.planes.index());
-        self.update_stamp();
+    /// Starts a region. Regions nest.
+    pub fn begin_ignoring(&mut self, what: Ignore) {
+        self.ignored.begin(what);
     }
 
+    /// Ends a region, if the thread is in one.
+    pub fn end_ignoring(&mut self, what: Ignore) {
+        self.ignored.end(what);
+    }
+
+    /// Keeps races on these bytes out of the reports, in every thread and for good.
+    pub fn declare_benign(&mut self, bytes: Range<usize>) {
+        let mut benign = self.detector.benign.lock();
+        if !benign.contains(&bytes) {
+            benign.push(bytes);
+        }
+    }
+
+    /// Whether [`take_reports`](Self::take_reports) has any.
     #[inline(always)]
-    fn update_stamp(&self) {
-        self.stack.state().stamp.set(stamp(self.epoch().0));
+    pub fn has_reports(&self) -> bool {
+        !self.findings.reports.is_empty()
+    }
+
+    /// What this thread's events have found since the last call.
+    pub fn take_reports(&mut self) -> Vec<Report> {
+        std::mem::take(&mut self.findings.reports)
+    }
+
+    /// What `take_reports` would return, for a caller that knows more about it.
+    pub fn reports_mut(&mut self) -> &mut [Report] {
+        &mut self.findings.reports
+    }
+
+    /// These threads, and all their ancestors.
+    pub fn describe_threads(&self, numbers: impl Iterator<Item = u32>) -> Vec<raw::Thread> {
+        self.detector.describe_threads(numbers)
+    }
+
+    fn id(&self) -> ThreadId {
+        self.checker.view.id()
     }
 
     #[inline(always)]
     fn epoch(&self) -> Epoch {
-        self.view.epoch()
+        self.checker.view.epoch()
     }
 
-    /// Puts an access into the history, and returns its cell. It must be there before the cell is
-    /// stored, since another thread may look for it at once.
+    /// Turns the conflicts of the current access into races. No page may be locked.
     #[inline(always)]
-    fn log(&mut self, address: usize, size: usize, kind: AccessKind, pc: usize) -> Cell {
-        self.log_at(Site::new(pc, kind, size), address, size)
+    fn report(&mut self, kind: AccessKind, size: usize, pc: usize) {
+        if self.checker.view.has_conflicts() {
+            self.report_conflicts(kind, size, pc);
+        }
     }
 
-    #[inline(always)]
-    fn log_at(&mut self, site: Site, address: usize, size: usize) -> Cell {
-        if self.recorder.is_stale() | self.held.has_changed() || self.stack.has_changed() {
-            self.log_surroundings();
-        }
-        let (sites, epoch) = (&self.detector.sites, self.epoch());
-        let mut id = sites.intern(site);
-        self.recorder.access(history::Access {
-            address,
-            size,
-            epoch,
-            site: id,
-        });
-        // The cell outlasts the history, so it gets the more telling of the two places.
-        if let Some(pc) = self.stack.call_into_std() {
-            id = sites.intern(site.in_call(pc));
-        }
-        Cell::new(epoch, id, site.kind())
-    }
-
-    /// [`log_at`](Self::log_at) within one word, unless that would take a call.
-    #[inline(always)]
-    fn log_quickly(&mut self, site: Site, address: usize, size: usize) -> Option<Cell> {
-        if !self.recorder.is_ready() || self.held.has_changed() || self.stack.has_changed() {
-            return None;
-        }
-        let (sites, epoch) = (&self.detector.sites, self.epoch());
-        let id = sites.at_home(site)?;
-        let telling = match self.stack.call_into_std() {
-            Some(pc) => sites.at_home(site.in_call(pc))?,
-            None => id,
-        };
-        self.recorder.short_access(history::Access {
-            address,
-            size,
-            epoch,
-            site: id,
-        });
-        Some(Cell::new(epoch, telling, site.kind()))
-    }
-
+    #[cold]
     #[inline(never)]
-    fn log_surroundings(&mut self) {
-        let afresh = self.recorder.take_staleness();
-        self.held.record(&mut self.recorder, afresh);
-        self.stack.record(&mut self.recorder, afresh);
+    fn report_conflicts(&mut self, kind: AccessKind, size: usize, pc: usize) {
+        let view = &mut self.checker.view;
+        let later = Later {
+            detector: self.detector,
+            log: &self.log,
+            fences: &self.fences,
+            thread: view.id(),
+            epoch: view.epoch(),
+        };
+        (self.findings).add_races(&later, view.take_conflicts(), (kind, size, pc));
+    }
+
+    #[inline(always)]
+    fn log_access(&mut self, address: usize, size: usize, kind: AccessKind, pc: usize) -> Cell {
+        let site = Site::new(pc, kind, size);
+        self.log.access(self.epoch(), site, address, size)
     }
 }

@@ -1,222 +1,26 @@
-//! The call stack, which instrumented code keeps in line.
+//! Calls, returns, and switches between machine stacks.
 
-use std::cell::Cell;
-use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
-use racewatch_abi::entry::{FRAME_OF_STD, ThreadState};
+use racewatch_abi::entry::ThreadState;
 use racewatch_events::Stack;
-use smallvec::SmallVec;
 
 use super::Thread;
-use crate::depot::StackId;
-use crate::history::Recorder;
-
-/// Set on a frame that the history has. Entering a function stores a frame without it, and all
-/// frames above that one are entered later: so the frames that have it are the outermost ones.
-const RECORDED: usize = 1 << 63;
-const ADDRESS: usize = !(RECORDED | FRAME_OF_STD);
-/// How many frames of std are searched for the code that called it.
-const STD_FRAMES: usize = 48;
-/// How many frames of an access a report gets.
-pub(super) const REPORT_FRAMES: usize = 256;
-const FIRST_CAPACITY: usize = 128;
-const CACHED_STACKS: usize = 128;
-
-pub(super) struct CallStack {
-    state: NonNull<ThreadState>,
-    /// Where `state` points at first.
-    own_state: NonNull<ThreadState>,
-    /// The last is in use. Code that a signal interrupted may still store into the others.
-    buffers: Vec<Vec<Cell<usize>>>,
-    /// The depth that the history shows.
-    recorded_depth: usize,
-    /// If the stack that the history shows ends in std, the call that led into it.
-    call_into_std: Option<NonZeroUsize>,
-}
-
-// SAFETY: it owns what it points to, unless `move_to` was called, whose caller keeps it in place.
-unsafe impl Send for CallStack {}
-
-impl CallStack {
-    pub(super) fn new() -> Self {
-        let state = NonNull::from(Box::leak(Box::default()));
-        Self {
-            state,
-            own_state: state,
-            buffers: Vec::new(),
-            recorded_depth: 0,
-            call_into_std: None,
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Thread::move_state_to`].
-    pub(super) unsafe fn move_to(&mut self, state: NonNull<ThreadState>) {
-        self.state = state;
-        self.state().capacity.set(0);
-        self.recorded_depth = usize::MAX;
-    }
-
-    /// Like `move_to`, but takes the frames along. With no `state` it goes back to its own.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Thread::move_state_to`].
-    unsafe fn carry_to(&mut self, state: Option<NonNull<ThreadState>>) {
-        let old = self.state();
-        let (depth, capacity, frames) = (old.depth.get(), old.capacity.take(), old.frames.get());
-        self.state = state.unwrap_or(self.own_state);
-        self.state().depth.set(depth);
-        self.state().frames.set(frames);
-        self.state().capacity.set(capacity);
-    }
-
-    #[inline(always)]
-    pub(super) fn state(&self) -> &ThreadState {
-        // SAFETY: it is our own box, or what `move_to` was promised.
-        unsafe { self.state.as_ref() }
-    }
-
-    /// The return addresses, outermost first. One that is unknown is 0.
-    #[inline(always)]
-    fn frames(&self) -> &[Cell<usize>] {
-        let state = self.state();
-        match state.depth.get().min(state.capacity.get()) {
-            0 => &[],
-            // SAFETY: `grow` made `frames` point to one of `buffers`, of length `capacity`.
-            depth => unsafe { std::slice::from_raw_parts(state.frames.get().cast(), depth) },
-        }
-    }
-
-    fn enter(&mut self, pc: usize) -> usize {
-        let depth = self.state().depth.get();
-        if depth >= self.state().capacity.get() {
-            self.grow((2 * depth).max(FIRST_CAPACITY));
-        }
-        self.state().depth.set(depth + 1);
-        self.frames()[depth].set(pc);
-        depth
-    }
-
-    fn grow(&mut self, capacity: usize) {
-        let mut buffer = self.frames().to_vec();
-        buffer.resize(capacity, Cell::new(0));
-        self.state().frames.set(buffer.as_mut_ptr().cast());
-        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
-        self.state().capacity.set(capacity);
-        self.buffers.push(buffer);
-    }
-
-    /// Whether the history's idea of the stack is out of date.
-    #[inline(always)]
-    pub(super) fn has_changed(&self) -> bool {
-        let (state, depth) = (self.state(), self.recorded_depth);
-        // SAFETY: the frames had room for the recorded depth, and only `move_to` takes room away.
-        let top = || unsafe { state.frames.get().add(depth - 1).read() };
-        state.depth.get() != depth || depth != 0 && top() & RECORDED == 0
-    }
-
-    /// Brings it up to date.
-    #[inline(always)]
-    pub(super) fn record(&mut self, recorder: &mut Recorder, afresh: bool) {
-        let frames = self.frames();
-        let depth = frames.len();
-        let is_recorded = |frame: &Cell<usize>| frame.get() & RECORDED != 0;
-        let mut first = frames.iter().rposition(is_recorded).map_or(0, |at| at + 1);
-        if afresh {
-            first = first.min(depth.saturating_sub(REPORT_FRAMES));
-        }
-        if first == depth {
-            recorder.exit(depth);
-        }
-        let mark = |frame: &Cell<usize>| frame.replace(frame.get() | RECORDED) & ADDRESS;
-        recorder.enter(first, frames[first..].iter().map(mark));
-        self.call_into_std = call_into_std(frames);
-        self.recorded_depth = depth;
-    }
-
-    /// The call that led into std, if the stack ended there when it was last recorded.
-    #[inline(always)]
-    pub(super) fn call_into_std(&self) -> Option<usize> {
-        self.call_into_std.map(NonZeroUsize::get)
-    }
-
-    /// The innermost `limit` callers, and whether there are more.
-    #[inline(always)]
-    pub(super) fn callers(&self, limit: usize) -> (impl Iterator<Item = usize>, bool) {
-        let frames = self.frames();
-        let callers = frames[frames.len().saturating_sub(limit)..].iter().rev();
-        let callers = callers.map(|frame| frame.get() & ADDRESS);
-        (callers, frames.len() > limit)
-    }
-
-    /// The stack of an event at `pc`, with at most `limit` callers.
-    pub(super) fn capture(&self, pc: usize, limit: usize) -> Stack {
-        let (callers, cut) = self.callers(limit);
-        stack_of(pc, callers, cut)
-    }
-
-    /// A hash of what `capture` would return.
-    #[inline]
-    pub(super) fn hash(&self, pc: usize, limit: usize) -> u64 {
-        // The products do not depend on each other, which makes it fast.
-        let spread = |pc: usize| (pc as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let (callers, cut) = self.callers(limit);
-        callers.fold(spread(pc) ^ u64::from(cut), |hash, pc| {
-            hash.rotate_left(23).wrapping_add(spread(pc))
-        })
-    }
-}
-
-/// The call that led into std, if the frames end there.
-#[inline(always)]
-fn call_into_std(frames: &[Cell<usize>]) -> Option<NonZeroUsize> {
-    let mut call = 0;
-    for frame in frames.iter().rev().take(STD_FRAMES) {
-        if frame.get() & FRAME_OF_STD == 0 {
-            return NonZeroUsize::new(call & ADDRESS);
-        }
-        call = frame.get();
-    }
-    None
-}
-
-impl Drop for CallStack {
-    fn drop(&mut self) {
-        self.state().capacity.set(0);
-        self.state().planes.set(std::ptr::null());
-        self.state().stamp.set(ThreadState::default().stamp.get());
-        // SAFETY: `new` leaked the box, and nothing uses it after this.
-        drop(unsafe { Box::from_raw(self.own_state.as_ptr()) });
-    }
-}
-
-/// Ends the stack at the first caller that is unknown.
-pub(super) fn stack_of(pc: usize, callers: impl IntoIterator<Item = usize>, cut: bool) -> Stack {
-    let mut frames: Vec<_> = std::iter::once(pc).chain(callers).collect();
-    let unknown = frames.iter().position(|&pc| pc == 0);
-    frames.truncate(unknown.unwrap_or(frames.len()));
-    Stack {
-        frames,
-        cut: cut || unknown.is_some(),
-    }
-}
-
-/// Spares most allocations the lock of the depot.
-pub(super) struct StackCache([(u64, StackId); CACHED_STACKS]);
-
-impl Default for StackCache {
-    fn default() -> Self {
-        Self([(0, StackId::default()); CACHED_STACKS])
-    }
-}
-
-/// The frames of a machine stack that is not running.
-pub struct SavedStack(SmallVec<[usize; 32]>);
+use crate::part::stack::{REPORT_FRAMES, SavedStack};
 
 impl Thread<'_> {
+    /// Keeps the stamp and the call stack in `state` from now on, where instrumented code finds
+    /// them. Frames that `state` has counted before are unknown.
+    ///
+    /// # Safety
+    ///
+    /// `state` must outlive the thread, which must stay on the system thread that uses `state`.
+    pub unsafe fn move_state_to(&mut self, state: NonNull<ThreadState>) {
+        // SAFETY: the caller promises the same.
+        unsafe { self.log.stack.move_to(state) };
+        self.checker.move_to(self.log.stack.state());
+    }
+
     /// Stops running on its system thread, and lets `next` run there: both are fibers.
     ///
     /// # Safety
@@ -224,65 +28,44 @@ impl Thread<'_> {
     /// This thread must be running on a state from [`move_state_to`](Self::move_state_to) or from
     /// here, whose promises pass on to `next`. `next` must not be.
     pub unsafe fn hand_state_to(&mut self, next: &mut Self) {
-        let state = self.stack.state;
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.stack.carry_to(None);
-            next.stack.carry_to(Some(state));
-        }
-        next.update_state();
+        // SAFETY: the caller promises the same.
+        unsafe { self.log.stack.hand_state_to(&mut next.log.stack) };
+        self.checker.move_to(self.log.stack.state());
+        next.checker.move_to(next.log.stack.state());
     }
 
     /// Takes all frames off the call stack, as the thread switches to another machine stack.
     pub fn save_stack(&mut self) -> SavedStack {
-        let frames = self.stack.frames().iter();
-        let saved = SavedStack(frames.map(|frame| frame.get() & !RECORDED).collect());
-        self.leave(0);
-        saved
+        self.log.stack.save()
     }
 
     /// Makes `saved` the call stack.
     pub fn restore_stack(&mut self, saved: SavedStack) {
-        self.leave(0);
-        for frame in saved.0 {
-            self.enter(frame);
-        }
+        self.log.stack.restore(saved);
     }
 
     /// The return address of the innermost function.
     pub fn caller(&self) -> Option<usize> {
-        self.stack.callers(1).0.next()
+        self.log.stack.callers(1).0.next()
     }
 
     /// The stack of an event at `pc`.
     pub fn capture_stack(&self, pc: usize) -> Stack {
-        self.stack.capture(pc, REPORT_FRAMES)
+        self.log.stack.capture(pc, REPORT_FRAMES)
     }
 
     /// A hash of the innermost `frames` of the stack of an event at `pc`.
     pub fn hash_of_stack(&self, pc: usize, frames: usize) -> u64 {
-        self.stack.hash(pc, frames)
+        self.log.stack.hash(pc, frames)
     }
 
     /// Enters a function that will return to `pc`. Returns the depth to [`leave`](Self::leave) it.
     pub fn enter(&mut self, pc: usize) -> usize {
-        self.stack.enter(pc)
+        self.log.stack.enter(pc)
     }
 
     /// Leaves a function, and all that it called.
     pub fn leave(&mut self, depth: usize) {
-        self.stack.state().depth.set(depth);
-    }
-
-    /// Keeps the stack of an event at `pc` for ever.
-    #[inline]
-    pub(super) fn keep_stack(&mut self, pc: usize, limit: usize) -> StackId {
-        let hash = self.stack.hash(pc, limit);
-        let cached = &mut self.stacks.0[(hash >> 40) as usize % CACHED_STACKS];
-        if cached.0 != hash {
-            let capture = || self.stack.capture(pc, limit);
-            *cached = (hash, self.detector.depot.intern(hash, capture));
-        }
-        cached.1
+        self.log.stack.leave(depth);
     }
 }

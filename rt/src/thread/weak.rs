@@ -1,11 +1,14 @@
 //! What a model of weak memory needs: to ask what happens before what, and to perform atomic
 //! operations on stores that are not the latest.
 
+use racewatch_abi::atomic::Order;
 use racewatch_events::ThreadNumber;
 
-use super::{Effect, Thread};
+use super::Thread;
 use crate::clock::Release;
 use crate::epoch::{Epoch, ThreadId};
+use crate::part::ignored::Ignore;
+use crate::part::synchronize::{Effect, Location};
 
 /// A point in one thread's execution. It stands for all that the thread does between two releases.
 /// Those of one thread compare by time.
@@ -22,35 +25,50 @@ impl Release {
     }
 }
 
+impl Location for Release {
+    fn show(&mut self, _: Order, mut take: impl FnMut(&Release)) {
+        take(self);
+    }
+
+    fn clear(&mut self, _: impl FnOnce(&Release) -> bool) {
+        self.clear();
+    }
+
+    fn extend(&mut self) -> &mut Release {
+        self
+    }
+}
+
 impl Thread<'_> {
     /// The moment of the thread's next event.
     pub fn moment(&self) -> Moment {
         Moment {
-            thread: self.view.id,
+            thread: self.id(),
             epoch: self.epoch(),
         }
     }
 
     /// Whether `moment` happens before the thread's next event.
     pub fn is_after(&mut self, moment: Moment) -> bool {
-        self.view.knows(moment.epoch)
+        self.checker.view.knows(moment.epoch)
     }
 
     /// The moment of `other`'s access in the last race that this thread found with it.
     pub fn raced_with(&self, other: ThreadNumber) -> Option<Moment> {
         let thread = ThreadId(other);
-        let epoch = *self.races.rivals.get(&thread)?;
+        let epoch = self.findings.rival(thread)?;
         Some(Moment { thread, epoch })
     }
 
     /// Whether the thread's atomics make edges now.
+    #[inline(always)]
     pub fn synchronises(&self) -> bool {
-        self.ignored.sync == 0
+        !self.ignored.has(Ignore::Sync)
     }
 
     /// Accounts for an atomic operation that leaves the location's latest store alone: it reads an
-    /// older one, which published `read`, or its own store is overwritten at once. Returns what that
-    /// store publishes.
+    /// older one, which published `read`, or its own store is overwritten at once. Returns what the
+    /// store that it has made, or else the one that it has read, publishes.
     pub fn atomic_behind(
         &mut self,
         (address, size): (usize, usize),
@@ -58,24 +76,12 @@ impl Thread<'_> {
         effect: Effect,
         read: &Release,
     ) -> Release {
-        if let Effect::Load(order) | Effect::Update(order) = effect {
-            match order.acquires() {
-                true => self.acquire(read),
-                false => self.fences.gather(read),
-            }
-        }
-        self.ignored.sync += 1;
+        let mut published = read.clone();
+        (self.fences).read(&mut self.checker.view, &mut published, effect);
+        self.ignored.begin(Ignore::Sync);
         self.atomic(address, size, pc, || ((), effect));
-        self.ignored.sync -= 1;
-        let (mut published, order) = match effect {
-            Effect::Load(_) => return Release::default(),
-            Effect::Store(order) => (Release::default(), order),
-            Effect::Update(order) => (read.clone(), order),
-        };
-        match order.releases() {
-            true => self.release(&mut published),
-            false => published.add(self.fences.released()),
-        }
+        self.ignored.end(Ignore::Sync);
+        (self.fences).write(&mut self.checker.view, &mut published, effect);
         published
     }
 }

@@ -9,7 +9,7 @@ use crate::history::Recorder;
 use crate::lock::{Chain, Node};
 
 /// How many of the innermost locks a report lists.
-pub(super) const REPORT_LOCKS: usize = 64;
+pub(crate) const REPORT_LOCKS: usize = 64;
 const CACHED_KEYS: usize = 64;
 
 struct Held {
@@ -30,7 +30,7 @@ impl Held {
 }
 
 #[derive(Default)]
-pub(super) struct HeldLocks {
+pub(crate) struct HeldLocks {
     /// Outermost first. A read lock is here as often as it was taken.
     locks: Vec<Held>,
     /// The chains of the first few, made when a dependency needs them.
@@ -49,15 +49,15 @@ fn extend(key: u64, node: &Node, exclusive: bool) -> u64 {
 }
 
 impl HeldLocks {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.locks.is_empty()
     }
 
-    pub(super) fn contains(&self, node: &Node) -> bool {
+    pub(crate) fn contains(&self, node: &Node) -> bool {
         self.locks.iter().any(|held| held.node.id == node.id)
     }
 
-    pub(super) fn innermost(&self) -> Vec<Hold> {
+    pub(crate) fn innermost(&self) -> Vec<Hold> {
         let outer = self.locks.len().saturating_sub(REPORT_LOCKS);
         self.locks[outer..].iter().map(Held::hold).collect()
     }
@@ -66,7 +66,7 @@ impl HeldLocks {
         self.locks.last().map_or(0, |held| held.key)
     }
 
-    pub(super) fn push(&mut self, node: Arc<Node>, exclusive: bool, stack: StackId) {
+    pub(crate) fn push(&mut self, node: Arc<Node>, exclusive: bool, stack: StackId) {
         let key = extend(self.key(), &node, exclusive);
         self.locks.push(Held {
             node,
@@ -78,7 +78,7 @@ impl HeldLocks {
     }
 
     /// Drops the innermost hold of the lock at `address`, if there is one.
-    pub(super) fn remove(&mut self, address: usize) {
+    pub(crate) fn remove(&mut self, address: usize) {
         let is_it = |held: &Held| held.node.address == address;
         let Some(at) = self.locks.iter().rposition(is_it) else {
             return;
@@ -95,7 +95,7 @@ impl HeldLocks {
     }
 
     /// The key and the held locks of the dependency on `node`, unless it is known to be no news.
-    pub(super) fn dependency(&mut self, node: &Node, exclusive: bool) -> Option<(u64, Arc<Chain>)> {
+    pub(crate) fn dependency(&mut self, node: &Node, exclusive: bool) -> Option<(u64, Arc<Chain>)> {
         let key = extend(self.key(), node, exclusive);
         self.known.resize(CACHED_KEYS, 0);
         if std::mem::replace(&mut self.known[key as usize % CACHED_KEYS], key) == key {
@@ -113,13 +113,13 @@ impl HeldLocks {
     }
 
     #[inline(always)]
-    pub(super) fn has_changed(&self) -> bool {
+    pub(crate) fn has_changed(&self) -> bool {
         self.changed
     }
 
     /// Brings the history's idea of the locks up to date.
     #[inline(always)]
-    pub(super) fn record(&mut self, recorder: &mut Recorder, afresh: bool) {
+    pub(crate) fn record(&mut self, recorder: &mut Recorder, afresh: bool) {
         if self.changed || afresh {
             self.record_change(recorder, afresh);
         }

@@ -1,40 +1,30 @@
-//! Notes atomic operations in the [`Trail`], and finds there what might have ordered a race.
+//! Finds in the threads' [`Trail`]s what might have ordered a race.
 
 use std::cmp::Reverse;
 
 use racewatch_events::{AtomicKind, AtomicStep, Clues, Handover, Stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Thread;
-use super::stack::stack_of;
+use crate::detector::Detector;
 use crate::epoch::{Epoch, ThreadId};
 use crate::history::Found;
-use crate::trail::{CALLERS, Step, Trail, Transfer};
+use crate::part::log::Log;
+use crate::part::stack::stack_of;
+use crate::part::synchronize::Fences;
+use crate::trail::{Step, Trail, Transfer};
 
-/// A load that finds nothing new costs one unit of the allowance, and any other step this many.
-const STEP_COST: u64 = 16;
 /// How many other threads are asked for the writes that passed a value on.
 const BYSTANDERS: usize = 64;
 /// The most clues of each kind that a race gets.
 const CLUES: usize = 8;
 
-pub(super) struct Notes {
-    /// At 0 the trail has ended, and an atomic operation pays only for this test.
-    allowance: u64,
-    /// The address, tick, pc and value of the last step. A load takes its tick late, so the tick
-    /// alone does not show that it has read something new.
-    last: (usize, u64, usize, u64),
-    pub(super) acquire_fences: u32,
-}
-
-impl Notes {
-    pub(super) fn new(steps: u64) -> Self {
-        Self {
-            allowance: steps.saturating_mul(STEP_COST),
-            last: (0, 0, 0, 0),
-            acquire_fences: 0,
-        }
-    }
+/// The thread that makes the later access of a race.
+pub(crate) struct Later<'a> {
+    pub(crate) detector: &'a Detector,
+    pub(crate) log: &'a Log<'a>,
+    pub(crate) fences: &'a Fences,
+    pub(crate) thread: ThreadId,
+    pub(crate) epoch: Epoch,
 }
 
 /// The earlier access of a race, and what its thread did around it.
@@ -49,54 +39,10 @@ struct Earlier {
 /// A write, and whether the earlier access's thread made it after that access.
 type Write = (Step, bool);
 
-impl Thread<'_> {
-    /// Keeps an atomic operation in mind, to explain later races. To be sure of its place among the
-    /// location's operations, no other may come between.
-    #[inline(always)]
-    pub fn note(&mut self, address: usize, pc: usize, transfer: impl FnOnce() -> Option<Transfer>) {
-        if self.notes.allowance > 0 {
-            if let Some(transfer) = transfer() {
-                self.add_step(address, pc, transfer);
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn add_step(&mut self, address: usize, pc: usize, transfer: Transfer) {
-        if self.ignored.sync > 0 {
-            return;
-        }
-        let tick = self.detector.ticks.take(address, transfer.kind.writes());
-        let step = (address, tick, pc, transfer.old);
-        let is_new = std::mem::replace(&mut self.notes.last, step) != step;
-        let cost = if is_new { STEP_COST } else { 1 };
-        self.notes.allowance = self.notes.allowance.saturating_sub(cost);
-        let position = self.recorder.position();
-        if is_new {
-            let mut callers = [0; CALLERS];
-            (callers.iter_mut().zip(self.stack.callers(CALLERS).0)).for_each(|(to, pc)| *to = pc);
-            self.recorder.trail().push(Step {
-                address,
-                transfer,
-                tick,
-                position,
-                published: match transfer.order.releases() {
-                    true => self.epoch(),
-                    false => self.fences.released().summary.unwrap_or(Epoch::NONE),
-                },
-                acquire_fences: self.notes.acquire_fences,
-                pc,
-                callers,
-            });
-        }
-        if self.notes.allowance == 0 {
-            self.recorder.trail().ended_at = Some(position);
-        }
-    }
-
+impl Later<'_> {
     /// What the trails say about a race of the current access with one that `thread` made.
     pub(super) fn clues(&self, thread: ThreadId, access: Option<&Found>) -> Clues {
-        let own = self.recorder.trail().clone();
+        let own = self.log.recorder.trail().clone();
         let mut clues = Clues {
             trail_ended: own.ended_at.is_some(),
             ..Clues::default()
@@ -151,7 +97,7 @@ impl Thread<'_> {
         let histories = self.detector.registry.lock().newest_histories(BYSTANDERS);
         let others = histories
             .iter()
-            .filter(|(id, _)| ![earlier.thread, self.view.id].contains(id));
+            .filter(|(id, _)| ![earlier.thread, self.thread].contains(id));
         let mut add = |trail: &Trail| {
             for step in trail.steps.iter().filter(|it| it.transfer.kind.writes()) {
                 if let Some(writes) = writes.get_mut(&step.address) {
@@ -177,8 +123,7 @@ impl Thread<'_> {
                 write: describe(write),
                 read: describe(read),
                 releases: write.published >= earlier.epoch,
-                acquires: read.transfer.order.acquires()
-                    || read.acquire_fences != self.notes.acquire_fences,
+                acquires: (self.fences).has_acquired(read.transfer.order, read.acquire_fences),
                 adjacent: [last_used, first_written].map(|it| it == Some(read.address)),
             };
             let is_full = best.len() == CLUES;

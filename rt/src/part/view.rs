@@ -1,5 +1,8 @@
 //! What happens before a thread's present.
 
+use racewatch_abi::shadow::stamp;
+
+use super::state::State;
 use crate::cell::Cell;
 use crate::clock::{Release, VectorClock};
 use crate::epoch::{Epoch, Epochs, ThreadId};
@@ -8,16 +11,18 @@ const KNOWN: usize = 256;
 
 /// An earlier access that races with the current one.
 #[derive(Clone, Copy)]
-pub(super) struct Conflict {
+pub(crate) struct Conflict {
     /// The address of the word.
-    pub(super) word: usize,
+    pub(crate) word: usize,
     /// The earlier access, cut down to the bytes that both touch.
-    pub(super) cell: Cell,
+    pub(crate) cell: Cell,
 }
 
-pub(super) struct View<'d> {
-    pub(super) id: ThreadId,
+pub(crate) struct View<'d> {
+    id: ThreadId,
     epoch: Epoch,
+    /// Shows the epoch as its stamp.
+    state: State,
     epochs: &'d Epochs,
     /// Its own entry is the last epoch that the thread released.
     clock: VectorClock,
@@ -26,15 +31,17 @@ pub(super) struct View<'d> {
     /// For some blocks of epochs, the last one that was found to be in the past.
     known: [Epoch; KNOWN],
     /// What the current access races with.
-    pub(super) conflicts: Vec<Conflict>,
+    conflicts: Vec<Conflict>,
 }
 
 impl<'d> View<'d> {
-    pub(super) fn new(epochs: &'d Epochs, id: ThreadId) -> Self {
+    pub(super) fn new(epochs: &'d Epochs, id: ThreadId, state: State) -> Self {
         let epoch = epochs.start(id);
+        state.stamp.set(stamp(epoch.0));
         Self {
             id,
             epoch,
+            state,
             learnt_in: epoch,
             epochs,
             clock: VectorClock::default(),
@@ -43,20 +50,35 @@ impl<'d> View<'d> {
         }
     }
 
+    pub(super) fn move_to(&mut self, state: State) {
+        self.state = state;
+        state.stamp.set(self.stamp());
+    }
+
     #[inline(always)]
-    pub(super) fn epoch(&self) -> Epoch {
+    pub(crate) fn id(&self) -> ThreadId {
+        self.id
+    }
+
+    #[inline(always)]
+    pub(crate) fn stamp(&self) -> u64 {
+        stamp(self.epoch.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn epoch(&self) -> Epoch {
         self.epoch
     }
 
     /// Whether the accesses of `epoch` happen before the thread's next one.
     #[inline(always)]
-    pub(super) fn knows(&mut self, epoch: Epoch) -> bool {
+    pub(crate) fn knows(&mut self, epoch: Epoch) -> bool {
         self.recalls(epoch) || self.look_up(epoch)
     }
 
     /// Whether [`knows`](Self::knows) has lately been true of `epoch`, or of a later one nearby.
     #[inline(always)]
-    pub(super) fn recalls(&self, epoch: Epoch) -> bool {
+    pub(crate) fn recalls(&self, epoch: Epoch) -> bool {
         self.known[epoch.block() % KNOWN].ends_run_with(epoch)
     }
 
@@ -76,7 +98,7 @@ impl<'d> View<'d> {
     /// Checks `new` against an `old` access to the same word, and returns what must still be
     /// remembered of `old`.
     #[inline(always)]
-    pub(super) fn check(&mut self, word: usize, old: Cell, new: Cell) -> Cell {
+    pub(crate) fn check(&mut self, word: usize, old: Cell, new: Cell) -> Cell {
         let common = old.bytes() & new.bytes();
         if common == 0 {
             return old;
@@ -98,7 +120,7 @@ impl<'d> View<'d> {
     }
 
     #[cold]
-    pub(super) fn conflict(&mut self, word: usize, cell: Cell) {
+    pub(crate) fn conflict(&mut self, word: usize, cell: Cell) {
         // A range meets the same cell word after word.
         let mut latest = self.conflicts.iter().rev().take(8);
         if !latest.any(|conflict| conflict.cell == cell) {
@@ -106,9 +128,18 @@ impl<'d> View<'d> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn has_conflicts(&self) -> bool {
+        !self.conflicts.is_empty()
+    }
+
+    pub(crate) fn take_conflicts(&mut self) -> Vec<Conflict> {
+        std::mem::take(&mut self.conflicts)
+    }
+
     /// Whether acquiring `release` is sure to teach nothing.
     #[inline(always)]
-    pub(super) fn has_seen(&mut self, release: &Release) -> bool {
+    pub(crate) fn has_seen(&mut self, release: &Release) -> bool {
         match release.summary {
             Some(epoch) => self.knows(epoch),
             None => release.clock.is_empty(),
@@ -116,7 +147,7 @@ impl<'d> View<'d> {
     }
 
     #[inline]
-    pub(super) fn acquire(&mut self, release: &Release) {
+    pub(crate) fn acquire(&mut self, release: &Release) {
         if !self.has_seen(release) {
             self.clock.join(&release.clock);
             self.learnt_in = self.epoch;
@@ -125,7 +156,7 @@ impl<'d> View<'d> {
 
     /// Adds the thread's past to `release`, and starts a new epoch.
     #[inline]
-    pub(super) fn release_into(&mut self, release: &mut Release) {
+    pub(crate) fn release_into(&mut self, release: &mut Release) {
         let covers = self.has_seen(release);
         self.clock.advance(self.id, self.epoch);
         // Whoever knows of an epoch knows all that its thread had learnt by then.
@@ -140,5 +171,6 @@ impl<'d> View<'d> {
             release.join(&self.clock);
         }
         self.epoch = self.epochs.after(self.epoch, self.id);
+        self.state.stamp.set(self.stamp());
     }
 }

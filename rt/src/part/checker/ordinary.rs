@@ -1,83 +1,30 @@
 //! The shortcuts for a plain access to an *ordinary* word: one with no object, hot atomic or plane,
 //! whose cells hold plain accesses that happen before this one. Each does what the general code in
 //! `word.rs` would, or declines.
-//!
-//! Most misses end here. So each step makes no call but the last, which hands over to a slower step:
-//! nothing has to be saved around it.
 
-use super::Thread;
+use super::Checker;
 use crate::cell::Cell;
-use crate::shadow::{Locked, PAGE, Page, Place, WORD, Word, bytes_of};
-use crate::site::Site;
+use crate::shadow::{Locked, PAGE, Page, Place, WORD, Word};
 
-impl Thread<'_> {
-    /// Checks, records and reports a plain access within one word.
+impl Checker<'_> {
+    /// It makes no call, and so declines more often than [`try_ordinary`](Self::try_ordinary).
     #[inline(always)]
-    pub(super) fn miss_word<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
-        let Some(region) = self.shadow.existing_region(address) else {
-            return self.log_and_record::<WRITE>(address, size, site);
-        };
-        let place = region.place(address);
-        place.prefetch::<WRITE>();
-        match self.log_quickly(site, address, size) {
-            Some(new) => self.record_logged::<WRITE>(place, size, site, new),
-            None => self.log_and_record::<WRITE>(address, size, site),
-        }
-    }
-
-    #[inline(never)]
-    fn log_and_record<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
-        let new = self.log_at(site, address, size);
-        let place = self.shadow.region(address).place(address);
-        self.record_logged::<WRITE>(place, size, site, new);
-    }
-
-    #[inline(always)]
-    fn record_logged<const WRITE: bool>(
-        &mut self,
-        place: Place,
-        size: usize,
-        site: Site,
-        new: Cell,
-    ) {
-        let Place { address, cells, .. } = place;
-        let new = new.plain::<WRITE>().with_bytes(bytes_of(address, size));
-        let Some(page) = place.try_lock() else {
-            return self.wait_and_record::<WRITE>(address, site, new);
-        };
-        let before @ [write, read] = cells.both();
+    pub(crate) fn try_simply(&self, page: &Locked, place: Place, new: Cell) -> bool {
+        let before @ [write, read] = place.cells.both();
         // No word of an untouched page is simple.
-        let is_done = page.is_simple(address / WORD)
+        page.is_simple(place.address / WORD)
             && write.both_ordinary(read)
             && self.view.recalls(write.epoch())
             && self.view.recalls(read.epoch())
-            && self.record_simply(cells, before, new);
-        if !is_done {
-            self.record_locked::<WRITE>(page, address, site, new);
-        }
+            && self.record_simply(place.cells, before, new)
     }
 
-    #[inline(never)]
-    fn wait_and_record<const WRITE: bool>(&mut self, address: usize, site: Site, new: Cell) {
-        let page = self.shadow.region(address).place(address).lock();
-        self.record_locked::<WRITE>(page, address, site, new);
-    }
-
-    #[inline(never)]
-    fn record_locked<const WRITE: bool>(
-        &mut self,
-        page: Locked,
-        address: usize,
-        site: Site,
-        new: Cell,
-    ) {
-        let (mut page, word) = (page.open(address), address % PAGE / WORD);
-        let is_done = page.is_ordinary(word)
+    #[inline(always)]
+    pub(crate) fn try_ordinary(&mut self, page: &mut Page, address: usize, new: Cell) -> bool {
+        let word = address % PAGE / WORD;
+        page.is_ordinary(word)
             && self.follows(page.word(word).both())
-            && self.record_ordinary(&mut page, word, new.plain::<WRITE>());
-        if !is_done {
-            self.record_complex::<WRITE>(page, address, site, new);
-        }
+            && self.record_ordinary(page, word, new)
     }
 
     /// Whether both cells are empty, or plain accesses that happen before the next one.
@@ -92,7 +39,7 @@ impl Thread<'_> {
     pub(super) fn record_simply(&self, cells: Word, before: [Cell; 2], new: Cell) -> bool {
         let cell = match survivor(before, new) {
             None => Some(new),
-            Some(old) if old.is_like(new) => new.join_quickly(old, &self.detector.sites),
+            Some(old) if old.is_like(new) => new.join_quickly(old, self.sites),
             Some(_) => None,
         };
         cell.map(|cell| store(cells, before, new, cell)).is_some()
@@ -119,7 +66,7 @@ impl Thread<'_> {
         let before = cells.both();
         match survivor(before, new) {
             None => {}
-            Some(old) if old.is_like(new) => cell = new.join(old, &self.detector.sites),
+            Some(old) if old.is_like(new) => cell = new.join(old, self.sites),
             Some(old) => page.spill(word, old.without(new.bytes())),
         }
         store(cells, before, new, cell);

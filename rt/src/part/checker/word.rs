@@ -7,15 +7,14 @@
 
 use std::ops::Range;
 
-use super::Thread;
+use super::Checker;
 use crate::cell::Cell;
 use crate::shadow::{Extra, PAGE, Page, Span, WORD};
-use crate::site::Site;
 
-impl Thread<'_> {
+impl Checker<'_> {
     /// Checks and records an access to some bytes of a locked page.
     #[inline(always)]
-    pub(super) fn record_span(&mut self, page: &mut Page, span: Span, new: Cell) {
+    pub(crate) fn record_span(&mut self, page: &mut Page, span: Span, new: Cell) {
         if page.complex() & span.word_bits() != 0 {
             self.prepare(page, span, new);
         }
@@ -43,20 +42,17 @@ impl Thread<'_> {
         }
     }
 
-    /// Checks and records a plain access within one word. Unlocks the page, and reports.
-    #[inline(never)]
-    pub(super) fn record_complex<const WRITE: bool>(
+    /// Checks and records a plain access within one word.
+    #[inline(always)]
+    pub(crate) fn record_complex(
         &mut self,
-        mut page: Page,
+        page: &mut Page,
         address: usize,
-        site: Site,
+        size: usize,
         new: Cell,
     ) {
-        let (new, size) = (new.plain::<WRITE>(), site.size().unwrap_or(1));
-        self.prepare(&mut page, Span::new(&(address..address + size)), new);
-        self.record_word(&mut page, address % PAGE / WORD, new);
-        drop(page);
-        self.report(site.kind(), size, site.pc());
+        self.prepare(page, Span::new(&(address..address + size)), new);
+        self.record_word(page, address % PAGE / WORD, new);
     }
 
     #[inline(always)]
@@ -133,7 +129,7 @@ impl Thread<'_> {
                 rest
             });
         }
-        let sites = &self.detector.sites;
+        let sites = self.sites;
         let mut displaced = Cell::EMPTY;
         if new.is_write() {
             (write, displaced) = new.displace(write, sites);

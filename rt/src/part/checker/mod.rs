@@ -1,0 +1,110 @@
+//! Checks a thread's accesses against shadow memory, and records them there. What they race with
+//! is left in the [`View`].
+
+mod ordinary;
+mod shared;
+mod word;
+
+use std::ops::Range;
+
+use racewatch_events::AccessKind;
+
+use super::planes::OwnPlanes;
+use super::state::State;
+use super::view::View;
+use crate::cell::Cell;
+use crate::detector::Detector;
+use crate::epoch::ThreadId;
+use crate::shadow::{CHUNK, PAGE, Page, Shadow, Span, pieces, set_bits};
+use crate::site::{SiteId, Sites};
+
+pub(crate) struct Checker<'d> {
+    shadow: Shadow<'d>,
+    sites: &'d Sites,
+    pub(crate) view: View<'d>,
+    planes: OwnPlanes,
+}
+
+impl<'d> Checker<'d> {
+    pub(crate) fn new(detector: &'d Detector, id: ThreadId, state: State) -> Self {
+        Self {
+            shadow: detector.shadow(),
+            sites: &detector.sites,
+            view: View::new(&detector.epochs, id, state),
+            planes: OwnPlanes::new(state),
+        }
+    }
+
+    pub(crate) fn move_to(&mut self, state: State) {
+        self.planes.move_to(state);
+        self.view.move_to(state);
+    }
+
+    /// Whether the cells show the same access in the current epoch.
+    #[inline(always)]
+    pub(crate) fn repeats(&self, page: &Page, span: Span, kind: AccessKind) -> bool {
+        let new = Cell::new(self.view.epoch(), SiteId(0), kind);
+        span.words().all(|word| {
+            let cells = page.word(word);
+            let slot = if new.is_write() {
+                &cells.write
+            } else {
+                &cells.read
+            };
+            slot.get().covers(new.with_bytes(span.bytes(word)))
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_shared(&self, address: usize) -> bool {
+        self.shadow.map().is_shared(address)
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_in_page(&mut self, range: Range<usize>, new: Cell) {
+        self.record_span(&mut self.shadow.lock(range.start), Span::new(&range), new);
+    }
+
+    #[inline(never)]
+    pub(crate) fn read_range(&mut self, range: Range<usize>, new: Cell) {
+        let new = new.plain::<false>();
+        for mut range in pieces(range, PAGE) {
+            if self.is_shared(range.start) {
+                range.start = self.read_shared_words(range.clone(), new);
+            }
+            if !range.is_empty() {
+                self.record_in_page(range, new);
+            }
+        }
+    }
+
+    /// Checks and records a write or a free. Of a whole chunk it visits only the touched pages.
+    #[inline(never)]
+    pub(crate) fn write_range(&mut self, range: Range<usize>, new: Cell) {
+        for range in pieces(range, CHUNK) {
+            let region = self.shadow.region(range.start);
+            if range.len() < CHUNK {
+                for range in pieces(range, PAGE) {
+                    self.record_span(&mut region.lock(range.start), Span::new(&range), new);
+                }
+                continue;
+            }
+            let (old, touched) = region.chunk(range.start).refill(new);
+            if let Some(page) = set_bits(!touched).next() {
+                let word = range.start + page * PAGE;
+                if old.is_freed() {
+                    // The free stays, so that each use after it is found.
+                    region.chunk(range.start).refill(old);
+                    self.view.conflict(word, old);
+                } else {
+                    self.view.check(word, old, new);
+                }
+            }
+            for page in set_bits(touched) {
+                let mut page = region.lock(range.start + page * PAGE);
+                self.record_span(&mut page, Span::ALL, new);
+                page.shrink();
+            }
+        }
+    }
+}

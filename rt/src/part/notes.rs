@@ -1,0 +1,68 @@
+//! Notes a thread's atomic operations in its [`Trail`](crate::trail::Trail).
+
+use super::log::Log;
+use super::synchronize::Fences;
+use super::view::View;
+use crate::trail::{CALLERS, Step, Ticks, Transfer};
+
+/// A load that finds nothing new costs one unit of the allowance, and any other step this many.
+const STEP_COST: u64 = 16;
+
+pub(crate) struct Notes<'d> {
+    ticks: &'d Ticks,
+    /// At 0 the trail has ended, and an atomic operation pays only for this test.
+    allowance: u64,
+    /// The address, tick, pc and value of the last step. A load takes its tick late, so the tick
+    /// alone does not show that it has read something new.
+    last: (usize, u64, usize, u64),
+}
+
+impl<'d> Notes<'d> {
+    pub(crate) fn new(ticks: &'d Ticks, steps: u64) -> Self {
+        Self {
+            ticks,
+            allowance: steps.saturating_mul(STEP_COST),
+            last: (0, 0, 0, 0),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn have_room(&self) -> bool {
+        self.allowance > 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(
+        &mut self,
+        view: &View,
+        log: &Log,
+        fences: &Fences,
+        address: usize,
+        pc: usize,
+        transfer: Transfer,
+    ) {
+        let tick = self.ticks.take(address, transfer.kind.writes());
+        let step = (address, tick, pc, transfer.old);
+        let is_new = std::mem::replace(&mut self.last, step) != step;
+        let cost = if is_new { STEP_COST } else { 1 };
+        self.allowance = self.allowance.saturating_sub(cost);
+        let position = log.recorder.position();
+        if is_new {
+            let mut callers = [0; CALLERS];
+            (callers.iter_mut().zip(log.stack.callers(CALLERS).0)).for_each(|(to, pc)| *to = pc);
+            log.recorder.trail().push(Step {
+                address,
+                transfer,
+                tick,
+                position,
+                published: fences.published(view, transfer.order),
+                acquire_fences: fences.acquire_fences(),
+                pc,
+                callers,
+            });
+        }
+        if self.allowance == 0 {
+            log.recorder.trail().ended_at = Some(position);
+        }
+    }
+}
