@@ -10,7 +10,9 @@
 //!
 //! Running out of memory or of epochs panics with a message for the user.
 
+mod barrier;
 mod cell;
+mod channel;
 mod clock;
 mod depot;
 mod detector;
@@ -30,6 +32,8 @@ mod thread;
 mod trail;
 mod zeroed;
 
+pub use barrier::{Barrier, Round, arrive_in_phase};
+pub use channel::{Channels, Descriptor, Inode};
 pub use clock::Release;
 pub use detector::{Config, Detector};
 pub use lock::LockTraits;

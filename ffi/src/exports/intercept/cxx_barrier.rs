@@ -5,6 +5,8 @@
 
 use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 
+use racewatch_rt::arrive_in_phase;
+
 use crate::runtime::context::with_thread;
 use crate::runtime::process;
 use crate::turns;
@@ -28,20 +30,20 @@ fn construct(expected: *const isize) -> *mut Arrivals {
     arrivals
 }
 
-/// Returns whether the arrival is the phase's last. All others happen before that one, and before
-/// no other.
+/// Returns whether the arrival is the phase's last.
 fn arrive(arrivals: &Arrivals, pc: usize) -> bool {
     let object = std::ptr::from_ref(arrivals).addr();
     turns::sync::step(object, pc);
     // SAFETY: the barrier is alive until the phase completes, which takes this arrival.
     let expected = unsafe { *arrivals.expected };
-    with_thread(|thread| thread.release_at(object));
-    let is_last = arrivals.count.fetch_add(1, SeqCst) + 1 == expected;
-    if is_last {
-        arrivals.count.store(0, SeqCst);
-        with_thread(|thread| thread.acquire_at(object));
-    }
-    is_last
+    let count = || {
+        let is_last = arrivals.count.fetch_add(1, SeqCst) + 1 == expected;
+        if is_last {
+            arrivals.count.store(0, SeqCst);
+        }
+        is_last
+    };
+    with_thread(|thread| arrive_in_phase(thread, object, count)).unwrap_or_else(count)
 }
 
 intercept! {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use libc::{clockid_t, timespec};
 use racewatch_events::AccessKind;
-use racewatch_rt::{Release, SpinLock};
+use racewatch_rt::{Barrier, SpinLock};
 
 use super::lock::Lock;
 use crate::runtime::context::{self, with_runtime, with_thread};
@@ -75,20 +75,6 @@ fn wait(
     status
 }
 
-/// Keeps a barrier's rounds apart, so that a thread that is slow to leave one does not acquire what
-/// a quick one has done in the next.
-#[derive(Default)]
-struct Barrier {
-    count: u64,
-    arrivals: u64,
-    /// How many rounds some thread has left.
-    left: u64,
-    /// Who meets whom cannot be told: there are more threads than a round takes, or other processes.
-    loose: bool,
-    /// Of the even and the odd rounds.
-    rounds: [Release; 2],
-}
-
 /// A waiter keeps its barrier, which the first thread to leave may destroy.
 static BARRIERS: SpinLock<BTreeMap<usize, Arc<SpinLock<Barrier>>>> = SpinLock::new(BTreeMap::new());
 
@@ -96,30 +82,14 @@ fn meet(address: usize, pc: usize, meet: impl FnOnce() -> c_int) -> c_int {
     touch(address, AccessKind::AtomicRead, pc);
     let arrival = with_thread(|thread| {
         let shared = Arc::clone(BARRIERS.lock().entry(address).or_default());
-        let mut barrier = shared.lock();
-        let round = barrier.arrivals.checked_div(barrier.count);
-        barrier.loose |= round.is_none_or(|round| round > barrier.left);
-        barrier.arrivals += 1;
-        let round = round.unwrap_or(0);
-        thread.release(&mut barrier.rounds[round as usize % 2]);
-        drop(barrier);
+        let round = shared.lock().arrive(thread);
         (shared, round)
     });
-    let shared = arrival.as_ref().map(|(shared, _)| shared);
-    let count = || {
-        shared
-            .map(|shared| shared.lock().count)
-            .filter(|&count| count > 0)
-    };
+    let count = || arrival.as_ref()?.0.lock().count();
     let status = sync::meet(address, count, pc).unwrap_or_else(meet);
     with_thread(move |thread| {
         let (shared, round) = arrival?;
-        let mut barrier = shared.lock();
-        barrier.left = barrier.left.max(round + 1);
-        thread.acquire(&barrier.rounds[round as usize % 2]);
-        if barrier.loose {
-            thread.acquire(&barrier.rounds[1 - round as usize % 2]);
-        }
+        shared.lock().leave(thread, round);
         Some(())
     });
     status
@@ -184,8 +154,7 @@ intercept! {
             unsafe { pthread_barrierattr_getpshared(attributes, &mut shared) };
         }
         with_runtime(|_| {
-            let loose = shared != libc::PTHREAD_PROCESS_PRIVATE;
-            let new = Barrier { count: count.into(), loose, ..Barrier::default() };
+            let new = Barrier::new(count.into(), shared != libc::PTHREAD_PROCESS_PRIVATE);
             BARRIERS.lock().insert(barrier, Arc::new(SpinLock::new(new)));
         });
         change(barrier, pc, || real(barrier, attributes, count))
