@@ -2,7 +2,8 @@
 //!
 //! A [`Search`] hands out [`Token`]s, each of which names one schedule. A [`Run`] makes the choices
 //! of that schedule, and leaves a [`Trace`], from which the search learns. [`Memory`] offers it the
-//! stores that the memory model allows. Nothing here is global, and nothing starts a thread.
+//! stores that the memory model allows. For real programs a [`Scheduler`] adds waits, virtual time and
+//! fairness, and a [`Dispatcher`] what lies outside. Nothing here is global, and nothing starts a thread.
 //!
 //! ```
 //! use racewatch_sched::{Candidate, Operation, Run, Search};
@@ -29,6 +30,7 @@
 #![forbid(unsafe_code)]
 
 mod choice;
+mod dispatch;
 mod exhaustive;
 pub mod journal;
 mod memory;
@@ -38,15 +40,20 @@ mod scheduler;
 mod search;
 mod simplify;
 mod strategy;
+mod time;
 mod token;
 mod trace;
+mod wait;
 
 pub use choice::{Candidate, Choice, Deviation, Operation, Place, ThreadIndex};
+pub use dispatch::{Activity, Dispatcher, Extent, Kernel, Next};
 pub use memory::{Access, Action, Cell, Memory, Performed};
 pub use random::Random;
 pub use run::Run;
-pub use scheduler::{Next, STEP_LIMIT, Scheduler, Wait, Woken};
+pub use scheduler::{STEP_LIMIT, Scheduler};
 pub use search::{Method, Search};
 pub use simplify::simplify;
+pub use time::{Clock, LONGEST_WAIT, Reading, Time};
 pub use token::{Rules, Token, TokenError};
 pub use trace::{Entry, Trace};
+pub use wait::{Barriers, Wait, Woken};

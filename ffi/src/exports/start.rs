@@ -39,7 +39,7 @@ pub extern "C" fn start() {
         watch_exit();
         intercept::fork::watch();
         intercept::thread::start_main(inside, stack_top());
-        turns::process::start(variable);
+        turns::process::start(inside, variable);
     });
     if has_started {
         findings::hooks::on_initialize();
@@ -48,13 +48,14 @@ pub extern "C" fn start() {
 
 fn on_notice(notice: Notice) {
     match notice {
-        Notice::Reports(reports, inside) => {
-            let reports = turns::take_reports(findings::sift(inside, reports));
+        Notice::Reports(thread, inside) => {
+            let mut reports = findings::sift(inside, thread.take_reports());
+            turns::take_reports(inside, thread, &mut reports);
             findings::submit(inside, reports);
         }
         Notice::ForeignThread(inside) => intercept::thread::start_foreign(inside),
         Notice::Handled(signal) => turns::signal::handled(signal),
-        Notice::Crash(signal, machine) => turns::crashed(signal, machine),
+        Notice::Crash(signal, at) => turns::signal::crashed(signal, at),
     }
 }
 

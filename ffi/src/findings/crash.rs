@@ -65,7 +65,12 @@ extern "C" fn on_crash(signal: c_int, info: *mut siginfo_t, machine: *mut c_void
             return;
         }
     }
-    tell(Notice::Crash(signal, machine));
+    // SAFETY: it is a signal handler's context.
+    let registers = unsafe { &(*machine.cast::<libc::ucontext_t>()).uc_mcontext.gregs };
+    tell(Notice::Crash(
+        signal,
+        registers[libc::REG_RIP as usize] as usize,
+    ));
     if conclude() {
         last_words(format_args!(
             "racewatch: the program crashed with signal {signal} after a finding"

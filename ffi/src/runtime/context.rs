@@ -179,7 +179,6 @@ pub fn with_thread<R>(event: impl FnOnce(&mut Thread) -> R) -> Option<R> {
 
 /// [`with_thread`] for work that needs the proof too.
 #[inline(always)]
-#[allow(dead_code)]
 pub fn with_thread_inside<R>(event: impl FnOnce(&mut Thread, Inside<'_>) -> R) -> Option<R> {
     let runtime = runtime()?;
     with_thread(|thread| event(thread, Inside::new(runtime)))
@@ -205,7 +204,7 @@ pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce())
 #[cold]
 #[inline(never)]
 fn submit(thread: &mut Thread) {
-    within(|inside| tell(Notice::Reports(thread.take_reports(), inside)));
+    within(|inside| tell(Notice::Reports(thread, inside)));
 }
 
 /// Returns whether the context has a thread and may use it. It is still busy then.

@@ -5,12 +5,11 @@ use std::sync::OnceLock;
 
 use racewatch_abi::options::Options;
 use racewatch_abi::shadow::MAP_SIZE;
-use racewatch_events::Report;
 use racewatch_rt::{Config, Detector, Map};
 
-use super::context::Inside;
+use super::context::{Inside, Thread};
 pub use crate::sys::errno::keeping_errno;
-pub use crate::sys::failure::{exit, fail, last_words};
+pub use crate::sys::failure::fail;
 
 pub struct Runtime {
     pub detector: Detector,
@@ -20,14 +19,14 @@ pub struct Runtime {
 
 /// What the lower layers tell the higher ones, through the one hook that start-up installs.
 pub enum Notice<'visit> {
-    /// The calling thread has found these.
-    Reports(Vec<Report>, Inside<'visit>),
+    /// The calling thread has reports to take.
+    Reports(&'visit mut Thread, Inside<'visit>),
     /// The calling thread did not come from our `pthread_create`, and is not checked yet.
     ForeignThread(Inside<'visit>),
     /// The program's handler of this signal has returned.
     Handled(c_int),
-    /// This signal ends the process, in this machine context.
-    Crash(c_int, *mut libc::c_void),
+    /// This signal ends the process, at the instruction with this address.
+    Crash(c_int, usize),
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

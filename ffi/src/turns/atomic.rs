@@ -1,10 +1,15 @@
 //! Atomic operations and fences, on weak memory.
 
+use std::ops::Range;
+
 use racewatch_abi::atomic::{Descriptor, Order};
 use racewatch_events::AtomicKind;
-use racewatch_sched::{Access, Action, Cell, Operation};
+use racewatch_report::search::{Deed, Value};
+use racewatch_sched::{Access, Action, Cell, Operation, Performed};
 
-use super::member;
+use super::member::{Member, member};
+use super::step::step;
+use crate::runtime::context::Inside;
 use crate::runtime::location::{Location, compute};
 
 /// Set in the result of a compare-exchange of up to 8 bytes that has failed spuriously.
@@ -81,7 +86,7 @@ fn perform(address: *mut u8, descriptor: u32, action: Action, pc: usize) -> Opti
         if let Action::CompareExchange { weak, .. } = &mut access.action {
             *weak &= state.scheduler.has_started();
         }
-        access.tag = state.next_in_story();
+        access.tag = state.story.as_ref().map_or(0, |story| story.count);
         let run = &mut state.scheduler.run;
         let performed = state.memory.perform(thread, run, &access, &location);
         let (kind, order) = match action {
@@ -108,9 +113,23 @@ fn perform(address: *mut u8, descriptor: u32, action: Action, pc: usize) -> Opti
         } else if performed.new.is_none_or(|new| new == performed.old) {
             state.scheduler.idled(member.index());
         }
-        state.tell_atomic(member.index(), &access, &performed);
+        if performed.old == 0 && performed.new.is_some() && size == 4 {
+            state.note_taker(member.index(), access.address);
+        }
+        state.tell(member.index(), |_| deed(&access, &performed));
         performed.old | if performed.spurious { SPURIOUS } else { 0 }
     })
+}
+
+fn deed(access: &Access, performed: &Performed) -> Deed {
+    let value = |bits| Value::new(bits, access.size);
+    Deed::Atomic {
+        read: (!matches!(access.action, Action::Store(_))).then(|| value(performed.old)),
+        written: performed.new.map(value),
+        source: performed.source,
+        missed: performed.missed.map(|(bits, tag)| (value(bits), tag)),
+        spurious: performed.spurious,
+    }
 }
 
 /// Only a `SeqCst` fence is more to a search than to the detector.
@@ -125,7 +144,7 @@ pub fn fence(order: Order) -> Option<()> {
 /// crates use it.
 #[inline(always)]
 pub fn before_locked_instruction(pc: usize) {
-    if let Some(member) = member().filter(|member| member.step(Operation::Any, pc).is_some()) {
+    if let Some(member) = step(Operation::Any, pc) {
         member.with(|state, thread| state.memory.barrier(thread));
     }
 }
@@ -133,5 +152,20 @@ pub fn before_locked_instruction(pc: usize) {
 /// Comes after inline assembly that may have polled `address`.
 #[inline(always)]
 pub fn after_assembly(address: usize, pc: usize) {
-    member().and_then(|member| member.step(Operation::Read(address), pc));
+    step(Operation::Read(address), pc);
+}
+
+/// Memory begins a new life, and its atomics have no older stores.
+#[inline(always)]
+pub fn reused(range: Range<usize>) {
+    if let Some(member) = member() {
+        member.with(|state, _| state.memory.forget(range));
+    }
+}
+
+/// The same for the stack of a thread that is starting.
+pub fn reused_as_stack(inside: Inside<'_>, range: Range<usize>) {
+    if let Some(member) = Member::even_if_busy() {
+        member.world().lock(inside).memory.forget(range);
+    }
 }

@@ -17,22 +17,21 @@ use racewatch_rt::{Moment, Release};
 use racewatch_sched::{Method, Operation, Rules, Token, Trace, simplify};
 
 use super::member::Member;
-use super::world::{Scope, World};
+use super::state::{Scope, State};
+use super::world::World;
 use super::{is_on, member, process, spin, thread};
 use crate::findings;
-use crate::runtime::context::{self, with_runtime, with_thread};
+use crate::runtime::context::{Inside, Thread, with_runtime, with_thread};
 use crate::sys::kernel;
 
-/// How many steps the threads that outlive the body may take before they are set free.
-const LINGERING_STEPS: u64 = 10_000;
 /// How often a token runs before it is taken not to fit.
 const RETELLINGS: u32 = 5;
 
 /// What a world knows if it is a closure's.
 #[derive(Default)]
 pub struct Closure {
-    /// What the body has returned, and at which step.
-    pub status: Option<(u32, u64)>,
+    /// What the body has returned.
+    pub status: Option<u32>,
     /// All that its threads have done.
     pub past: Release,
     pub stuck: Option<RawStuck>,
@@ -46,10 +45,6 @@ pub struct Closure {
 }
 
 impl Closure {
-    pub fn has_lingered(&self, steps: u64) -> bool {
-        (self.status).is_some_and(|(_, since)| steps - since > LINGERING_STEPS)
-    }
-
     fn side(&self, thread: ThreadNumber, moment: Option<Moment>) -> Side {
         let mut marks = self.commands.get(&thread).into_iter().flatten();
         let mark = marks.rfind(|(since, _)| Some(*since) <= moment);
@@ -60,21 +55,18 @@ impl Closure {
     }
 }
 
-/// Takes the reports of a closure's thread, which is busy, and returns all others.
+/// Takes the reports of a closure's thread, and leaves all others.
 #[inline(always)]
-pub fn take_reports(reports: Vec<Report>) -> Vec<Report> {
-    match is_on().then(Member::even_if_busy).flatten() {
-        Some(member) => member.aside(|| take_own(member, reports)),
-        None => reports,
+pub fn take_reports(inside: Inside<'_>, own: &mut Thread, reports: &mut Vec<Report>) {
+    if let Some(member) = is_on().then(Member::even_if_busy).flatten() {
+        member.visit(inside, own, |state, own| {
+            take_own(member, state, own, reports)
+        });
     }
 }
 
-fn take_own(member: Member, reports: Vec<Report>) -> Vec<Report> {
-    let mut state = member.world().lock();
-    if state.is_over {
-        return reports;
-    }
-    for report in &reports {
+fn take_own(member: Member, state: &mut State, own: &Thread, reports: &mut Vec<Report>) {
+    for report in &*reports {
         let race = match report {
             Report::Race(race) => Some(race),
             // It is found once in a process, and so would not replay. The search finds the deadlock.
@@ -95,15 +87,15 @@ fn take_own(member: Member, reports: Vec<Report>) -> Vec<Report> {
             state.tell_own(member.index(), pc, Deed::Races(race.previous.thread));
         }
         if let Some(closure) = state.closure() {
-            // SAFETY: the thread is busy, and its caller has done with it.
-            let own = unsafe { &*context::current().thread() };
             let other = race.map_or(own.number(), |race| race.previous.thread);
             let earlier = closure.side(other, own.raced_with(other));
             let later = closure.side(own.number(), Some(own.moment()));
             closure.finding = Some((finding, [earlier, later]));
         }
     }
-    state.closure().map_or(reports, |_| Vec::new())
+    if state.closure().is_some() {
+        reports.clear();
+    }
 }
 
 /// What came of one schedule.
@@ -139,7 +131,11 @@ struct Call {
 
 /// Runs `work` inside the runtime, which our heap requires.
 fn inside<R>(work: impl FnOnce() -> R) -> R {
-    with_runtime(|_| work()).expect("a search cannot be used from inside the runtime")
+    entering(|_| work())
+}
+
+fn entering<R>(work: impl FnOnce(Inside<'_>) -> R) -> R {
+    with_runtime(work).expect("a search cannot be used from inside the runtime")
 }
 
 extern "C" fn root(call: *mut c_void) -> *mut c_void {
@@ -149,10 +145,8 @@ extern "C" fn root(call: *mut c_void) -> *mut c_void {
     let status = unsafe { body(argument) };
     member().and_then(|member| {
         member.with(|state, _| {
-            let steps = state.scheduler.run.steps();
-            state
-                .closure()
-                .map(|one| one.status = Some((status, steps)))
+            state.dispatcher.note_return(&state.scheduler);
+            state.closure().map(|one| one.status = Some(status))
         })
     });
     ptr::null_mut()
@@ -180,13 +174,14 @@ fn run_in(world: &Arc<World>, mut call: Call) {
 impl Search {
     /// The thread is not busy, so the result must be dropped [`inside`].
     fn attempt(&self, token: &Token, call: Call, tells: bool, is_expected_to_fail: bool) -> Ran {
-        let world = inside(|| {
+        let world = entering(|inside| {
             let closure = Closure {
                 is_expected_to_fail: is_expected_to_fail || self.flags & Plan::HASTY != 0,
                 stale_commands: self.flags & Plan::STALE_COMMANDS != 0,
                 ..Closure::default()
             };
             World::new(
+                inside,
                 token,
                 tells,
                 Scope::Closure(Box::new(closure)),
@@ -197,13 +192,19 @@ impl Search {
             Some(outer) => outer.aside(|| run_in(&world, call)),
             None => run_in(&world, call),
         }
-        let closure = inside(|| world.lock().closure().map(mem::take).unwrap_or_default());
+        let closure = entering(|inside| {
+            world
+                .lock(inside)
+                .closure()
+                .map(mem::take)
+                .unwrap_or_default()
+        });
         with_thread(|thread| thread.acquire(&closure.past));
-        let mut ran = inside(move || {
-            let mut state = world.lock();
+        let mut ran = entering(move |inside| {
+            let mut state = world.lock(inside);
             let (trace, story) = (state.scheduler.run.finish(), state.story.take());
             let (mut finding, sides) = closure.finding.unzip();
-            let status = closure.status.map(|(status, _)| status);
+            let status = closure.status;
             let ending = match (&closure.stuck, status) {
                 _ if finding.is_some() => Ending::RACE,
                 (Some(stuck), _) => {

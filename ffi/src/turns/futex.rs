@@ -9,7 +9,8 @@ use racewatch_events::Cause;
 use racewatch_sched::{Operation, Wait, Woken};
 
 use super::member::Member;
-use super::signal::Interruption;
+use super::places::Interruption;
+use super::step;
 use super::{Limit, is_on, member};
 use crate::exports::intercept::ranges::check;
 use crate::sys::kernel;
@@ -76,7 +77,7 @@ fn futex(arguments: [usize; 6], pc: usize, real: &dyn Fn() -> isize) -> Option<i
         // To wake a waiter is as good as to move it.
         libc::FUTEX_REQUEUE | libc::FUTEX_CMP_REQUEUE | libc::FUTEX_WAKE_OP => {
             let result = wake(word, u32::MAX, u32::MAX, pc, real);
-            member::wake(other, u32::MAX, usize::MAX);
+            step::wake(other, u32::MAX, usize::MAX);
             return Some(result);
         }
         _ => return None,
@@ -102,12 +103,13 @@ fn wait(
     let object = word.as_ptr().addr();
     member.step(Operation::Write(object), pc)?;
     let wait = Wait {
+        cause: Cause::Futex,
         object: Some(object),
         mask,
         deadline: limit.deadline(member)?,
     };
     let (mut has_changed, has_read_stale) = (false, HAS_READ_STALE.take());
-    let woken = member.wait_if((Cause::Futex, wait), pc, |state| {
+    let woken = member.wait_if(wait, pc, |state| {
         has_changed = word.load(SeqCst) != value;
         // A word that only unseen code has changed, such as the C++ library's count of
         // notifications, was read with an order that may have forbidden the stale read.
@@ -131,9 +133,9 @@ fn wake(word: usize, mask: u32, count: u32, pc: usize, real: &dyn Fn() -> isize)
         return outside;
     }
     if let Some(member) = member.filter(|_| outside > 0) {
-        member.with(|state, _| state.lull.talks_to_outside = true);
+        member.with(|state, _| state.dispatcher.note_talk());
     }
-    outside + member::wake(word, mask, count.max(1) as usize) as isize
+    outside + step::wake(word, mask, count.max(1) as usize) as isize
 }
 
 /// Gives a member bytes that its token decides.

@@ -4,11 +4,11 @@ use std::ffi::c_int;
 
 use libc::{POLLIN, POLLOUT, POLLPRI, pollfd, timespec, timeval};
 use racewatch_events::Cause;
-use racewatch_sched::{Operation, Woken};
+use racewatch_sched::{Operation, Wait, Woken};
 
 use super::member::Member;
-use super::signal::Interruption;
-use super::sync::{on, test_cancel};
+use super::places::Interruption;
+use super::step::test_cancel;
 use super::{Limit, member};
 use crate::runtime::process::keeping_errno;
 use crate::sys::kernel::{self, MILLISECOND};
@@ -43,12 +43,16 @@ fn await_ready(
     pc: usize,
 ) -> Option<End> {
     member.step(Operation::Any, pc)?;
-    let wait = on(member.seat().address() + 1, limit.deadline(member)?);
+    let wait = Wait::on(
+        Cause::Input,
+        member.seat().address() + 1,
+        limit.deadline(member)?,
+    );
     let (index, mut is_late, mut is_ready) = (member.index(), false, false);
     loop {
         test_cancel();
-        let woken = member.wait_if((Cause::Input, wait), pc, |state| {
-            let now = state.scheduler.now();
+        let woken = member.wait_if(wait, pc, |state| {
+            let now = state.scheduler.time.now();
             let descriptors = &mut state.place(index).descriptors;
             wanted.clone_into(descriptors);
             is_ready = kernel::poll(descriptors, 0);
@@ -122,7 +126,7 @@ pub fn before_output(fd: c_int) {
         if fd > libc::STDERR_FILENO {
             member.step(Operation::Any, 0);
         }
-        member.with(|state, _| state.has_output = true);
+        member.with(|state, _| state.dispatcher.note_output());
     }
     if let Some(member) = member() {
         step(member, fd);
@@ -133,7 +137,7 @@ pub fn before_output(fd: c_int) {
 #[inline(always)]
 pub fn before_connecting() {
     if let Some(member) = member() {
-        member.with(|state, _| state.lull.talks_to_outside = true);
+        member.with(|state, _| state.dispatcher.note_talk());
     }
 }
 

@@ -1,8 +1,12 @@
-//! Runs threads one at a time, in the order that a schedule search chooses.
+//! Makes real threads follow `racewatch_sched`, one at a time.
 //!
-//! The threads that take turns are the *members* of a [`World`]: all threads of the process, or
-//! those of one closure. A member takes a *step* before each thing that another could notice, and
-//! may lose its turn there. What would block is tried without blocking, and waited for in the world.
+//! The threads that take turns are the *members* of a *world*: all threads of the process, or those
+//! of one closure. A member takes a *step* before each thing that another could notice, and may lose
+//! its turn there. What would block is tried without blocking, and waited for in the world.
+//!
+//! From the bottom: a thread is parked on its [`seat`]; a [`world`] guards the [`state`] that its
+//! members share; [`handover`] passes the turn as the dispatcher says; [`mod@member`] and [`step`]
+//! are the calling thread's side of that. The public modules put libc's calls in terms of steps.
 //!
 //! Each hook costs one branch while there is no world. It returns `None`, or does nothing, for a
 //! thread that is no member, which then does what it would without a search.
@@ -10,51 +14,24 @@
 pub mod atomic;
 mod closure;
 mod futex;
-mod idle;
+mod handover;
 pub mod io;
 mod member;
+mod places;
 pub mod process;
+mod seat;
 pub mod signal;
 mod spin;
+mod state;
+mod step;
 mod story;
 pub mod sync;
 pub mod thread;
-mod time;
+pub mod time;
 mod world;
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
+pub use atomic::{reused, reused_as_stack};
 pub use closure::take_reports;
-use member::Member;
-pub use story::crashed;
+use member::member;
 pub use time::Limit;
-
-/// How many worlds there are.
-static WORLDS: AtomicUsize = AtomicUsize::new(0);
-
-#[inline(always)]
-pub fn is_on() -> bool {
-    WORLDS.load(Relaxed) != 0
-}
-
-/// The calling thread, if it is a member that may take a step.
-#[inline(always)]
-fn member() -> Option<Member> {
-    is_on().then(Member::current)?
-}
-
-/// Memory begins a new life, and its atomics have no older stores.
-#[inline(always)]
-pub fn reused(range: Range<usize>) {
-    if let Some(member) = member() {
-        member.with(|state, _| state.memory.forget(range));
-    }
-}
-
-/// The same for the stack of a thread that is starting, and so is busy.
-pub fn reused_as_stack(range: Range<usize>) {
-    if let Some(member) = Member::even_if_busy() {
-        member.world().lock().memory.forget(range);
-    }
-}
+pub use world::is_on;

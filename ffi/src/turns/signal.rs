@@ -3,11 +3,13 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use libc::{pid_t, pthread_t};
+use racewatch_report::search::Deed;
 use racewatch_sched::Operation;
 
-use super::member::Member;
-use super::{is_on, member};
+use super::member::{Member, member};
+use super::places::Interruption;
+use super::step::step;
+use super::world::is_on;
 use crate::runtime::context::with_runtime;
 use crate::runtime::signal::is_handled;
 use crate::sys::kernel::{self, MILLISECOND};
@@ -18,15 +20,6 @@ const DELIVERY: u64 = 50 * MILLISECOND;
 /// Counts the handlers that have returned.
 static HANDLED: AtomicU32 = AtomicU32::new(0);
 
-/// The kinds of waits that a signal ends.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Interruption {
-    None,
-    /// Sleeps and polls. Other calls start again, as the handler has `SA_RESTART`.
-    OfPolls,
-    OfAll,
-}
-
 /// The calling thread's handler of `signal` has returned.
 #[inline(always)]
 pub fn handled(signal: c_int) {
@@ -36,13 +29,12 @@ pub fn handled(signal: c_int) {
             true => Interruption::OfPolls,
             false => Interruption::OfAll,
         };
-        with_runtime(|_| {
-            let mut state = member.world().lock();
-            let is_waiting = |(thread, _): (_, _)| thread == member.index();
-            if !state.is_over && state.scheduler.waits().any(is_waiting) {
-                state.place(member.index()).interruption = interruption;
-                state.scheduler.rouse(member.index());
-            }
+        with_runtime(|inside| {
+            member.world().visit(inside, |state| {
+                if state.scheduler.rouse(member.index()) {
+                    state.place(member.index()).interruption = interruption;
+                }
+            })
         });
     }
     if is_on() {
@@ -52,16 +44,9 @@ pub fn handled(signal: c_int) {
     }
 }
 
-impl Member {
-    /// Whether the wait that has just ended was interrupted so.
-    pub fn is_interrupted(self, least: Interruption) -> bool {
-        self.with(|state, _| state.place(self.index()).interruption >= least) == Some(true)
-    }
-}
-
-/// Sends a signal within the process, as a step that includes its handler.
-fn send(signal: c_int, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
-    let member = member().filter(|member| member.step(Operation::Any, pc).is_some());
+/// Lets `real` send a signal within the process, as a step that includes its handler.
+pub fn send(signal: c_int, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
+    let member = step(Operation::Any, pc);
     let before = HANDLED.load(SeqCst);
     let status = real();
     if let Some(member) = member.filter(|_| status == 0 && is_handled(signal)) {
@@ -70,13 +55,10 @@ fn send(signal: c_int, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
     status
 }
 
-intercept! {
-    fn pthread_kill(thread: pthread_t, signal: c_int) -> c_int
-        = |real, pc| send(signal, pc, || real(thread, signal));
-    fn kill(process: pid_t, signal: c_int) -> c_int = |real, pc| {
-        match is_on() && process == std::process::id() as pid_t {
-            true => send(signal, pc, || real(process, signal)),
-            false => real(process, signal),
-        }
-    };
+/// The calling thread is about to die of `signal`, at the instruction whose address is `at`.
+pub fn crashed(signal: c_int, at: usize) {
+    let pc = if signal == libc::SIGABRT { 0 } else { at + 1 };
+    if let Some(member) = member() {
+        member.with(|state, _| state.tell_own(member.index(), pc, Deed::Crashes(signal)));
+    }
 }

@@ -9,12 +9,15 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use libc::{EAGAIN, EBUSY, ETIMEDOUT};
 use racewatch_events::Cause;
 use racewatch_report::search::Deed;
-use racewatch_sched::{Choice, Operation, Wait, Woken};
+use racewatch_sched::{Operation, Wait, Woken};
 
-use super::member::Member;
-use super::signal::Interruption;
-use super::{Limit, is_on, member};
-use crate::runtime::process::keeping_errno;
+use super::member::{Member, member};
+use super::places::Interruption;
+use super::state::State;
+use super::step::{self, test_cancel, wake};
+use super::time::Limit;
+use super::world::is_on;
+use crate::sys::errno::keeping_errno;
 use crate::sys::kernel;
 use crate::sys::symbol::Next;
 
@@ -85,22 +88,6 @@ impl Kind {
     }
 }
 
-pub(super) fn on(object: usize, deadline: Option<u64>) -> Wait {
-    Wait {
-        object: Some(object),
-        mask: u32::MAX,
-        deadline,
-    }
-}
-
-/// Acts on a request to cancel the thread.
-pub(super) fn test_cancel() {
-    unsafe extern "C" {
-        safe fn pthread_testcancel();
-    }
-    pthread_testcancel();
-}
-
 /// An error number as C11's functions give it. One of their own results stays as it is.
 pub fn for_c11(status: c_int) -> c_int {
     match status {
@@ -125,7 +112,7 @@ pub fn take(kind: Kind, object: usize, limit: Limit, pc: usize) -> Option<c_int>
 #[cold]
 fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -> Option<c_int> {
     member.step(Operation::Write(object), pc)?;
-    let mut wait = on(object, limit.deadline(member)?);
+    let mut wait = Wait::on(kind.cause(), object, limit.deadline(member)?);
     if kind == Kind::Write {
         wait.mask = WRITER;
     }
@@ -137,8 +124,8 @@ fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -
         if kind == Kind::Semaphore {
             test_cancel();
         }
-        let woken = member.wait_if((kind.cause(), wait), pc, |state| {
-            status = match kind == Kind::Read && state.holds_readers_back(object) {
+        let woken = member.wait_if(wait, pc, |state| {
+            status = match kind == Kind::Read && holds_readers_back(state, object) {
                 true => EBUSY,
                 false => kind.attempt(object),
             };
@@ -147,7 +134,8 @@ fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -
                 state.scheduler.wake(object, !WRITER, usize::MAX);
             }
             if status == 0 {
-                state.tell_take(member.index(), kind.cause(), object);
+                state.note_taker(member.index(), object);
+                state.tell(member.index(), |_| Deed::Takes(wait.cause));
             }
             status == EBUSY && !is_late
         })?;
@@ -161,12 +149,19 @@ fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -
     }
 }
 
+/// Whether a writer waits for a lock that prefers writers. libc does not see that it waits.
+fn holds_readers_back(state: &State, lock: usize) -> bool {
+    let kind = std::ptr::with_exposed_provenance::<u32>(lock + RWLOCK_KIND);
+    let is_writer = |wait: Wait| wait.object == Some(lock) && wait.mask == WRITER;
+    // SAFETY: the program vouches for the lock.
+    let prefers_writers = unsafe { kind.read_volatile() } == PREFERS_WRITERS;
+    prefers_writers && state.scheduler.waits().any(|(_, wait)| is_writer(wait))
+}
+
 /// A step before a call that does not block.
 #[inline(always)]
 pub fn step(object: usize, pc: usize) {
-    if let Some(member) = member() {
-        member.step(Operation::Write(object), pc);
-    }
+    step::step(Operation::Write(object), pc);
 }
 
 /// Runs `real`, which unlocks or posts `object`.
@@ -176,7 +171,7 @@ pub fn give(kind: Kind, object: usize, pc: usize, real: impl FnOnce() -> c_int) 
     let status = real();
     if is_on() {
         tell(pc, Deed::Gives(kind.cause()));
-        member::wake(object, u32::MAX, usize::MAX);
+        wake(object, u32::MAX, usize::MAX);
     }
     status
 }
@@ -192,7 +187,7 @@ fn tell(pc: usize, deed: Deed) {
 pub fn signal(condition: usize, count: usize, pc: usize) {
     if is_on() {
         step(condition, pc);
-        let woken = member::wake(condition, u32::MAX, count);
+        let woken = wake(condition, u32::MAX, count);
         tell(pc, Deed::Signals(woken));
     }
 }
@@ -212,10 +207,10 @@ fn wait_as(
     pc: usize,
 ) -> Option<c_int> {
     member.step(Operation::Any, pc)?;
-    let wait = on(condition, limit.deadline(member)?);
+    let wait = Wait::on(Cause::Condition, condition, limit.deadline(member)?);
     test_cancel();
     let mut unlocked = None;
-    let woken = member.wait_if((Cause::Condition, wait), pc, |state| {
+    let woken = member.wait_if(wait, pc, |state| {
         unlocked = Some(call(next!(pthread_mutex_unlock), mutex));
         state.scheduler.wake(mutex, u32::MAX, usize::MAX);
         state.unlocked = Some(mutex);
@@ -234,26 +229,6 @@ fn wait_as(
     }
 }
 
-impl super::world::State {
-    /// Whether a writer waits for a lock that prefers writers. libc does not see that it waits.
-    fn holds_readers_back(&self, lock: usize) -> bool {
-        let kind = std::ptr::with_exposed_provenance::<u32>(lock + RWLOCK_KIND);
-        let is_writer = |wait: Wait| wait.object == Some(lock) && wait.mask == WRITER;
-        // SAFETY: the program vouches for the lock.
-        let prefers_writers = unsafe { kind.read_volatile() } == PREFERS_WRITERS;
-        prefers_writers && self.scheduler.waits().any(|(_, wait)| is_writer(wait))
-    }
-
-    /// Chooses whether a wait ends as it begins. The thread may then run at any later time.
-    pub fn wakes_spuriously(&mut self, thread: racewatch_sched::ThreadIndex) -> bool {
-        let is_spurious = self.scheduler.pick(Choice::Spurious, 2) == 1;
-        if is_spurious {
-            self.tell_spurious(thread);
-        }
-        is_spurious
-    }
-}
-
 /// Waits at a barrier for as many threads as `count` says.
 #[inline(always)]
 pub fn meet(barrier: usize, count: impl FnOnce() -> Option<u64>, pc: usize) -> Option<c_int> {
@@ -263,19 +238,12 @@ pub fn meet(barrier: usize, count: impl FnOnce() -> Option<u64>, pc: usize) -> O
 #[cold]
 fn meet_as(member: Member, barrier: usize, count: u64, pc: usize) -> Option<c_int> {
     member.step(Operation::Write(barrier), pc)?;
-    let (round, is_last) = member.with(|state, _| {
-        let (waiting, rounds) = state.barriers.entry(barrier).or_default();
-        let round = *rounds;
-        *waiting = (*waiting + 1) % count;
-        *rounds += u64::from(*waiting == 0);
-        (round, *waiting == 0)
-    })?;
-    if is_last {
-        member.wake(barrier, u32::MAX, usize::MAX);
+    let Some(round) = member.with(|state, _| state.barriers.arrive(barrier, count))? else {
+        wake(barrier, u32::MAX, usize::MAX);
         return Some(libc::PTHREAD_BARRIER_SERIAL_THREAD);
-    }
-    let wait = (Cause::Barrier, on(barrier, None));
-    while (member.wait_if(wait, pc, |state| state.barriers[&barrier].1 == round)?).is_some() {}
+    };
+    let wait = Wait::on(Cause::Barrier, barrier, None);
+    while (member.wait_if(wait, pc, |state| state.barriers.round(barrier) == round)?).is_some() {}
     Some(0)
 }
 
@@ -296,7 +264,7 @@ fn await_once_as(member: Member, word: &AtomicI32, pc: usize) -> Option<()> {
     let flag = word.as_ptr().addr();
     let is_running = || word.load(SeqCst) & ONCE_IN_PROGRESS != 0;
     member.step(Operation::Write(flag), pc)?;
-    member.wait_if((Cause::Once, on(flag, None)), pc, |_| is_running())?;
+    member.wait_if(Wait::on(Cause::Once, flag, None), pc, |_| is_running())?;
     // A routine that unwinds wakes its waiters before libc clears the flag.
     while is_running() {
         member.give_way(pc)?;
@@ -308,6 +276,6 @@ fn await_once_as(member: Member, word: &AtomicI32, pc: usize) -> Option<()> {
 #[inline(always)]
 pub fn end_once(flag: usize) {
     if is_on() {
-        member::wake(flag, u32::MAX, usize::MAX);
+        wake(flag, u32::MAX, usize::MAX);
     }
 }

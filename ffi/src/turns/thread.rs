@@ -3,18 +3,21 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 use libc::pthread_t;
 use racewatch_events::{Cause, ThreadNumber};
-use racewatch_sched::{Operation, ThreadIndex, Woken};
+use racewatch_report::search::Deed;
+use racewatch_sched::{Operation, ThreadIndex, Wait, Woken};
 
-use super::member::{Member, Membership, Seat, Turn};
-use super::sync::{on, test_cancel};
-use super::world::{State, World};
-use super::{Limit, is_on, member};
+use super::handover::{Handover, pass_turn};
+use super::member::{Member, Membership, member};
+use super::seat::Seat;
+use super::state::State;
+use super::step::{step, test_cancel};
+use super::time::Limit;
+use super::world::{World, is_on};
 use crate::findings;
-use crate::runtime::context::with_runtime;
+use crate::runtime::context::{Inside, Thread, with_runtime};
 
 thread_local! {
     /// The world whose first thread the calling thread is about to spawn.
@@ -36,61 +39,65 @@ pub(super) fn found<R>(world: &Arc<World>, spawn: impl FnOnce() -> R) -> R {
 /// The step before a thread is spawned.
 #[inline(always)]
 pub fn before_spawn(pc: usize) {
-    if let Some(member) = member() {
-        member.step(Operation::Spawn, pc);
+    step(Operation::Spawn, pc);
+}
+
+/// Gives the thread that `parent` has just spawned a place in a world, if it belongs to one.
+#[inline(always)]
+pub fn admit(
+    inside: Inside<'_>,
+    parent: &mut Thread,
+    number: ThreadNumber,
+    handle: pthread_t,
+) -> Ticket {
+    if !is_on() {
+        return Ticket(None);
+    }
+    let seat = Seat::new(number, handle);
+    match FOUNDING.get() {
+        // SAFETY: `found` has borrowed it.
+        Some(world) => admit_first(inside, unsafe { &*world }, seat),
+        None => Ticket(admit_child(inside, parent, seat)),
     }
 }
 
-/// Gives the thread that has just been spawned a place in its parent's world. The parent is busy.
-#[inline(always)]
-pub fn admit(number: ThreadNumber, handle: pthread_t) -> Ticket {
-    #[cold]
-    fn admit(number: ThreadNumber, handle: pthread_t) -> Option<Box<Membership>> {
-        let parent = Member::even_if_busy();
-        let world = match FOUNDING.get() {
-            // SAFETY: `found` has borrowed it.
-            Some(world) => Arc::clone(unsafe { &*world }),
-            None => Arc::clone(&parent?.membership().world),
-        };
-        let seat = Seat::new(number);
-        seat.handle.store(handle as usize, SeqCst);
-        let mut state = Some(world.lock()).filter(|state| !state.is_over)?;
+/// A world's first thread has the turn from the start.
+#[cold]
+pub(super) fn admit_first(inside: Inside<'_>, world: &Arc<World>, seat: Arc<Seat>) -> Ticket {
+    let mut state = world.lock(inside);
+    let (index, first) = (state.add(&seat), Handover::next(&mut state));
+    drop(state);
+    first.carry_out(inside, world);
+    let world = Arc::clone(world);
+    Ticket(Some(Box::new(Membership { world, seat, index })))
+}
+
+#[cold]
+fn admit_child(inside: Inside<'_>, own: &mut Thread, seat: Arc<Seat>) -> Option<Box<Membership>> {
+    let parent = Member::even_if_busy()?;
+    let index = parent.visit(inside, own, |state, _| {
         let index = state.add(&seat);
-        match parent.filter(|_| index != 0) {
-            Some(parent) => parent.aside(|| state.tell_spawn(parent.index(), number)),
-            None => state.start_first(),
-        }
+        state.tell(parent.index(), |_| Deed::Spawns(seat.number));
         // By now the program has its own handlers, such as std's for stack overflows.
         if index == 1 && state.story.is_some() && state.closure().is_none() {
             findings::watch_crashes();
         }
-        drop(state);
-        Some(Box::new(Membership { world, seat, index }))
-    }
-    Ticket(is_on().then(|| admit(number, handle)).flatten())
+        index
+    })?;
+    let world = Arc::clone(parent.world());
+    Some(Box::new(Membership { world, seat, index }))
 }
 
-impl State {
-    /// Gives the first thread its turn.
-    pub fn start_first(&mut self) {
-        self.scheduler.choose();
-        self.current = Some(0);
-        self.place(0).seat.give(Turn::Now);
-    }
-
-    fn find(&self, handle: pthread_t) -> Option<(ThreadIndex, &Seat)> {
-        let mut seats = self.places.iter().map(|(&index, one)| (index, &*one.seat));
-        seats.find(|(_, seat)| seat.handle.load(SeqCst) == handle as usize)
-    }
+fn find(state: &State, handle: pthread_t) -> Option<(ThreadIndex, &Seat)> {
+    let mut seats = state.places.iter().map(|(&index, it)| (index, &*it.seat));
+    seats.find(|(_, seat)| seat.handle == handle)
 }
 
 impl Ticket {
     /// Waits for the calling thread's first turn.
     pub fn redeem(self) {
         if let Some(membership) = self.0 {
-            let member = Member::enrol(membership);
-            member.await_turn();
-            member.begin();
+            Member::enrol(membership);
         }
     }
 }
@@ -101,7 +108,7 @@ pub fn before_end() {
     if let Some(member) = member() {
         member.step(Operation::Write(member.seat().address()), 0);
         member.with(|state, thread| {
-            state.tell_end(member.index());
+            state.tell(member.index(), |_| Deed::Ends);
             if let Some(closure) = state.closure() {
                 thread.release(&mut closure.past);
             }
@@ -112,17 +119,19 @@ pub fn before_end() {
 /// Passes the turn on, from a thread that is no longer checked.
 pub fn end() {
     let Some(member) = Member::own() else { return };
-    member.aside(|| {
-        member.drive(|state| {
-            let index = member.index();
-            state.scheduler.end(index);
-            (state.scheduler).wake(member.seat().address(), u32::MAX, usize::MAX);
-            state.places.remove(&index);
-            (state.ended).insert(member.seat().handle.load(SeqCst) as pthread_t);
-            (state.current == Some(index)).then(|| state.dispatch(None))
-        })
-    });
-    with_runtime(|_| Member::withdraw());
+    let (index, seat) = (member.index(), member.seat());
+    let leave = |state: &mut State| {
+        state.scheduler.end(index);
+        state.scheduler.wake(seat.address(), u32::MAX, usize::MAX);
+        state.places.remove(&index);
+        state.ended.insert(seat.handle);
+        match state.dispatcher.has_turn(index) {
+            true => Handover::next(state),
+            false => Handover::Nothing,
+        }
+    };
+    member.aside(|| pass_turn(member.world(), leave));
+    with_runtime(Member::withdraw);
 }
 
 /// Joins a thread. `limit` is `None` for a call that only tries.
@@ -139,7 +148,7 @@ fn join_as(
     limit: Option<Limit>,
     pc: usize,
 ) -> Option<c_int> {
-    let target = |state: &State| Some(state.find(handle)?.1.address());
+    let target = |state: &State| Some(find(state, handle)?.1.address());
     let object = member.with(|state, _| target(state))?;
     if object == Some(member.seat().address()) {
         return None;
@@ -150,12 +159,13 @@ fn join_as(
         test_cancel();
     }
     if let Some(object) = object {
-        let wait = on(object, limit.unwrap_or(Limit::None).deadline(member)?);
+        let deadline = limit.unwrap_or(Limit::None).deadline(member)?;
+        let wait = Wait::on(Cause::Join, object, deadline);
         let is_alive = |state: &mut State| target(state) == Some(object);
         if limit.is_none() && member.with(|state, _| is_alive(state))? {
             return Some(libc::EBUSY);
         }
-        while let Some(woken) = member.wait_if((Cause::Join, wait), pc, is_alive)? {
+        while let Some(woken) = member.wait_if(wait, pc, is_alive)? {
             test_cancel();
             if woken != Woken::Normally {
                 return Some(libc::ETIMEDOUT);
@@ -174,17 +184,14 @@ fn join_as(
     }))
 }
 
-intercept! {
-    fn pthread_cancel(handle: pthread_t) -> c_int = |real, pc| {
-        let member = member().filter(|member| member.step(Operation::Any, pc).is_some());
-        let status = real(handle);
-        // It then looks whether it is cancelled.
-        let rouse = |state: &mut State| {
-            if let Some((target, _)) = state.find(handle) {
-                state.scheduler.rouse(target);
-            }
-        };
-        member.and_then(|member| member.with(|state, _| rouse(state)));
-        status
+/// Lets `real` ask a thread to end. If that waits, it wakes to look whether it is cancelled.
+pub fn cancel(handle: pthread_t, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
+    let member = step(Operation::Any, pc);
+    let status = real();
+    let rouse = |state: &mut State| {
+        let (target, _) = find(state, handle)?;
+        Some(state.scheduler.rouse(target))
     };
+    member.and_then(|member| member.with(|state, _| rouse(state)));
+    status
 }

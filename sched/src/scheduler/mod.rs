@@ -1,195 +1,81 @@
-//! The threads of one schedule: who can run, who waits for what, and the virtual time.
+//! Hears what the threads of one schedule do, and chooses which of them takes the next step.
+//!
+//! The strategy behind [`Run`] chooses among the candidates. The scheduler keeps that fair: a thread
+//! that spins gives way, and none starves.
 
 mod habits;
-
-use smallvec::SmallVec;
+mod progress;
+mod threads;
 
 use crate::choice::{Candidate, Choice, Operation, ThreadIndex};
 use crate::run::Run;
+use crate::time::{Clock, Reading, Time};
 use crate::token::Token;
+use crate::wait::{Wait, Woken};
 use habits::Habits;
+pub use progress::STEP_LIMIT;
+use progress::{BUSY, IDLE, Progress};
+use threads::{Slot, State, Threads};
 
-/// The default for [`Rules::step_limit`](crate::Rules::step_limit).
-pub const STEP_LIMIT: u64 = 1_000_000;
-/// So many steps that change something count as one that does not.
-const BUSY_STEPS: u64 = 10;
-/// The virtual nanoseconds that a step takes.
-const STEP_TIME: u64 = 100;
-/// A thread that could run for so many steps, and did not, runs next.
-const STARVATION: u64 = 2000;
-/// How many steps of a schedule threads may spin on for, when they would give way...
-const SPINS: u32 = 1500;
-/// ... and how many of them it takes to begin.
-const SPINS_TO_BEGIN: u32 = 16;
-/// After so many rounds in which all threads only spin, time jumps to the end of a sleep...
-const ROUNDS_UNTIL_WAKING: u32 = 8;
-/// ... or to a timeout, which a program may well not expect.
-const ROUNDS_UNTIL_TIMEOUT: u32 = 4096;
-
-/// What a thread waits for.
-#[derive(Clone, Copy, Debug)]
-pub struct Wait {
-    /// The address of the object. A sleep has none.
-    pub object: Option<usize>,
-    /// A wake-up must have one of these bits.
-    pub mask: u32,
-    /// The virtual time at which it gives up.
-    pub deadline: Option<u64>,
-}
-
-/// Why a thread runs again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Woken {
-    /// It did not wait, or was woken.
-    Normally,
-    /// Its time ran out.
-    Late,
-    /// Its time ran out while other threads could have run.
-    Early,
-}
-
-/// What happens next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
-    /// This thread takes a step.
-    Step {
-        /// The thread.
-        thread: ThreadIndex,
-        /// Whether the last one could have gone on, and was not spinning.
-        preempts: bool,
-    },
-    /// No thread can run, unless time passes or something comes from outside.
+/// What the threads can do by themselves.
+pub(crate) enum Chosen {
+    /// `preempts` says that the last thread could have gone on, and was not spinning.
+    Step { thread: ThreadIndex, preempts: bool },
+    /// None can run, unless time passes or something comes from outside.
     Idle,
     /// The step limit is reached.
     NoProgress,
 }
 
-#[derive(Clone, Copy)]
-enum State {
-    Ready(Operation),
-    /// If `impatient`, it may be chosen, and time then jumps to its deadline.
-    Waiting {
-        wait: Wait,
-        impatient: bool,
-    },
-    /// It runs, or is blocked where we cannot see.
-    Gone,
-}
-
-struct Slot {
-    thread: ThreadIndex,
-    state: State,
-    /// The step at which it began to wait, or to be ready.
-    since: u64,
-    woken: Woken,
-    habits: Habits,
-}
-
-impl Slot {
-    fn wait(&self) -> Option<Wait> {
-        match self.state {
-            State::Waiting { wait, .. } => Some(wait),
-            _ => None,
-        }
-    }
-
-    fn wake(&mut self, woken: Woken, steps: u64) {
-        let object = self.wait().and_then(|wait| wait.object);
-        self.state = State::Ready(object.map_or(Operation::Local, Operation::Write));
-        (self.woken, self.since) = (woken, steps);
-    }
-
-    fn candidate(&self) -> Option<Candidate> {
-        let next = match self.state {
-            State::Ready(next) => next,
-            State::Waiting { impatient, .. } if impatient => Operation::Any,
-            _ => return None,
-        };
-        let thread = self.thread;
-        Some(Candidate { thread, next })
-    }
-}
-
-/// Says which thread runs next, and is fair about it: a thread that spins gives way, and none
-/// starves.
+/// The threads of one schedule. A [`Dispatcher`](crate::Dispatcher) passes the turn among them.
 pub struct Scheduler {
     /// Its choices.
     pub run: Run,
-    /// The threads that have not ended, sorted.
-    slots: Vec<Slot>,
-    threads: ThreadIndex,
+    /// Its virtual time.
+    pub time: Time,
+    threads: Threads,
+    progress: Progress,
     /// How many threads a program has that starts none itself.
     given_threads: ThreadIndex,
+    /// The thread that took the last step, and whether it gives way before its next.
     last: ThreadIndex,
-    steps: u64,
-    now: u64,
-    /// Counts the steps since the last progress, in parts of [`BUSY_STEPS`].
-    effort: u64,
-    step_limit: u64,
-    /// The last thread gives way.
     gives_way: bool,
-    /// How often that has happened in a row with all others spinning too.
-    rounds: u32,
-    /// While the last thread spins on: the effort before that, to which it does not add.
-    spinning_on: Option<u64>,
-    spins_left: u32,
+    /// Kept for its memory.
     candidates: Vec<Candidate>,
 }
 
 impl Scheduler {
     /// Starts the schedule of `token`, with no thread.
-    pub fn new(token: &Token) -> Self {
+    pub fn new(token: &Token, time: Time) -> Self {
         Self {
             run: Run::new(token),
-            slots: Vec::new(),
-            threads: 0,
+            time,
+            threads: Threads::default(),
+            progress: Progress::new(token.rules.step_limit),
             // A test harness starts one for the test.
             given_threads: if token.rules.subject == 0 { 1 } else { 2 },
             last: 0,
-            steps: 0,
-            now: 0,
-            effort: 0,
-            step_limit: match token.rules.step_limit {
-                0 => STEP_LIMIT,
-                limit => limit,
-            },
             gives_way: false,
-            rounds: 0,
-            spinning_on: None,
-            spins_left: SPINS,
             candidates: Vec::new(),
         }
     }
 
-    fn slot(&mut self, thread: ThreadIndex) -> &mut Slot {
-        let position = self.slots.partition_point(|slot| slot.thread < thread);
-        &mut self.slots[position]
-    }
-
     /// Adds a thread that is ready to start.
     pub fn add(&mut self) -> ThreadIndex {
-        self.slots.push(Slot {
-            thread: self.threads,
-            state: State::Ready(Operation::Local),
-            since: self.steps,
-            woken: Woken::Normally,
-            habits: Habits::default(),
-        });
         self.progress();
-        self.threads += 1;
-        self.threads - 1
+        self.threads.add()
     }
 
     /// Removes a thread.
     pub fn end(&mut self, thread: ThreadIndex) {
-        self.slots.retain(|slot| slot.thread != thread);
         self.progress();
+        self.threads.remove(thread);
     }
 
     /// Whether the program has started a thread. Until then nothing is chosen or counted, so a
     /// token does not depend on how a program starts up.
     pub fn has_started(&self) -> bool {
-        self.threads > self.given_threads
+        self.threads.born > self.given_threads
     }
 
     /// Chooses as [`Run::pick`] does.
@@ -203,207 +89,147 @@ impl Scheduler {
     /// The thread has come to its next step. `site` stands for its call stack.
     pub fn arrive(&mut self, thread: ThreadIndex, next: Operation, site: u64) {
         self.run.arrive(site);
-        let steps = self.steps;
-        let slot = self.slot(thread);
-        (slot.state, slot.woken, slot.since) = (State::Ready(next), Woken::Normally, steps);
+        let slot = self.threads.stop(thread, State::Ready(next));
         self.gives_way = slot.habits.meets(next, site);
-        self.effort += 1;
+        self.progress.spend(BUSY);
     }
 
     /// The thread's step has changed nothing.
     pub fn idled(&mut self, thread: ThreadIndex) {
-        self.slot(thread).habits.idled();
-        self.effort += BUSY_STEPS - 1;
+        self.threads.slot(thread).habits.idled();
+        self.progress.spend(IDLE - BUSY);
     }
 
     /// The thread offers the others its turn.
     pub fn yielded(&mut self, thread: ThreadIndex) {
-        self.slot(thread).habits.yielded();
-        self.effort += BUSY_STEPS - 1;
+        self.threads.slot(thread).habits.yielded();
+        self.progress.spend(IDLE - BUSY);
     }
 
-    /// The thread has read a clock. It does not spin on in a loop that does, as it would time out.
-    pub fn read_the_clock(&mut self, thread: ThreadIndex) {
-        self.slot(thread).habits.forget_sites();
+    /// The thread reads a clock. It does not spin on in a loop that does, as it would time out.
+    pub fn read_clock(&mut self, thread: ThreadIndex, clock: Clock) -> Reading {
+        self.threads.slot(thread).habits.forget_sites();
+        self.time.read(clock)
     }
 
     /// Something has happened that a loop without end would not keep doing.
     pub fn progress(&mut self) {
-        (self.effort, self.rounds) = (0, 0);
+        self.progress.make();
     }
 
     /// The thread waits.
     pub fn wait(&mut self, thread: ThreadIndex, wait: Wait) {
-        let is_ahead = wait.deadline.is_some_and(|deadline| deadline > self.now);
+        let is_ahead = wait.deadline.is_some_and(|end| end > self.time.now());
         let impatient = is_ahead && self.pick(Choice::Timeout, 2) == 1;
-        let steps = self.steps;
-        let slot = self.slot(thread);
-        (slot.state, slot.since) = (State::Waiting { wait, impatient }, steps);
-        slot.habits = Habits::default();
-        self.effort += if is_ahead { BUSY_STEPS } else { 1 };
+        let state = State::Waiting { wait, impatient };
+        self.threads.stop(thread, state).habits = Habits::default();
+        self.progress.spend(if is_ahead { IDLE } else { BUSY });
+    }
+
+    /// The thread has the turn again after a wait. Says why.
+    pub fn resume(&mut self, thread: ThreadIndex) -> Woken {
+        self.time.rest();
+        self.threads.slot(thread).woken
+    }
+
+    /// Chooses whether a thread whose time has run out sees all stores so far. On real machines a
+    /// store reaches all threads within any time worth waiting for.
+    pub fn catches_up(&mut self) -> bool {
+        !self.run.allows(Choice::Timeout) || self.pick(Choice::Store, 2) == 0
     }
 
     /// Wakes up to `count` threads that wait for `object`, and says how many.
     pub fn wake(&mut self, object: usize, mask: u32, count: usize) -> usize {
         let is_meant = |wait: Wait| wait.object == Some(object) && wait.mask & mask != 0;
-        let waiters =
-            (0..self.slots.len()).filter(|&at| self.slots[at].wait().is_some_and(is_meant));
-        let mut waiters: SmallVec<[usize; 8]> = waiters.collect();
+        let mut waiters = self.threads.waiters(is_meant);
         if count < waiters.len() {
-            waiters.sort_by_key(|&at| self.slots[at].since);
             let first = self.pick(Choice::Waiter, waiters.len());
             waiters.rotate_left(first);
             waiters.truncate(count);
         }
-        for &at in &waiters {
-            self.slots[at].wake(Woken::Normally, self.steps);
-        }
-        waiters.len()
+        waiters.iter().filter(|&&one| self.rouse(one)).count()
     }
 
-    /// Wakes the thread, if it waits.
-    pub fn rouse(&mut self, thread: ThreadIndex) {
-        let steps = self.steps;
-        let slot = self.slot(thread);
-        if slot.wait().is_some() {
-            slot.wake(Woken::Normally, steps);
-        }
-    }
-
-    /// Why the thread, which has been chosen, runs again.
-    pub fn woken(&mut self, thread: ThreadIndex) -> Woken {
-        self.slot(thread).woken
+    /// Wakes the thread, and returns whether it was waiting.
+    pub fn rouse(&mut self, thread: ThreadIndex) -> bool {
+        self.threads.wake(thread)
     }
 
     /// The threads that wait, with what for.
     pub fn waits(&self) -> impl Iterator<Item = (ThreadIndex, Wait)> {
-        (self.slots.iter()).filter_map(|slot| Some((slot.thread, slot.wait()?)))
+        self.threads.waits()
+    }
+
+    /// How many threads have not ended.
+    pub(crate) fn count(&self) -> usize {
+        self.threads.all().len()
     }
 
     /// Whether a thread has been chosen, and has not come to its next step.
-    pub fn is_any_gone(&self) -> bool {
-        (self.slots.iter()).any(|slot| matches!(slot.state, State::Gone))
+    pub(crate) fn is_any_gone(&self) -> bool {
+        (self.threads.all().iter()).any(|slot| matches!(slot.state, State::Gone))
     }
 
-    /// The virtual nanoseconds since the start.
-    pub fn now(&self) -> u64 {
-        self.now
-    }
-
-    /// The earliest time at which a wait ends.
-    pub fn deadline(&self) -> Option<u64> {
-        self.waits().filter_map(|(_, wait)| wait.deadline).min()
-    }
-
-    /// Lets time pass until `time`, unless it is later already.
-    pub fn pass_until(&mut self, time: u64) {
-        self.now = self.now.max(time);
-    }
-
-    /// Chooses who runs next.
-    pub fn choose(&mut self) -> Next {
-        if let Some(spinner) = self.spinner() {
+    pub(crate) fn choose(&mut self) -> Chosen {
+        let (last, gives_way) = (self.last, self.gives_way);
+        let has_started = self.has_started();
+        let spins_on = || has_started && self.run.pick(Choice::Spin, 2) == 1;
+        if let Some(spinner) = (self.progress).spinner(&self.threads, last, gives_way, spins_on) {
             let (thread, preempts) = (self.run.spin_on(spinner), false);
-            self.slot(thread).state = State::Gone;
-            (self.gives_way, self.now) = (false, self.now + STEP_TIME);
-            return Next::Step { thread, preempts };
+            self.gives_way = false;
+            self.begin(thread);
+            return Chosen::Step { thread, preempts };
         }
-        if self.effort / BUSY_STEPS >= self.step_limit {
-            return Next::NoProgress;
+        if self.progress.has_stalled() {
+            return Chosen::NoProgress;
         }
+        self.gather_candidates();
+        let Some(first) = self.candidates.first() else {
+            return Chosen::Idle;
+        };
+        let could_go_on = self.candidates.iter().any(|one| one.thread == last);
+        let thread = match has_started {
+            true => self.run.next_thread(&self.candidates),
+            false if could_go_on => last,
+            false => first.thread,
+        };
+        let preempts = thread != last && could_go_on && self.threads.slot(last).is_ready();
+        self.begin(thread);
+        self.threads.steps += 1;
+        Chosen::Step { thread, preempts }
+    }
+
+    /// Lists the threads that can run, less those that it would be unfair to choose.
+    fn gather_candidates(&mut self) {
         let gives_way = std::mem::take(&mut self.gives_way);
         if gives_way {
             self.run.demote(self.last);
-            self.outwait_spinners();
+            if let Some(deadline) = self.progress.end_round(&self.threads) {
+                self.time.pass_until(deadline);
+            }
         }
-        self.gather_candidates();
-        if self.candidates.is_empty() {
-            return Next::Idle;
-        }
-        let (last, steps) = (self.last, self.steps);
-        let is_starved =
-            |slot: &&Slot| matches!(slot.state, State::Ready(_)) && steps - slot.since > STARVATION;
-        if let Some(starved) = self.slots.iter().find(is_starved) {
-            self.run.promote(starved.thread);
-            self.candidates.retain(|one| one.thread == starved.thread);
-        } else if gives_way && self.candidates.len() > 1 {
-            self.candidates.retain(|one| one.thread != last);
-        }
-        let could_go_on = |one: &Candidate| one.thread == last;
-        let thread = match self.has_started() {
-            true => self.run.next_thread(&self.candidates),
-            false if self.candidates.iter().any(could_go_on) => last,
-            false => self.candidates[0].thread,
-        };
-        let preempts = thread != last
-            && self.candidates.iter().any(could_go_on)
-            && self.slot(last).wait().is_none();
-
-        let has_rivals = self.candidates.len() > 1;
-        let slot = self.slot(thread);
-        let deadline = slot.wait().and_then(|wait| wait.deadline);
-        if deadline.is_some() {
-            slot.woken = if has_rivals {
-                Woken::Early
-            } else {
-                Woken::Late
-            };
-        }
-        slot.state = State::Gone;
-        self.pass_until(deadline.unwrap_or(0));
-        (self.last, self.steps, self.now) = (thread, steps + 1, self.now + STEP_TIME);
-        Next::Step { thread, preempts }
-    }
-
-    /// The last thread, if it spins on. Locks and channels spin for a while and then block, and a
-    /// thread that always gave way would seldom get that far. No other runs until it leaves the loop.
-    fn spinner(&mut self) -> Option<Candidate> {
-        let effort = self.spinning_on.take();
-        if effort.is_none() && !self.gives_way {
-            return None;
-        }
-        let is_ready = |slot: &&Slot| matches!(slot.state, State::Ready(_));
-        let ready = || self.slots.iter().filter(is_ready);
-        let slot = ready().find(|slot| slot.thread == self.last)?;
-        let spinner = slot.candidate();
-        if effort.is_some() {
-            self.spins_left = (self.spins_left.checked_sub(1)).filter(|_| slot.habits.loops())?;
-        } else {
-            let may = slot.habits.polls() && ready().count() > 1;
-            let left = (self.spins_left.checked_sub(SPINS_TO_BEGIN)).filter(|_| may)?;
-            self.spins_left = (self.pick(Choice::Spin, 2) == 1).then_some(left)?;
-        }
-        self.effort = effort.map_or(self.effort, |before| before.min(self.effort));
-        self.spinning_on = Some(self.effort);
-        spinner
-    }
-
-    fn gather_candidates(&mut self) {
+        self.threads.time_out(self.time.now());
         self.candidates.clear();
-        for slot in &mut self.slots {
-            let deadline = slot.wait().and_then(|wait| wait.deadline);
-            if deadline.is_some_and(|deadline| deadline <= self.now) {
-                slot.wake(Woken::Late, self.steps);
-            }
-            self.candidates.extend(slot.candidate());
+        (self.candidates).extend(self.threads.all().iter().filter_map(Slot::candidate));
+        if let Some(starved) = self.threads.starved() {
+            self.run.promote(starved);
+            self.candidates.retain(|one| one.thread == starved);
+        } else if gives_way && self.candidates.len() > 1 {
+            self.candidates.retain(|one| one.thread != self.last);
         }
     }
 
-    /// Threads that spin may be waiting for one that sleeps.
-    fn outwait_spinners(&mut self) {
-        let works = |slot: &Slot| slot.wait().is_none() && !slot.habits.spins();
-        self.rounds = match self.slots.iter().any(works) {
-            true => 0,
-            false => self.rounds.saturating_add(1),
-        };
-        let waits = self
-            .waits()
-            .filter_map(|(_, wait)| Some((wait.deadline?, wait.object)));
-        if let Some((deadline, object)) = waits.min() {
-            if self.rounds >= object.map_or(ROUNDS_UNTIL_WAKING, |_| ROUNDS_UNTIL_TIMEOUT) {
-                self.pass_until(deadline);
-                self.rounds = 0;
-            }
+    /// The thread begins its step. If it was waiting, its time runs out.
+    fn begin(&mut self, thread: ThreadIndex) {
+        let slot = self.threads.slot(thread);
+        if let Some(deadline) = slot.wait().and_then(|wait| wait.deadline) {
+            slot.woken = match self.candidates.len() {
+                1 => Woken::Late,
+                _ => Woken::Early,
+            };
+            self.time.pass_until(deadline);
         }
+        (slot.state, self.last) = (State::Gone, thread);
+        self.time.step();
     }
 }

@@ -43,7 +43,7 @@ extern "C" fn in_child() {
         .filter_map(|other| Some(other.end()?.finish()))
         .collect();
     super::thread::forget_joinable();
-    crate::turns::process::leave_in_child();
+    context::within(crate::turns::process::leave_in_child);
     context::within(findings::reset);
     gate::open_in_child();
     with_thread(move |thread| pasts.drain(..).for_each(|past| thread.acquire(&past)));

@@ -11,7 +11,9 @@ use racewatch_events::ThreadNumber;
 use racewatch_rt::{Backoff, Release, SpinLock};
 
 use super::thread_memory::{make_room_by_default, program_thread_locals, with_room};
-use crate::runtime::context::{self, Inside, Thread, with_runtime, with_thread};
+use crate::runtime::context::{
+    self, Inside, Thread, with_runtime, with_thread, with_thread_inside,
+};
 use crate::runtime::process::{keeping_errno, runtime};
 use crate::runtime::signal::PROGRAM_SIGNALS;
 use crate::sys::signal::swap_mask;
@@ -103,7 +105,7 @@ fn start_other(inside: Inside, mut thread: Thread) {
     if !is_known_place(end) {
         super::mmap::give_back(start..end);
     }
-    turns::reused_as_stack(start..end);
+    turns::reused_as_stack(inside, start..end);
     thread.set_memory(start..end, program_thread_locals());
     begin(thread);
 }
@@ -232,7 +234,7 @@ fn create(
     };
     let theirs = Arc::into_raw(Arc::clone(&start));
     let status = real(run, theirs.cast_mut().cast());
-    with_runtime(move |_| {
+    with_thread_inside(move |parent, inside| {
         if status != 0 {
             // SAFETY: no thread took this count.
             unsafe { Arc::decrement_strong_count(theirs) };
@@ -240,7 +242,7 @@ fn create(
         } else {
             // SAFETY: libc has just written it.
             let handle = unsafe { *handle };
-            *start.ticket.lock() = turns::thread::admit(number, handle);
+            *start.ticket.lock() = turns::thread::admit(inside, parent, number, handle);
             if joinable {
                 add_joinable(handle, number);
             }

@@ -1,0 +1,91 @@
+//! Clocks, sleeping and yielding, which a search makes virtual.
+
+use std::ffi::{c_int, c_uint, c_void};
+
+use libc::{CLOCK_REALTIME, clockid_t, time_t, timespec, timeval};
+
+use crate::sys::given::Given;
+use crate::sys::kernel::{self, SECOND};
+use crate::sys::symbol::Caller;
+use crate::turns::Limit;
+use crate::turns::time::{self, give_way, read, virtual_clock};
+
+const MICROSECOND: u64 = 1000;
+const TIME_UTC: c_int = 1;
+
+/// Defines functions that programs call often, and the runtime at any time: they have no frame.
+/// Where a body gives `None`, libc's function runs.
+macro_rules! frameless {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = |$pc:ident| $body:expr;)+) => {$(
+        export!("weak", concat!("__racewatch_libc_", stringify!($name)), $name);
+
+        unsafe extern "C" fn $name($($argument: $type,)* caller: Caller) -> $result {
+            Some(caller.pc()).and_then(|$pc| $body).unwrap_or_else(|| {
+                type Real = unsafe extern "C" fn($($type),*) -> $result;
+                // SAFETY: the signature is libc's, and the arguments are the program's.
+                unsafe { std::mem::transmute::<*mut c_void, Real>(next!($name).get())($($argument),*) }
+            })
+        }
+    )+};
+}
+
+/// Stores a result, and leaves a null pointer for libc to answer.
+fn put<T>(to: Given<T>, value: T) -> Option<c_int> {
+    to.set(value);
+    (!to.is_null()).then_some(0)
+}
+
+frameless! {
+    fn clock_gettime(clock: clockid_t, to: Given<timespec>) -> c_int
+        = |pc| put(to, read(clock, pc)?);
+    fn timespec_get(to: Given<timespec>, base: c_int) -> c_int
+        = |pc| put(to, read(CLOCK_REALTIME, pc).filter(|_| base == TIME_UTC)?).map(|_| base);
+    fn gettimeofday(to: Given<timeval>, zone: Given<[c_int; 2]>) -> c_int = |pc| {
+        let timespec { tv_sec, tv_nsec } = read(CLOCK_REALTIME, pc)?;
+        zone.set([0; 2]);
+        put(to, timeval { tv_sec, tv_usec: tv_nsec / MICROSECOND as i64 })
+    };
+    fn time(to: Given<time_t>) -> time_t
+        = |pc| Some(read(CLOCK_REALTIME, pc)?.tv_sec).inspect(|&seconds| to.set(seconds));
+    fn sched_yield() -> c_int = |pc| give_way(pc).map(|()| 0);
+    fn thrd_yield() -> () = |pc| give_way(pc);
+}
+
+/// Sleeps as `nanosleep` does, in a search.
+fn nap(limit: Limit, left: Given<timespec>, pc: usize) -> Option<c_int> {
+    let Err(time) = time::sleep(limit, pc)? else {
+        return Some(0);
+    };
+    left.set(time);
+    Some(kernel::with_errno(-libc::EINTR as isize) as c_int)
+}
+
+intercept! {
+    fn nanosleep(time: Given<timespec>, left: Given<timespec>) -> c_int
+        = |real, pc| nap(Limit::After(time.raw()), left, pc).unwrap_or_else(|| real(time, left));
+    fn thrd_sleep(time: Given<timespec>, left: Given<timespec>) -> c_int
+        = |real, pc| nap(Limit::After(time.raw()), left, pc).unwrap_or_else(|| real(time, left));
+    fn clock_nanosleep(clock: clockid_t, flags: c_int, time: Given<timespec>, left: Given<timespec>)
+        -> c_int = |real, pc| {
+        let (limit, wanted) = match flags & libc::TIMER_ABSTIME {
+            0 => (Limit::After(time.raw()), left),
+            _ => (Limit::At(time.raw()), Given::NULL),
+        };
+        match virtual_clock(clock).and_then(|_| time::sleep(limit, pc)) {
+            None => real(clock, flags, time, left),
+            Some(Ok(())) => 0,
+            Some(Err(time)) => {
+                wanted.set(time);
+                libc::EINTR
+            }
+        }
+    };
+    fn usleep(time: c_uint) -> c_int = |real, pc| {
+        let limit = Limit::Nanoseconds(u64::from(time) * MICROSECOND);
+        nap(limit, Given::NULL, pc).unwrap_or_else(|| real(time))
+    };
+    fn sleep(time: c_uint) -> c_uint = |real, pc| {
+        let end = time::sleep(Limit::Nanoseconds(u64::from(time) * SECOND), pc);
+        end.map_or_else(|| real(time), |end| end.err().map_or(0, |left| left.tv_sec as c_uint))
+    };
+}

@@ -1,0 +1,23 @@
+//! Calls that interrupt a thread. Only a search cares about them.
+
+use std::ffi::{c_int, c_uint};
+
+use libc::{pid_t, pthread_t};
+
+use crate::turns::{self, signal::send};
+
+intercept! {
+    fn pthread_kill(thread: pthread_t, signal: c_int) -> c_int
+        = |real, pc| send(signal, pc, || real(thread, signal));
+    fn kill(process: pid_t, signal: c_int) -> c_int = |real, pc| {
+        match turns::is_on() && process == std::process::id() as pid_t {
+            true => send(signal, pc, || real(process, signal)),
+            false => real(process, signal),
+        }
+    };
+    fn pthread_cancel(handle: pthread_t) -> c_int
+        = |real, pc| turns::thread::cancel(handle, pc, || real(handle));
+    // Its frame gives the crash that follows the assertion's line.
+    fn __assert_fail(text: usize, file: usize, line: c_uint, function: usize)
+        = |real, _| real(text, file, line, function);
+}

@@ -1,0 +1,170 @@
+//! What the members of a world share, behind its lock.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use memmap2::MmapMut;
+use racewatch_events::{Cause, ThreadNumber};
+use racewatch_report::search::Deed;
+use racewatch_sched::journal::{Note, Writer};
+use racewatch_sched::{
+    Barriers, Choice, Dispatcher, Extent, Memory, Random, Scheduler, ThreadIndex, Time, Token, Wait,
+};
+
+use super::closure::Closure;
+use super::places::{Place, Places};
+use super::seat::Seat;
+use super::story::Story;
+use crate::runtime::context::Inside;
+use crate::sys::kernel::{self, SECOND};
+
+/// How often a store may be read once it is stale.
+const PATIENCE: u8 = 4;
+/// Where glibc keeps the kernel's name for the thread that holds a mutex.
+const MUTEX_OWNER: usize = 8;
+
+/// Where a world's results go.
+pub enum Scope {
+    Process(Option<Writer<MmapMut>>),
+    Closure(Box<Closure>),
+}
+
+pub struct State {
+    pub token: Token,
+    pub scope: Scope,
+    pub scheduler: Scheduler,
+    pub dispatcher: Dispatcher,
+    pub memory: Memory,
+    pub barriers: Barriers,
+    pub entropy: Random,
+    pub places: Places,
+    /// The handles of members that have ended.
+    pub ended: BTreeSet<libc::pthread_t>,
+    pub story: Option<Story>,
+    /// A mutex that a wait for a condition has unlocked, of which other worlds are yet to hear.
+    pub unlocked: Option<usize>,
+    pub is_over: bool,
+}
+
+impl State {
+    pub fn new(token: &Token, tells: bool, scope: Scope) -> Self {
+        let extent = match &scope {
+            Scope::Process(_) => Extent::Process,
+            Scope::Closure(closure) if closure.is_expected_to_fail => Extent::HastyClosure,
+            Scope::Closure(_) => Extent::Closure,
+        };
+        // The fractions of a second are the same in each run of a process. It has not read the
+        // clocks yet, and so can afford to set them back.
+        let unit = if extent == Extent::Process { SECOND } else { 1 };
+        let [monotonic, realtime] = [libc::CLOCK_MONOTONIC, libc::CLOCK_REALTIME]
+            .map(|clock| kernel::now(clock) / unit * unit);
+        Self {
+            token: token.clone(),
+            scope,
+            scheduler: Scheduler::new(token, Time::starting_at(monotonic, realtime)),
+            dispatcher: Dispatcher::new(extent),
+            memory: Memory::with_patience(PATIENCE),
+            barriers: Barriers::default(),
+            entropy: Random::new(token.entropy.into()),
+            places: Places::new(),
+            ended: BTreeSet::new(),
+            story: tells.then(Story::default),
+            unlocked: None,
+            is_over: false,
+        }
+    }
+
+    pub fn add(&mut self, seat: &Arc<Seat>) -> ThreadIndex {
+        let thread = self.scheduler.add();
+        self.places.insert(thread, Place::new(Arc::clone(seat)));
+        thread
+    }
+
+    pub fn place(&mut self, thread: ThreadIndex) -> &mut Place {
+        (self.places.get_mut(&thread)).expect("a member has a place")
+    }
+
+    pub fn number(&self, thread: ThreadIndex) -> ThreadNumber {
+        self.places[&thread].seat.number
+    }
+
+    pub fn closure(&mut self) -> Option<&mut Closure> {
+        match &mut self.scope {
+            Scope::Closure(closure) => Some(closure),
+            Scope::Process(_) => None,
+        }
+    }
+
+    /// Chooses whether a wait ends as it begins. The thread may then run at any later time.
+    pub fn wakes_spuriously(&mut self, thread: ThreadIndex) -> bool {
+        let is_spurious = self.scheduler.pick(Choice::Spurious, 2) == 1;
+        if is_spurious {
+            self.tell(thread, |_| Deed::WakesSpuriously);
+        }
+        is_spurious
+    }
+
+    /// The thread that one in this wait waits for, if that is known.
+    pub fn awaited(&self, wait: Wait) -> Option<ThreadNumber> {
+        let (object, mut seats) = (wait.object?, self.places.values().map(|place| &place.seat));
+        let seat = match wait.cause {
+            Cause::Join => seats.find(|seat| seat.address() == object),
+            Cause::Mutex => {
+                let owner = std::ptr::with_exposed_provenance::<i32>(object + MUTEX_OWNER);
+                // SAFETY: a thread waits for the mutex, and so vouches for it.
+                seats.find(|seat| seat.id.load(SeqCst) == unsafe { owner.read_volatile() })
+            }
+            _ => None,
+        };
+        let taker = || self.story.as_ref()?.takers.get(&object).copied();
+        seat.map(|seat| seat.number).or_else(taker)
+    }
+
+    /// Adds what the calling member does at its last step to the story, if there is one.
+    #[inline]
+    pub fn tell(&mut self, thread: ThreadIndex, deed: impl FnOnce(&Self) -> Deed) {
+        if self.story.is_some() && self.scheduler.has_started() {
+            let fresh = (self.number(thread), deed(self), self.places[&thread].pc);
+            self.story.get_or_insert_default().fresh.push(fresh);
+        }
+    }
+
+    /// The same for a deed at `pc`.
+    pub fn tell_own(&mut self, thread: ThreadIndex, pc: usize, deed: Deed) {
+        self.place(thread).pc = pc;
+        self.tell(thread, |_| deed);
+    }
+
+    /// Others that wait for `object` wait for this thread.
+    pub fn note_taker(&mut self, thread: ThreadIndex, object: usize) {
+        if let Some(story) = &mut self.story {
+            (story.takers).insert(object, self.places[&thread].seat.number);
+        }
+    }
+
+    /// Tells what has been held back, as the story ends.
+    pub fn end_story(&mut self, inside: Inside<'_>) {
+        if let Some(story) = &mut self.story {
+            story.tell_recent(inside);
+        }
+        self.save();
+    }
+
+    pub fn note(&mut self, note: &Note) {
+        if let Scope::Process(Some(journal)) = &mut self.scope {
+            journal.note(note);
+        }
+    }
+
+    /// Writes down what has been told and chosen, before the program can crash of it.
+    pub fn save(&mut self) {
+        if let Scope::Process(Some(journal)) = &mut self.scope {
+            let told = self.story.iter_mut().flat_map(|it| it.events.drain(..));
+            told.for_each(|event| journal.note(&Note::Told(event.to_line())));
+            let run = &mut self.scheduler.run;
+            (run.take_entries()).for_each(|entry| journal.note(&Note::Chose(entry)));
+            journal.count(run.steps());
+        }
+    }
+}
