@@ -43,26 +43,24 @@ pub struct Search {
 
 /// The runtime's entry points. An outcome, with its strings, lasts until the next call that is
 /// given the same search. Strings are UTF-8 and end with a NUL.
+///
+/// The runtime has types of its own for `P` and `S`, with the layout of these pointers.
 #[repr(C)]
-pub struct Table {
+pub struct Table<P = *const Plan, S = *mut Search> {
     /// What the command line asks of searches. It lasts for ever.
     pub request: extern "C" fn() -> *const Request,
     /// Starts a search. It never returns null: a bad plan shows as [`Ending::REFUSED`].
-    pub open: unsafe extern "C" fn(plan: *const Plan) -> *mut Search,
+    pub open: unsafe extern "C" fn(plan: P) -> S,
     /// Runs the body under the next schedule. Returns null, and runs nothing, once an exhaustive
     /// search has covered every schedule or a replay has had its one run.
-    pub run: unsafe extern "C" fn(*mut Search, Body, argument: *mut c_void) -> *const Outcome,
+    pub run: unsafe extern "C" fn(S, Body, argument: *mut c_void) -> *const Outcome,
     /// After a run that failed: runs the body at most `budget` more times, in search of the fewest
     /// switches and stale reads that fail in the same way. The last of these runs is the result's,
     /// and it has a story. With a budget of 0 there is only that run.
-    pub simplify: unsafe extern "C" fn(
-        *mut Search,
-        Body,
-        argument: *mut c_void,
-        budget: u32,
-    ) -> *const Outcome,
+    pub simplify:
+        unsafe extern "C" fn(S, Body, argument: *mut c_void, budget: u32) -> *const Outcome,
     /// Ends a search.
-    pub close: unsafe extern "C" fn(*mut Search),
+    pub close: unsafe extern "C" fn(S),
     /// The calling thread begins the command that the caller knows as `mark`. Other threads may
     /// run first. Unless the plan has [`Plan::STALE_COMMANDS`], the command never reads behind what
     /// commands that have ended stored or read. That makes no happens-before edge.
@@ -74,7 +72,7 @@ pub struct Table {
     pub end_command: extern "C" fn() -> u64,
     /// Counts the last outcome as a finding of the process, which then exits with status 66. It is
     /// not printed.
-    pub publish: unsafe extern "C" fn(*mut Search),
+    pub publish: unsafe extern "C" fn(S),
     /// The body's argument in the schedule that the calling thread belongs to, or null.
     pub argument: extern "C" fn() -> *mut c_void,
 }
@@ -100,13 +98,13 @@ pub struct Request {
 /// How to search. The runtime copies it.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
-pub struct Plan {
+pub struct Plan<Text = *const c_char> {
     /// The same seed gives the same schedules.
     pub seed: u64,
     /// A name that `--strategy` takes, or null for the default.
-    pub strategy: *const c_char,
+    pub strategy: Text,
     /// A token, or null. With one, the search has that one schedule, and its outcome has a story.
-    pub replay: *const c_char,
+    pub replay: Text,
     /// The steps after which a schedule has made no progress, or 0 for the default.
     pub step_limit: u64,
     /// Any of the constants below.

@@ -8,7 +8,8 @@ use racewatch_abi::harness::{self as abi, Ending, REPLAY_VARIABLE};
 
 use crate::invocation::{self, announce};
 use crate::panics::{self, Panic};
-use crate::runtime::{Outcome, Plan, Request, Runtime};
+use crate::runtime::{Body, Outcome, Plan, Request, Runtime};
+use crate::search::{self, End, Target};
 use crate::{Failure, FailureKind, Mode, draw};
 
 const SCHEDULES: u64 = 1000;
@@ -222,49 +223,58 @@ fn search(
     budget: Budget,
     publishes: bool,
 ) -> Option<Result<Explored, Failure>> {
-    let mut search = runtime.open(plan);
-    let mut explored = Explored {
-        mode: Mode::Search,
-        schedules: 0,
-        is_complete: false,
-    };
-    let run = |panic: &mut Option<Panic>| {
-        // A run that is abandoned does not get to the next assignment.
-        *panic = None;
-        *panic = panics::catch(body).err();
-        panic.is_some()
-    };
-    while budget.allows_more_than(explored.schedules) {
-        let mut panic = None;
-        let Some(mut outcome) = search.run(&mut || run(&mut panic)) else {
-            explored.is_complete = plan.replay.is_none();
-            break;
-        };
-        explored.schedules += 1;
-        match outcome.ending {
-            Ending::PASSED => {
-                invocation::mention_once(&outcome.panics);
-                continue;
+    let (is_new, wants_more) = (plan.replay.is_none(), |done| budget.allows_more_than(done));
+    let (schedules, end) = search::find(runtime, plan, &mut Closure(body), wants_more, is_new);
+    match end {
+        End::Spent | End::Covered => Some(Ok(Explored {
+            mode: Mode::Search,
+            schedules,
+            is_complete: is_new && matches!(end, End::Covered),
+        })),
+        End::Refused(why) => panic!("{why}"),
+        End::Failed((outcome, _), _) if outcome.ending == Ending::DIVERGED => None,
+        End::Failed((outcome, panic), search) => {
+            if publishes {
+                search.publish();
             }
-            Ending::DIVERGED => return None,
-            Ending::REFUSED => panic!("{}", outcome.report),
-            _ => {}
+            let origin = match is_new {
+                true => format!("in schedule {schedules} of seed {}", plan.seed),
+                false => "replayed".to_owned(),
+            };
+            Some(Err(report(&outcome, panic.as_ref(), &origin)))
         }
-        let mut origin = "replayed".to_owned();
-        if plan.replay.is_none() {
-            origin = format!("in schedule {} of seed {}", explored.schedules, plan.seed);
-            let mut later = None;
-            let simpler = search.simplify(&mut || run(&mut later));
-            if let Some(simpler) = simpler.filter(|new| new.ending == outcome.ending) {
-                (outcome, panic) = (simpler, later);
-            }
-        }
-        if publishes {
-            search.publish();
-        }
-        return Some(Err(report(&outcome, panic.as_ref(), &origin)));
     }
-    Some(Ok(explored))
+}
+
+struct Closure<'a>(&'a (dyn Fn() + Sync));
+
+impl Target for Closure<'_> {
+    type Run = Option<Panic>;
+    type Failure = (Outcome, Self::Run);
+
+    fn schedule(
+        &self,
+        _: Runtime,
+        _: Option<&Self::Failure>,
+        drive: impl FnOnce(Body<'_>) -> Option<Outcome>,
+    ) -> Option<(Outcome, Self::Run)> {
+        let (body, mut panic) = (self.0, None);
+        let outcome = drive(&mut || {
+            // A run that is abandoned does not get to the next assignment.
+            panic = None;
+            panic = panics::catch(body).err();
+            panic.is_some()
+        })?;
+        Some((outcome, panic))
+    }
+
+    fn judge(&mut self, outcome: Outcome, panic: Self::Run) -> Option<Self::Failure> {
+        (outcome.ending != Ending::PASSED).then_some((outcome, panic))
+    }
+
+    fn is_alike(new: &Self::Failure, old: &Self::Failure) -> bool {
+        new.0.ending == old.0.ending
+    }
 }
 
 fn told(panic: &Panic) -> String {

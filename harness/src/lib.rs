@@ -39,6 +39,7 @@ mod random;
 mod regressions;
 mod run;
 mod runtime;
+mod search;
 pub mod spec;
 mod subject;
 mod summary;

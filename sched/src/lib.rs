@@ -3,7 +3,8 @@
 //! A [`Search`] hands out [`Token`]s, each of which names one schedule. A [`Run`] makes the choices
 //! of that schedule, and leaves a [`Trace`], from which the search learns. [`Memory`] offers it the
 //! stores that the memory model allows. For real programs a [`Scheduler`] adds waits, virtual time and
-//! fairness, and a [`Dispatcher`] what lies outside. Nothing here is global, and nothing starts a thread.
+//! fairness, and a [`Dispatcher`] what lies outside. The [`driver`] is the loop around them all.
+//! Nothing here is global, and nothing starts a thread.
 //!
 //! ```
 //! use racewatch_sched::{Candidate, Operation, Run, Search};
@@ -31,6 +32,7 @@
 
 mod choice;
 mod dispatch;
+pub mod driver;
 mod exhaustive;
 pub mod journal;
 mod memory;

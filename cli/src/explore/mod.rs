@@ -9,9 +9,10 @@ mod subject;
 
 use crate::processes::exit_code;
 use crate::session::{Event, Member};
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 pub use flags::Plan;
 use racewatch_abi::harness::REPLAY_VARIABLE;
+use racewatch_sched::driver::{self, Conclusion, Driver, Effort, Limits, News, Purpose};
 use racewatch_sched::journal::Job;
 use racewatch_sched::{Method, Rules, Search, Token};
 use runs::{Ran, Runner};
@@ -20,13 +21,21 @@ use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroU64;
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 use subject::Subject;
 
 /// How often the command hears how far a search is.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+const SIMPLIFYING: Effort = Effort {
+    runs: 600,
+    time: Duration::from_secs(15),
+};
+
+const UNFIT: &str = "the token does not fit: the program takes other steps than when it was made";
+const UNREPEATABLE: &str = "the same schedule did not fail again: the program depends on something \
+                            outside, such as a file, the date or another process";
 
 /// What the runner has been given to run.
 pub struct Program<'a> {
@@ -80,68 +89,65 @@ pub fn main(member: &Member, plan: &Plan, program: &Program) -> Result<i32> {
         libc::personality((libc::personality(u32::MAX.into()) | libc::ADDR_NO_RANDOMIZE) as _)
     };
 
-    let runner = Runner::new(member.directory())?;
+    let runners =
+        (0..plan.jobs.map_or(1, NonZeroU64::get)).map(|_| Runner::new(member.directory()));
+    let runners = runners.collect::<Result<Vec<_>>>()?;
     let mut code = 0;
     for subject in &subjects {
-        let explorer = Explorer {
+        let explorer = |runner| Explorer {
             member,
             plan,
             program,
             subject,
+            runner,
         };
+        let jobs: Vec<_> = runners.iter().map(explorer).collect();
         code = code.max(match &replay {
             Some(token) if token.rules.subject != subject.identity() => 0,
-            Some(token) => explorer.replay(&runner, token)?,
-            None => explorer.search(&runner)?,
+            Some(token) => jobs[0].replay(token)?,
+            None => jobs[0].search(&jobs)?,
         });
     }
     Ok(code)
 }
 
+/// One job of the search of one subject.
 struct Explorer<'a> {
     member: &'a Member,
     plan: &'a Plan,
     program: &'a Program<'a>,
     subject: &'a Subject,
+    runner: &'a Runner,
 }
 
-/// How far a search is.
-struct Progress {
-    search: Search,
-    begun: u64,
-    /// Schedules that have run to their end.
-    done: u64,
-    told: Instant,
-    /// The first run that has failed or is final, with its number.
-    last: Option<(u64, Token, Ran)>,
-    /// Whether the program has had one thread only, and so has one schedule.
-    is_sequential: bool,
-}
+impl driver::Subject for Explorer<'_> {
+    type Ran = Ran;
+    type Error = anyhow::Error;
 
-impl Explorer<'_> {
-    fn command(&self) -> Command {
+    fn run(&self, token: &Token, purpose: Purpose, deadline: Option<Instant>) -> Result<Ran> {
         let mut command = (self.program.command)();
         command.args(&self.subject.arguments);
         // Instrumented code takes seconds to print one, and takes steps as it does.
         command.env("RUST_BACKTRACE", "0");
-        // The harness's own thread then waits without a timeout.
-        command.envs(
-            self.subject
-                .test
-                .as_ref()
-                .map(|_| ("RUST_TEST_THREADS", "1")),
-        );
-        command
-    }
-
-    fn job(&self, token: &Token, tells: bool) -> Job {
-        Job {
-            token: token.clone(),
-            tells,
-            wishes: self.plan.wishes.clone(),
+        if self.subject.test.is_some() {
+            // The harness's own thread then waits without a timeout.
+            command.env("RUST_TEST_THREADS", "1");
         }
+        let job = Job {
+            token: token.clone(),
+            tells: purpose.tells(),
+            wishes: self.plan.wishes.clone(),
+        };
+        if purpose != Purpose::Replay {
+            return self.runner.run(command, &job, deadline);
+        }
+        // For a debugger that starts the program more than once.
+        command.env(REPLAY_VARIABLE, token.to_string());
+        self.runner.follow(&mut command, &job, deadline)
     }
+}
 
+impl Explorer<'_> {
     /// Passes lines of a run's findings file on to the command.
     fn forward(&self, lines: &str) -> Result<()> {
         let mut findings = File::options().append(true).open(self.member.findings())?;
@@ -153,23 +159,29 @@ impl Explorer<'_> {
         self.member.send(&Event::Searched(Some((is_bad, text))))
     }
 
-    fn replay(&self, runner: &Runner, token: &Token) -> Result<i32> {
-        let mut command = self.command();
-        // For a debugger that starts the program more than once.
-        command.env(REPLAY_VARIABLE, token.to_string());
-        let ran = runner.follow(&mut command, &self.job(token, true), None)?;
+    fn report(&self, token: &Token, ran: &Ran, note: Option<&str>) -> Result<i32> {
+        ran.show_output()?;
+        self.forward(&failure::findings(
+            self.plan,
+            self.subject,
+            token,
+            ran,
+            note,
+        ))?;
+        Ok(ran.failure_code())
+    }
+
+    fn replay(&self, token: &Token) -> Result<i32> {
+        let (ran, fits) = driver::replay(self, token)?;
         self.member.send(&Event::Searched(None))?;
         if ran.is_final() {
             return self.pass_on(&ran);
-        }
-        let unfit = "the token does not fit: the program takes other steps than when it was made";
-        if ran.has_failed() {
-            self.report(token, &ran, Some(unfit).filter(|_| !token.fits(&ran.trace)))?;
-            return Ok(ran.failure_code());
+        } else if ran.has_failed() {
+            return self.report(token, &ran, (!fits).then_some(UNFIT));
         }
         self.forward(&ran.findings)?;
-        if !token.fits(&ran.trace) {
-            return self.give_up(format!("{unfit}. This run passed; search again to be sure"));
+        if !fits {
+            return self.give_up(format!("{UNFIT}. This run passed; search again to be sure"));
         }
         self.conclude(false, "the schedule passed")?;
         Ok(0)
@@ -198,130 +210,70 @@ impl Explorer<'_> {
         Ok(exit_code(ran.status))
     }
 
-    fn search(&self, runner: &Runner) -> Result<i32> {
+    fn search(&self, jobs: &[Self]) -> Result<i32> {
         let rules = Rules {
             subject: self.subject.identity(),
             ..self.plan.rules
         };
         let (index, count) = self.plan.shard.unwrap_or((0, 1));
         let seed = self.plan.wishes.seed.unwrap_or(0);
+        let search = Search::new(self.plan.method(), seed, rules).shard(index, count);
+        let limits = Limits {
+            schedules: self.plan.schedules(),
+            time: self.plan.wishes.time_limit.map(Duration::from_millis),
+        };
         let started = Instant::now();
-        let progress = Mutex::new(Progress {
-            search: Search::new(self.plan.method(), seed, rules).shard(index, count),
-            begun: 0,
-            done: 0,
-            told: started,
-            last: None,
-            is_sequential: false,
-        });
-        self.run_all(runner, &progress, started)?;
-        let progress = progress.into_inner().ok().context("a job has panicked")?;
+        let told = Mutex::new(started);
+        let tell = |news: News<'_, Ran>| self.tell(news, &told);
+        let conclusion = Driver::new(search, limits).explore(jobs, SIMPLIFYING, tell)?;
 
-        let schedules = match progress.done {
+        let schedules = |count| match count {
             1 => "1 schedule".to_owned(),
-            count => format!("{count} schedules"),
+            _ => format!("{count} schedules"),
         };
         let time = started.elapsed().as_secs_f64();
-        let text = match progress.last {
-            Some((_, _, ran)) if ran.is_final() => return self.pass_on(&ran),
-            Some((number, token, ran)) => {
-                self.conclude(true, &format!("schedule {number} failed; simplifying it"))?;
-                let code = ran.failure_code();
-                self.explain(runner, &token, ran)?;
-                return Ok(code);
+        let text = match conclusion {
+            Conclusion::Final(ran) => return self.pass_on(&ran),
+            Conclusion::Failed(token, ran) => return self.report(&token, &ran, None),
+            Conclusion::FailedOnce(token, ran) => {
+                return self.report(&token, &ran, Some(UNREPEATABLE));
             }
-            None if progress.done == 0 && progress.begun > 0 => {
+            Conclusion::TimedOut => {
                 self.conclude(true, "no schedule has ended within the time limit")?;
                 return Ok(racewatch_abi::EXIT_FAILURE);
             }
-            None if progress.is_sequential => "1 schedule, as it starts no thread".to_owned(),
-            None if progress.search.is_complete() => {
-                format!("{schedules}, which cover all there are")
+            Conclusion::Sequential => "1 schedule, as it starts no thread".to_owned(),
+            Conclusion::Covered(count) => {
+                format!("{}, which cover all there are", schedules(count))
             }
-            None if self.plan.method() == Method::Exhaustive => {
+            Conclusion::Passed(count) if self.plan.method() == Method::Exhaustive => {
+                let schedules = schedules(count);
                 format!("{schedules} in {time:.1}s, which do not cover all there are")
             }
-            None => format!("{schedules} in {time:.1}s"),
+            Conclusion::Passed(count) => format!("{} in {time:.1}s", schedules(count)),
         };
         self.conclude(false, &text)?;
         Ok(0)
     }
 
-    fn run_all(&self, runner: &Runner, progress: &Mutex<Progress>, started: Instant) -> Result<()> {
-        let work = |runner: &Runner| {
-            while self.run_next(runner, progress, started)? {}
-            Ok(())
-        };
-        // The first run tells the strategies how long a schedule is.
-        if !self.run_next(runner, progress, started)? {
-            return Ok(());
-        }
-        let is_serial = lock(progress)?.search.needs_trace();
-        let jobs = self
-            .plan
-            .jobs
-            .filter(|_| !is_serial)
-            .map_or(1, NonZeroU64::get);
-        thread::scope(|scope| {
-            let spawn = |_| scope.spawn(|| work(&Runner::new(self.member.directory())?));
-            let others: Vec<_> = (1..jobs).map(spawn).collect();
-            work(runner)?;
-            let mut ends = others.into_iter().map(|other| other.join());
-            ends.try_for_each(|end| end.ok().context("a job has panicked")?)
-        })
-    }
-
-    /// Runs the next schedule, and returns whether there was one.
-    fn run_next(
-        &self,
-        runner: &Runner,
-        progress: &Mutex<Progress>,
-        started: Instant,
-    ) -> Result<bool> {
-        let limit = self.plan.wishes.time_limit.map(Duration::from_millis);
-        let deadline = limit.and_then(|limit| started.checked_add(limit));
-        let mut state = lock(progress)?;
-        let is_over = state.last.is_some()
-            || state.is_sequential
-            || self.plan.schedules() == Some(state.begun)
-            || deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let Some(token) = (!is_over).then(|| state.search.next_token()).flatten() else {
-            return Ok(false);
-        };
-        state.begun += 1;
-        let number = state.begun;
-        drop(state);
-
-        let ran = runner.run(self.command(), &self.job(&token, false), deadline)?;
-        let mut state = lock(progress)?;
-        if ran.has_failed() || ran.is_final() {
-            if state.last.as_ref().is_none_or(|last| number < last.0) {
-                state.last = Some((number, token, ran));
+    /// `told` is when the command last heard how far the search is.
+    fn tell(&self, news: News<'_, Ran>, told: &Mutex<Instant>) -> Result<()> {
+        match news {
+            News::Failed(number) => {
+                self.conclude(true, &format!("schedule {number} failed; simplifying it"))
             }
-            return Ok(false);
+            News::Passed { ran, done, share } => {
+                let mut told = told.lock().unwrap_or_else(PoisonError::into_inner);
+                self.forward(&ran.findings)?;
+                if told.elapsed() < PROGRESS_INTERVAL {
+                    return Ok(());
+                }
+                *told = Instant::now();
+                self.member.send(&Event::Searching {
+                    text: format!("{done} schedules of {}", self.subject.name()),
+                    percent: (100.0 * share) as usize,
+                })
+            }
         }
-        self.forward(&ran.findings)?;
-        if ran.verdict == runs::Verdict::Passed {
-            state.search.learn(&ran.trace);
-            state.done += 1;
-            state.is_sequential = number == 1 && ran.trace.steps == 0;
-        }
-        if state.told.elapsed() >= PROGRESS_INTERVAL {
-            state.told = Instant::now();
-            let by_time = limit.map(|limit| started.elapsed().div_duration_f64(limit));
-            let by_count = self
-                .plan
-                .schedules()
-                .map(|all| state.done as f64 / all as f64);
-            self.member.send(&Event::Searching {
-                text: format!("{} schedules of {}", state.done, self.subject.name()),
-                percent: (100.0 * by_time.unwrap_or(0.0).max(by_count.unwrap_or(0.0))) as usize,
-            })?;
-        }
-        Ok(true)
     }
-}
-
-fn lock(progress: &Mutex<Progress>) -> Result<std::sync::MutexGuard<'_, Progress>> {
-    progress.lock().ok().context("a job has panicked")
 }

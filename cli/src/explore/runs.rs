@@ -7,6 +7,7 @@ use racewatch_abi::options::{FINDINGS_VARIABLE, Options};
 use racewatch_report::Collector;
 use racewatch_report::search::Event;
 use racewatch_sched::Trace;
+use racewatch_sched::driver::{self, Status};
 use racewatch_sched::journal::{self, Job, Note};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -70,6 +71,25 @@ impl Ran {
         io::stdout().write_all(&self.output[0])?;
         io::stdout().flush()?;
         io::stderr().write_all(&self.output[1])
+    }
+}
+
+impl driver::Ran for Ran {
+    fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    fn status(&self) -> Status {
+        match self.verdict {
+            _ if self.is_final() => Status::Final,
+            Verdict::Passed => Status::Passed,
+            Verdict::Killed => Status::Unfinished,
+            _ => Status::Failed,
+        }
+    }
+
+    fn fails_like(&self, first: &Self) -> bool {
+        self.verdict == first.verdict
     }
 }
 

@@ -6,6 +6,7 @@ mod define;
 pub mod atomic;
 pub mod entry;
 mod global_allocator;
+mod harness;
 pub mod intercept;
 mod sanitizer;
 mod start;

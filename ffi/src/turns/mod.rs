@@ -12,7 +12,7 @@
 //! thread that is no member, which then does what it would without a search.
 
 pub mod atomic;
-mod closure;
+pub mod closure;
 mod futex;
 mod handover;
 pub mod io;

@@ -96,7 +96,7 @@ pub fn before_exit() -> bool {
 }
 
 /// Lets all threads run freely, since the program has begun a search of its own.
-pub(super) fn give_up() {
+pub fn give_up() {
     with_runtime(|inside| {
         let world = WORLD.get()?;
         world.visit(inside, |state| {

@@ -9,13 +9,13 @@ use racewatch_abi::harness::{self as abi, Ending};
 
 use super::execute::{Clock, Try};
 use super::{Fault, Finding, First, Log, Worker};
-use crate::invocation;
 use crate::panics::Panic;
-use crate::runtime::{Body, Outcome, Plan, Runtime, Search};
+use crate::runtime::{Body, Outcome, Plan, Runtime};
+use crate::search::{self, End, Target};
 
 /// How the last run of the body went.
 #[derive(Default)]
-struct Run {
+pub(super) struct Run {
     log: Option<Arc<Log>>,
     outside: Option<Panic>,
 }
@@ -59,35 +59,29 @@ impl Worker<'_> {
     }
 
     fn follow(&mut self, runtime: Runtime, plan: Plan<'_>, tries: u64) -> Option<Finding> {
-        let mut search = runtime.open(plan);
-        for _ in 0..tries {
-            let (outcome, run) = self.schedule(runtime, &|_| true, |body| search.run(body))?;
-            if outcome.ending == Ending::REFUSED {
-                // A schedule of another version is no reason not to try its case.
-                assert!(plan.replay.is_some(), "{}", outcome.report);
-                return None;
-            }
-            self.tally.tries += 1;
-            let panics = outcome.panics.clone();
-            if let Some(finding) = self.finding(outcome, run) {
-                let simpler = self
-                    .trial
-                    .explains
-                    .then(|| self.simplify(runtime, &mut search, &finding));
-                return Some(Finding {
-                    search: Some(search),
-                    ..simpler.flatten().unwrap_or(finding)
-                });
-            }
-            invocation::mention_once(&panics);
+        let explains = self.trial.explains;
+        let (done, end) = search::find(runtime, plan, self, |done| done < tries, explains);
+        self.tally.tries += done;
+        match end {
+            End::Failed(finding, search) => Some(Finding {
+                search: Some(search),
+                ..finding
+            }),
+            // A schedule of another version is no reason not to try its case.
+            End::Refused(why) if plan.replay.is_none() => panic!("{why}"),
+            _ => None,
         }
-        None
     }
+}
+
+impl Target for Worker<'_> {
+    type Run = Run;
+    type Failure = Finding;
 
     fn schedule(
         &self,
         runtime: Runtime,
-        has_failed: &(dyn Fn(&Run) -> bool + Sync),
+        like: Option<&Finding>,
         drive: impl FnOnce(Body<'_>) -> Option<Outcome>,
     ) -> Option<(Outcome, Run)> {
         let (trial, watch, lanes) = (self.trial, self.watch, &*self.lanes);
@@ -95,27 +89,36 @@ impl Worker<'_> {
             return None;
         }
         watch.beat();
+        let like = like.map(|old| (&old.fault, &*old.log));
         let mut run = Run::default();
         // Dropping results is the user's code too, and must not add steps to a later schedule.
         let mut earlier = Vec::new();
         let outcome = drive(&mut || {
             earlier.push(std::mem::take(&mut run));
+            let log = run.log.insert(Arc::new(Log::new(&trial.case, true)));
             let attempt = Try {
                 subject: &trial.subject,
                 case: &trial.case,
                 lanes,
                 watch,
                 clock: Clock::Search(runtime),
-                log: run.log.insert(Arc::new(Log::new(&trial.case, true))),
+                log,
             };
             // SAFETY: the log is new.
             run.outside = unsafe { attempt.run() }.err();
-            has_failed(&run)
+            match like {
+                Some((Fault::Panic(..), _)) => {
+                    run.outside.is_some() || trial.stray_panic(log).is_some()
+                }
+                Some((Fault::Results(_), wrong)) => is_as_wrong(wrong, log, trial.case.steps.len()),
+                // The search sees the other faults for itself.
+                _ => true,
+            }
         })?;
         Some((outcome, run))
     }
 
-    fn finding(&mut self, outcome: Outcome, run: Run) -> Option<Finding> {
+    fn judge(&mut self, outcome: Outcome, run: Run) -> Option<Finding> {
         let log = run.log?;
         let fault = match outcome.ending {
             Ending::PASSED | Ending::FAILED | Ending::DIVERGED => self.fault(&log, run.outside)?,
@@ -132,26 +135,8 @@ impl Worker<'_> {
         })
     }
 
-    fn simplify(
-        &mut self,
-        runtime: Runtime,
-        search: &mut Search,
-        old: &Finding,
-    ) -> Option<Finding> {
-        let trial = self.trial;
-        let (count, fault, wrong) = (trial.case.steps.len(), &old.fault, &old.log);
-        let has_failed = |run: &Run| {
-            let log = run.log.as_ref().expect("the body has made it");
-            match fault {
-                Fault::Panic(..) => run.outside.is_some() || trial.stray_panic(log).is_some(),
-                Fault::Results(_) => is_as_wrong(wrong, log, count),
-                // The search sees these for itself.
-                _ => true,
-            }
-        };
-        let (outcome, run) = self.schedule(runtime, &has_failed, |body| search.simplify(body))?;
-        let new = self.finding(outcome, run)?;
-        (new.kind() == old.kind() && !new.schedule().is_empty()).then_some(new)
+    fn is_alike(new: &Finding, old: &Finding) -> bool {
+        new.kind() == old.kind() && !new.schedule().is_empty()
     }
 }
 

@@ -1,0 +1,174 @@
+//! Runs a closure under one schedule.
+
+use std::convert::Infallible;
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Instant;
+use std::{mem, ptr};
+
+use racewatch_abi::harness::{Body, Ending, Plan, Side};
+use racewatch_events::Stall;
+use racewatch_report::Finding;
+use racewatch_report::search::Schedule;
+use racewatch_sched::driver::{self, Purpose, Status, Subject};
+use racewatch_sched::{Token, Trace};
+
+use super::record::Closure;
+use crate::findings;
+use crate::runtime::context::{Inside, with_thread};
+use crate::runtime::gate;
+use crate::sys::kernel;
+use crate::turns::state::Scope;
+use crate::turns::world::World;
+use crate::turns::{member, spin, thread};
+
+/// The program's closure, which it keeps valid while its call of ours lasts.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub body: Body,
+    pub argument: *mut c_void,
+}
+
+/// The argument of the closure whose schedule the calling thread belongs to.
+pub fn argument() -> Option<*mut c_void> {
+    member().map(|member| ptr::with_exposed_provenance_mut(member.world().argument))
+}
+
+/// What came of one schedule.
+pub struct Ran {
+    pub token: Token,
+    pub trace: Trace,
+    pub ending: Ending,
+    /// What the body has returned.
+    pub status: Option<u32>,
+    pub sides: Option<[Side; 2]>,
+    pub finding: Option<Finding>,
+    pub schedule: Option<Schedule>,
+}
+
+impl driver::Ran for Ran {
+    fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    fn status(&self) -> Status {
+        match self.ending {
+            Ending::PASSED => Status::Passed,
+            _ => Status::Failed,
+        }
+    }
+
+    fn fails_like(&self, first: &Self) -> bool {
+        self.ending == first.ending
+            && (self.ending != Ending::FAILED || self.status == first.status)
+    }
+
+    /// Statics that start lazily take more steps the first time, and the tests beside this one
+    /// contend for std's own atomics.
+    fn may_fit_later(&self) -> bool {
+        self.status.is_some() && self.finding.is_none()
+    }
+}
+
+/// Its thread leaves the runtime while a schedule runs, and only then.
+pub struct Runner<'visit> {
+    pub call: Call,
+    /// Those of the [`Plan`].
+    pub flags: u32,
+    pub inside: Inside<'visit>,
+}
+
+impl Subject for Runner<'_> {
+    type Ran = Ran;
+    type Error = Infallible;
+
+    fn run(&self, token: &Token, purpose: Purpose, _: Option<Instant>) -> Result<Ran, Infallible> {
+        let has_failed = matches!(purpose, Purpose::Simplify | Purpose::Tell);
+        let scope = Scope::Closure(Box::new(Closure {
+            is_expected_to_fail: has_failed || self.flags & Plan::HASTY != 0,
+            stale_commands: self.flags & Plan::STALE_COMMANDS != 0,
+            ..Closure::default()
+        }));
+        let world = World::new(self.inside, token, purpose.tells(), scope, self.call.argument);
+        gate::suspend(|| match member() {
+            Some(outer) => outer.aside(|| run_in(&world, self.call)),
+            None => run_in(&world, self.call),
+        });
+
+        let mut state = world.lock(self.inside);
+        let closure = state.closure().map(mem::take).unwrap_or_default();
+        let (trace, story) = (state.scheduler.run.finish(), state.story.take());
+        drop(state);
+        let (mut finding, sides) = closure.finding.unzip();
+        let status = closure.status;
+        let ending = match (&closure.stuck, status) {
+            _ if finding.is_some() => Ending::RACE,
+            (Some(stuck), _) => {
+                findings::with_reporter(self.inside, |reporter| finding = Some(reporter.stuck(stuck)));
+                match stuck.stall {
+                    Stall::Deadlock => Ending::DEADLOCK,
+                    Stall::NoProgress => Ending::NO_PROGRESS,
+                }
+            }
+            (None, Some(0)) => Ending::PASSED,
+            (None, _) => Ending::FAILED,
+        };
+        let token = token.pinned(&trace);
+        let mut schedule = story.map(|story| Schedule::new(&story.events, token.to_string()));
+        gate::suspend(|| {
+            with_thread(|thread| {
+                thread.acquire(&closure.past);
+                if let Some(schedule) = &mut schedule {
+                    let numbers = schedule.steps.iter().map(|step| step.thread);
+                    schedule.name_threads(&thread.describe_threads(numbers));
+                }
+            })
+        });
+        Ok(Ran {
+            token,
+            trace,
+            ending,
+            status,
+            sides,
+            finding,
+            schedule,
+        })
+    }
+}
+
+/// Runs the body on a thread of its own, as the first of `world`, until the schedule is over.
+fn run_in(world: &Arc<World>, mut call: Call) {
+    let mut handle = 0;
+    // SAFETY: `call` outlives its use, which comes before the schedule is over.
+    let status = thread::found(world, || unsafe {
+        libc::pthread_create(&mut handle, ptr::null(), root, (&raw mut call).cast())
+    });
+    assert!(
+        status == 0,
+        "cannot start a thread for the next schedule (error {status})"
+    );
+    // SAFETY: it has just been made, and is not used again.
+    unsafe { libc::pthread_detach(handle) };
+    spin::briefly(|| world.over.load(SeqCst) != 0);
+    while world.over.load(SeqCst) == 0 {
+        kernel::sleep_on(&world.over, 0, None);
+    }
+}
+
+extern "C" fn root(call: *mut c_void) -> *mut c_void {
+    // SAFETY: `run_in` waits for the schedule, so its `Call` and the program's closure are alive.
+    let status = unsafe {
+        let Call { body, argument } = *call.cast();
+        body(argument)
+    };
+    if let Some(member) = member() {
+        member.with(|state, _| {
+            state.dispatcher.note_return(&state.scheduler);
+            if let Some(closure) = state.closure() {
+                closure.status = Some(status);
+            }
+        });
+    }
+    ptr::null_mut()
+}
