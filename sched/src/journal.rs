@@ -3,13 +3,17 @@
 //! The process maps the file, so what it has noted outlasts any crash. The file holds the length
 //! of its contents and the number of steps, as two little-endian words, and then a [`Job`] and the
 //! [`Note`]s in postcard's encoding.
+//!
+//! Nothing is dropped in silence. The story ends where the file is half full, and the trace shortly
+//! before its end, each with a note that says so. The rest is for the notes that come only once.
 
+use std::mem::{Discriminant, discriminant};
 use std::ops::DerefMut;
 
 use serde::{Deserialize, Serialize};
 
 use crate::token::Token;
-use crate::trace::Entry;
+use crate::trace::{Entry, Event};
 
 /// The environment variable that holds the file's path. Its number is the format's version.
 pub const VARIABLE: &str = "RACEWATCH_JOURNAL_1";
@@ -17,6 +21,8 @@ pub const VARIABLE: &str = "RACEWATCH_JOURNAL_1";
 pub const SIZE: u64 = 64 << 20;
 /// The size of the two words.
 pub const HEADER: usize = 16;
+/// Room for each note that comes only once. None takes more than two bytes.
+const RESERVE: usize = 32;
 
 /// What the command line says about a search. A test that searches by itself heeds it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +65,8 @@ pub enum Note {
     Unscheduled,
     /// It has left the schedule for a search of its own.
     SearchesItself,
+    /// The rest of the story has found no room.
+    StoryCut,
 }
 
 /// The start of a file with `job`.
@@ -92,6 +100,8 @@ pub fn read(bytes: &[u8]) -> Option<(Job, Vec<Note>)> {
 pub struct Writer<B> {
     bytes: B,
     length: usize,
+    /// The kinds of note of which no more are written.
+    closed: Vec<Discriminant<Note>>,
 }
 
 impl<B: DerefMut<Target = [u8]>> Writer<B> {
@@ -99,16 +109,39 @@ impl<B: DerefMut<Target = [u8]>> Writer<B> {
     pub fn join(bytes: B) -> Option<(Self, Job)> {
         let (job, _) = read(&bytes).filter(|(_, notes)| notes.is_empty())?;
         let (length, _) = header(bytes.first_chunk()?);
-        let mut writer = Self { bytes, length };
+        let mut writer = Self {
+            bytes,
+            length,
+            closed: Vec::new(),
+        };
         writer.note(&Note::Joined);
         Some((writer, job))
     }
 
-    /// Appends `note`, if there is room.
+    /// Appends `note`, or else that its story or trace is cut here.
     pub fn note(&mut self, note: &Note) {
-        let written = postcard::to_slice(note, &mut self.bytes[self.length..]);
-        self.length += written.map_or(0, |written| written.len());
+        if self.closed.contains(&discriminant(note)) {
+            return;
+        }
+        let size = self.bytes.len();
+        let last = match note {
+            Note::Told(_) if self.append(note, size / 2) => return,
+            Note::Told(_) => &Note::StoryCut,
+            Note::Chose(_) if self.append(note, size.saturating_sub(RESERVE)) => return,
+            Note::Chose(_) => &Note::Chose(Entry(Event::Cut)),
+            _ => note,
+        };
+        self.append(last, size);
+        self.closed.push(discriminant(note));
+    }
+
+    /// Returns whether the note has found room before `end`.
+    fn append(&mut self, note: &Note, end: usize) -> bool {
+        let room = self.bytes.get_mut(self.length..end).unwrap_or_default();
+        let written = postcard::to_slice(note, room).map_or(0, |written| written.len());
+        self.length += written;
         self.bytes[..8].copy_from_slice(&self.length.to_le_bytes());
+        written > 0
     }
 
     /// Sets the number of steps.

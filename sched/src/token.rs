@@ -84,22 +84,32 @@ impl Token {
     }
 
     /// The token to show for the run of this one that left `trace`. It spells the choices out,
-    /// unless they are too many and a seed gives them.
+    /// unless they are too many and a seed gives them, or the trace has lost some.
     pub fn pinned(&self, trace: &Trace) -> Self {
         let is_long = trace.deviations.len() > PRINTABLE || trace.cut;
         match self.recipe {
             Recipe::Sampled { .. } if is_long => self.clone(),
+            _ if self.outlasts(trace) => self.clone(),
             _ => self.with(trace.deviations.clone(), trace.check),
         }
     }
 
-    pub(crate) fn is_printable(&self) -> bool {
+    /// Those that it spells out.
+    fn deviations(&self) -> &[Deviation] {
         match &self.recipe {
-            Recipe::Exact { deviations, .. } | Recipe::Surveyed(deviations) => {
-                deviations.len() <= PRINTABLE
-            }
-            Recipe::Sampled { .. } => true,
+            Recipe::Exact { deviations, .. } | Recipe::Surveyed(deviations) => deviations,
+            Recipe::Sampled { .. } => &[],
         }
+    }
+
+    /// Whether `trace` follows this token, and is cut before its end.
+    fn outlasts(&self, trace: &Trace) -> bool {
+        let rest = self.deviations().strip_prefix(&trace.deviations[..]);
+        trace.cut && rest.is_some_and(|rest| !rest.is_empty())
+    }
+
+    pub(crate) fn is_printable(&self) -> bool {
+        self.deviations().len() <= PRINTABLE
     }
 
     /// The last deviation, if it is a stale read, and those before it.
@@ -114,6 +124,7 @@ impl Token {
     /// has if it got to the final stale read, and a stronger ordering forbade that.
     pub fn fits(&self, trace: &Trace) -> bool {
         match &self.recipe {
+            _ if self.outlasts(trace) => true,
             Recipe::Exact { deviations, check } => {
                 let is_mended = self.final_read().is_some_and(|(_, before)| {
                     trace.barred == Some(*check) && trace.deviations.starts_with(before)

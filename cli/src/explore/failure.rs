@@ -9,6 +9,8 @@ use racewatch_sched::Token;
 
 const UNSCHEDULED: &str = "a thread was blocked in the kernel or took no steps, and so ran beside \
                            the others: a replay may differ";
+const CUT: &str =
+    "the story is cut: its later steps were too large to record. The token replays them all";
 
 /// The lines of the run's findings file, with its schedule and the `note`.
 pub fn findings(
@@ -19,7 +21,11 @@ pub fn findings(
     note: Option<&str>,
 ) -> String {
     let token = token.pinned(&ran.trace).to_string();
-    let notes = [ran.unscheduled.then_some(UNSCHEDULED), note];
+    let notes = [
+        ran.unscheduled.then_some(UNSCHEDULED),
+        ran.is_story_cut.then_some(CUT),
+        note,
+    ];
     let schedule = Schedule {
         command: plan.replay_command(&token),
         notes: notes.into_iter().flatten().map(str::to_owned).collect(),

@@ -37,6 +37,7 @@ pub struct Ran {
     pub status: ExitStatus,
     pub trace: Trace,
     pub events: Vec<Event>,
+    pub is_story_cut: bool,
     /// The lines of its findings file.
     pub findings: String,
     /// What it has printed to standard output and error, if it has not passed or searches itself.
@@ -155,6 +156,7 @@ impl Runner {
             status,
             trace: Trace::default(),
             events: Vec::new(),
+            is_story_cut: false,
             findings,
             output: Default::default(),
             joined: false,
@@ -179,6 +181,7 @@ impl Runner {
                 Note::Joined => ran.joined = true,
                 Note::Chose(entry) => ran.trace.add(entry),
                 Note::Told(line) => ran.events.extend(Event::from_line(&line)),
+                Note::StoryCut => ran.is_story_cut = true,
                 Note::Deadlock => ran.verdict = Verdict::Deadlock,
                 Note::NoProgress => ran.verdict = Verdict::NoProgress,
                 Note::Unscheduled => ran.unscheduled = true,

@@ -169,6 +169,35 @@ fn a_token_needs_no_command() {
 }
 
 #[test]
+fn a_story_that_fills_the_journal_says_so_and_keeps_its_token() {
+    const LONG: &str = "#include <pthread.h>
+        _Atomic int early, value;
+        static void *add(void *none) { value = value + 1; return none; }
+        __attribute__((noinline)) void NAME(void) { for (int i = 0; i < 900; i++) early = i; }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, add, 0);
+            pthread_join(thread, 0);
+            NAME();
+            pthread_create(&thread, 0, add, 0);
+            add(0);
+            pthread_join(thread, 0);
+            return value != 3;
+        }";
+    // Each step's record holds the name of its function.
+    for (length, is_cut) in [(80_000, true), (8, false)] {
+        PROJECT.file("long.c", &LONG.replace("NAME", &"f".repeat(length)));
+        PROJECT.build("racewatch cc -O1 -g -pthread long.c -o long");
+        let found = run("--explore 500", "long");
+        assert_eq!(found.exits(66).stderr.contains("story is cut"), is_cut);
+        PROJECT
+            .sh(replay_command(&found))
+            .exits(66)
+            .omits("does not fit");
+    }
+}
+
+#[test]
 fn an_exhaustive_search_says_whether_it_has_covered_all() {
     let search = |count| {
         run(
