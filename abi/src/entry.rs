@@ -78,9 +78,10 @@ pub const ALLOCATOR_END: &str = "__racewatch_allocator_end";
 pub const ASSEMBLY_RELEASE: &str = "__racewatch_assembly_release";
 /// `void (ptr address, i64 size)`: assembly has read what may be an atomic.
 pub const ASSEMBLY_ACQUIRE: &str = "__racewatch_assembly_acquire";
-/// `void (i64 number, i64 first, i64 second)`: assembly is about to make a system call.
+/// `void (i64 number, i64, i64, i64, i64, i64, i64)`: assembly is about to make a system call with
+/// these arguments.
 pub const SYSTEM_CALL_BEGIN: &str = "__racewatch_system_call_begin";
-/// `void (i64 number, i64 first, i64 second, i64 result)`: it has returned.
+/// The same with `i64 result` after the number: it has returned.
 pub const SYSTEM_CALL_END: &str = "__racewatch_system_call_end";
 
 /// This prefix and the name of one of [`PLAIN_ROUTINES`] is libc's routine, without the check that

@@ -15,7 +15,7 @@ use crate::{SCRATCH, programs, racewatch, trial};
 const OTHERS: &str = "RACEWATCH_TEST_COMPILERS";
 
 /// A label, the compilers of C and C++, and whose pass instruments the code.
-fn compilers() -> [(&'static str, [String; 2], &'static str); 3] {
+pub fn compilers() -> [(&'static str, [String; 2], &'static str); 3] {
     let (gcc, clang, [label, abi_label]) = match env::var(OTHERS) {
         Ok(directory) => {
             let path = |name| format!("{directory}/{name}");

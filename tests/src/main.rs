@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod c;
+mod calls;
 mod expectation;
 mod run;
 mod rust;
@@ -62,6 +63,7 @@ fn trial(
 fn main() -> Result<ExitCode> {
     let mut trials = rust::trials()?;
     trials.extend(c::trials()?);
+    trials.extend(calls::trials());
     trials.extend(tsan::trials());
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }

@@ -4,6 +4,7 @@
 mod define;
 
 pub mod atomic;
+mod calls;
 pub mod entry;
 mod global_allocator;
 mod harness;

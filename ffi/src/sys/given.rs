@@ -27,6 +27,11 @@ impl<T> Given<T> {
         Self(value)
     }
 
+    /// An argument or a result that has come as a word, before its type was known.
+    pub fn in_register(word: usize) -> Self {
+        Self(std::ptr::with_exposed_provenance_mut(word))
+    }
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -47,6 +52,25 @@ impl<T> Given<T> {
     /// An element of the array that starts here.
     pub fn at(self, index: usize) -> Self {
         Self(self.0.wrapping_add(index))
+    }
+
+    /// The first `count` elements of the array that starts here. Null has none.
+    pub fn each(self, count: usize) -> impl Iterator<Item = Self> {
+        (0..if self.is_null() { 0 } else { count }).map(move |index| self.at(index))
+    }
+
+    /// The same as a slice.
+    pub fn slice(&self, count: usize) -> &[T] {
+        match self.is_null() {
+            true => &[],
+            // SAFETY: the type's contract.
+            false => unsafe { std::slice::from_raw_parts(self.0, count) },
+        }
+    }
+
+    /// The field that lies `offset` bytes on.
+    pub fn field<U>(self, offset: usize) -> Given<U> {
+        self.cast::<u8>().at(offset).cast()
     }
 
     /// Reads where the manual allows no null.

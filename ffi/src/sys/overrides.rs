@@ -40,9 +40,9 @@ pub type Print = extern "C" fn(*const c_char);
 pub type OnReport = extern "C" fn(*const c_void);
 pub type OnMalloc = extern "C" fn(*mut c_void, usize);
 pub type OnFree = extern "C" fn(*mut c_void);
-type OnComparison = extern "C" fn(usize, usize, usize, c_int);
-type OnLimitedComparison = extern "C" fn(usize, usize, usize, usize, c_int);
-type OnSearch = extern "C" fn(usize, usize, usize, usize);
+type OnComparison = extern "C" fn(usize, Given<u8>, Given<u8>, c_int);
+type OnLimitedComparison = extern "C" fn(usize, Given<u8>, Given<u8>, usize, c_int);
+type OnSearch = extern "C" fn(usize, Given<u8>, Given<u8>, Given<u8>);
 
 extern "C" fn nothing() -> c_int {
     0
@@ -85,5 +85,5 @@ overridable! {
     strstr: __sanitizer_weak_hook_strstr OnSearch = nothing;
     strcasestr: __sanitizer_weak_hook_strcasestr OnSearch = nothing;
     memmem: __sanitizer_weak_hook_memmem
-        extern "C" fn(usize, usize, usize, usize, usize, usize) = nothing;
+        extern "C" fn(usize, Given<u8>, usize, Given<u8>, usize, Given<u8>) = nothing;
 }

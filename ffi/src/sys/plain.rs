@@ -7,6 +7,8 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use super::given::Given;
+
 macro_rules! plain {
     ($($name:ident($($type:ty),+) -> $result:ty = $pointer:ident or $early:ident;)+) => {
         $(
@@ -15,7 +17,7 @@ macro_rules! plain {
                 ["jmp [rip + {0}]"], sym $pointer);
 
             #[inline(always)]
-            pub fn $name() -> unsafe extern "C" fn($($type),+) -> $result {
+            pub fn $name() -> extern "C" fn($($type),+) -> $result {
                 // SAFETY: both routines that the pointer may lead to have this type.
                 unsafe { std::mem::transmute($pointer.load(Relaxed)) }
             }
@@ -29,12 +31,12 @@ macro_rules! plain {
 }
 
 plain! {
-    memcpy(usize, usize, usize) -> usize = MEMCPY or early_move;
-    memmove(usize, usize, usize) -> usize = MEMMOVE or early_move;
-    memset(usize, c_int, usize) -> usize = MEMSET or early_fill;
-    memcmp(usize, usize, usize) -> c_int = MEMCMP or early_compare;
-    bcmp(usize, usize, usize) -> c_int = BCMP or early_compare;
-    strlen(usize) -> usize = STRLEN or early_length;
+    memcpy(Given<u8>, Given<u8>, usize) -> Given<u8> = MEMCPY or early_move;
+    memmove(Given<u8>, Given<u8>, usize) -> Given<u8> = MEMMOVE or early_move;
+    memset(Given<u8>, c_int, usize) -> Given<u8> = MEMSET or early_fill;
+    memcmp(Given<u8>, Given<u8>, usize) -> c_int = MEMCMP or early_compare;
+    bcmp(Given<u8>, Given<u8>, usize) -> c_int = BCMP or early_compare;
+    strlen(Given<u8>) -> usize = STRLEN or early_length;
 }
 
 fn point(pointer: &AtomicPtr<c_void>, name: &str) {

@@ -1,7 +1,7 @@
-//! `syscall`, through which std and parking_lot use futexes, and the random bytes of a schedule.
+//! Futexes, on which std's and parking_lot's locks rest, and the random bytes of a schedule.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_long, c_uint};
+use std::ffi::{c_int, c_long};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG};
@@ -11,42 +11,17 @@ use racewatch_sched::{Operation, Wait, Woken};
 use super::member::Member;
 use super::places::Interruption;
 use super::step;
-use super::{Limit, is_on, member};
-use crate::exports::intercept::ranges::check;
-use crate::sys::kernel;
-use crate::sys::symbol::Caller;
-
-/// The most that `getentropy` gives.
-const ENTROPY_LIMIT: usize = 256;
+use super::{Limit, member};
+use crate::sys::given::Given;
 
 thread_local! {
     /// Whether the thread has read a store other than the latest since its last wait.
     pub(super) static HAS_READ_STALE: Cell<bool> = const { Cell::new(false) };
 }
 
-// It has no frame and no look-up, since the runtime calls it from everywhere.
-export!("weak", "__racewatch_libc_syscall", syscall);
-
-#[allow(clippy::too_many_arguments)]
-unsafe extern "C" fn syscall(
-    number: c_long,
-    first: usize,
-    second: usize,
-    third: usize,
-    fourth: usize,
-    fifth: usize,
-    sixth: usize,
-    caller: Caller,
-) -> isize {
-    let arguments = [first, second, third, fourth, fifth, sixth];
-    // SAFETY: the program vouches for the arguments.
-    let real = || unsafe { kernel::call(number, arguments) };
-    let result = is_on().then(|| in_search(number, arguments, caller.pc(), &real));
-    kernel::with_errno(result.flatten().unwrap_or_else(real))
-}
-
+/// The result of a system call that a search makes in its own way, which `real` makes in the kernel.
 #[cold]
-fn in_search(
+pub fn answer(
     number: c_long,
     arguments: [usize; 6],
     pc: usize,
@@ -54,7 +29,6 @@ fn in_search(
 ) -> Option<isize> {
     match number {
         libc::SYS_futex => futex(arguments, pc, real),
-        libc::SYS_getrandom => fill(arguments[0], arguments[1]),
         libc::SYS_sched_yield => member()?.give_way(pc).map(|()| 0),
         libc::SYS_membarrier => {
             let member = member()?;
@@ -139,25 +113,11 @@ fn wake(word: usize, mask: u32, count: u32, pc: usize, real: &dyn Fn() -> isize)
 }
 
 /// Gives a member bytes that its token decides.
-fn fill(buffer: usize, size: usize) -> Option<isize> {
-    let member = member().filter(|_| buffer != 0)?;
+pub fn fill(buffer: Given<u8>, size: usize) -> Option<()> {
+    let member = member().filter(|_| !buffer.is_null())?;
     let mut random = member.with(|state, _| racewatch_sched::Random::new(state.entropy.bits()))?;
-    // SAFETY: the program vouches for the buffer.
-    let buffer: &mut [u8] = unsafe {
-        std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(buffer), size)
-    };
-    buffer.fill_with(|| random.bits() as u8);
-    Some(size as isize)
-}
-
-intercept! {
-    fn getrandom(buffer: usize, size: usize, flags: c_uint) -> isize = |real, pc| {
-        let length = fill(buffer, size).unwrap_or_else(|| real(buffer, size, flags));
-        check(length, pc, |ranges, length| ranges.write(buffer, length.max(0) as usize))
-    };
-    fn getentropy(buffer: usize, size: usize) -> c_int = |real, pc| {
-        let filled = (size <= ENTROPY_LIMIT).then(|| fill(buffer, size)).flatten();
-        let status = filled.map_or_else(|| real(buffer, size), |_| 0);
-        check(status, pc, |ranges, status| ranges.write(buffer, if status == 0 { size } else { 0 }))
-    };
+    buffer
+        .each(size)
+        .for_each(|byte| byte.set(random.bits() as u8));
+    Some(())
 }

@@ -1,8 +1,9 @@
 //! Descriptors. A member waits in the world until one is ready, and then makes the real call.
 
 use std::ffi::c_int;
+use std::ops::Range;
 
-use libc::{POLLIN, POLLOUT, POLLPRI, pollfd, timespec, timeval};
+use libc::{POLLIN, POLLOUT, POLLPRI, pollfd, timeval};
 use racewatch_events::Cause;
 use racewatch_sched::{Operation, Wait, Woken};
 
@@ -11,14 +12,10 @@ use super::places::Interruption;
 use super::step::test_cancel;
 use super::{Limit, member};
 use crate::runtime::process::keeping_errno;
-use crate::sys::kernel::{self, MILLISECOND};
+use crate::sys::given::Given;
+use crate::sys::kernel;
 
-static NO_TIME: timespec = timespec {
-    tv_sec: 0,
-    tv_nsec: 0,
-};
-
-fn entry(fd: c_int, events: i16) -> pollfd {
+pub fn entry(fd: c_int, events: i16) -> pollfd {
     pollfd {
         fd,
         events,
@@ -27,7 +24,7 @@ fn entry(fd: c_int, events: i16) -> pollfd {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum End {
+pub enum End {
     Ready,
     Late,
     /// `errno` says so.
@@ -80,7 +77,7 @@ fn await_ready(
 /// Comes before a call that reads from `fd`, with `flags` as `recv` takes them. Gives the call's
 /// result if a socket's time limit has run out, or a signal has come.
 #[inline(always)]
-pub fn await_input(fd: c_int, flags: usize, pc: usize) -> Option<isize> {
+pub fn await_input(fd: c_int, flags: c_int, pc: usize) -> Option<isize> {
     #[cold]
     fn wait(member: Member, fd: c_int, flags: c_int, pc: usize) -> Option<isize> {
         let (mut time, mut size) = ([0_u64; 2], size_of::<timeval>() as u32);
@@ -114,7 +111,7 @@ pub fn await_input(fd: c_int, flags: usize, pc: usize) -> Option<isize> {
             End::Interrupted => Some(-1),
         }
     }
-    wait(member()?, fd, flags as c_int, pc)
+    wait(member()?, fd, flags, pc)
 }
 
 /// Comes before a call that writes to `fd` or closes it.
@@ -141,123 +138,27 @@ pub fn before_connecting() {
     }
 }
 
-/// # Safety
-///
-/// `array` holds `count` entries.
-unsafe fn entries<'a>(array: usize, count: usize) -> &'a [pollfd] {
-    match array {
-        0 => &[],
-        // SAFETY: the caller's promise.
-        _ => unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(array), count) },
-    }
+/// Waits as `poll` does.
+pub fn await_any(wanted: &[pollfd], limit: Limit, pc: usize) -> Option<End> {
+    await_ready(member()?, wanted, (limit, Interruption::OfPolls), pc)
 }
 
-fn in_milliseconds(time: c_int) -> Limit {
-    u64::try_from(time).map_or(Limit::None, |time| Limit::Nanoseconds(time * MILLISECOND))
+/// Whether `fd` is in an `fd_set`, which may be null.
+pub fn is_in(set: Given<u8>, fd: c_int) -> bool {
+    !set.is_null() && set.at(fd as usize / 8).read() >> (fd % 8) & 1 != 0
 }
 
-/// Waits for `wanted`, and then calls `real` with `no_time`. A thread that is no member calls it
-/// with `time`, and so does one that waits with a signal `mask`.
-#[inline(always)]
-fn then<'a, T>(
-    wanted: impl FnOnce() -> &'a [pollfd],
-    (limit, mask, pc): (Limit, usize, usize),
-    [time, no_time]: [T; 2],
-    real: impl FnOnce(T) -> c_int,
-) -> c_int {
-    let wait = |member| await_ready(member, wanted(), (limit, Interruption::OfPolls), pc);
-    match member().filter(|_| mask == 0).and_then(wait) {
-        None => real(time),
-        Some(End::Interrupted) => -1,
-        Some(_) => real(no_time),
-    }
-}
-
-/// `real` is `poll`, given its time limit.
-#[inline(always)]
-pub fn poll(
-    array: usize,
-    count: usize,
-    time: c_int,
-    pc: usize,
-    real: impl FnOnce(c_int) -> c_int,
-) -> c_int {
-    // SAFETY: the program vouches for the array.
-    let wanted = || unsafe { entries(array, count) };
-    then(wanted, (in_milliseconds(time), 0, pc), [time, 0], real)
-}
-
-/// `real` is `ppoll`, given its time limit.
-#[inline(always)]
-pub fn ppoll(
-    [array, count, time, mask]: [usize; 4],
-    pc: usize,
-    real: impl FnOnce(usize) -> c_int,
-) -> c_int {
-    let limit = Limit::After(std::ptr::with_exposed_provenance(time));
-    // SAFETY: the program vouches for the array.
-    let wanted = || unsafe { entries(array, count) };
-    let no_time = (&raw const NO_TIME).expose_provenance();
-    then(wanted, (limit, mask, pc), [time, no_time], real)
-}
-
-/// `real` is `epoll_pwait`, given its time limit.
-#[inline(always)]
-pub fn epoll(
-    fd: c_int,
-    time: c_int,
-    mask: usize,
-    pc: usize,
-    real: impl FnOnce(c_int) -> c_int,
-) -> c_int {
-    let wanted = [entry(fd, POLLIN)];
-    then(
-        || &wanted,
-        (in_milliseconds(time), mask, pc),
-        [time, 0],
-        real,
-    )
-}
-
-/// `real` is `select`, for which the wait leaves no time.
-#[inline(always)]
-pub fn select(
-    limit: c_int,
-    sets: [usize; 3],
-    time: usize,
-    pc: usize,
-    real: impl FnOnce() -> c_int,
-) -> c_int {
-    #[cold]
-    fn wait(member: Member, limit: c_int, sets: [usize; 3], time: usize, pc: usize) -> Option<End> {
-        let (mut wanted, mut count) = ([entry(-1, 0); 64], 0);
-        for fd in 0..limit.min(libc::FD_SETSIZE as c_int) {
-            // SAFETY: the program vouches for the sets.
-            let has = |set: usize| unsafe {
-                set != 0 && libc::FD_ISSET(fd, std::ptr::with_exposed_provenance(set))
-            };
-            let kinds = sets.into_iter().zip([POLLIN, POLLOUT, POLLPRI]);
-            let events = kinds.fold(0, |all, (set, one)| if has(set) { all | one } else { all });
-            if events != 0 {
-                *wanted.get_mut(count)? = entry(fd, events);
-                count += 1;
-            }
+/// Waits as `select` does.
+pub fn await_sets(fds: Range<c_int>, sets: [Given<u8>; 3], limit: Limit, pc: usize) -> Option<End> {
+    let (mut wanted, mut count) = ([entry(-1, 0); 64], 0);
+    for fd in fds {
+        let kinds = sets.into_iter().zip([POLLIN, POLLOUT, POLLPRI]);
+        let kinds = kinds.filter(|&(set, _)| is_in(set, fd));
+        let events = kinds.fold(0, |all, (_, one)| all | one);
+        if events != 0 {
+            *wanted.get_mut(count)? = entry(fd, events);
+            count += 1;
         }
-        // SAFETY: the program vouches for the time, which `select` may change.
-        let time = unsafe { std::ptr::with_exposed_provenance_mut::<timeval>(time).as_mut() };
-        let span = time.as_ref().map(|time| timespec {
-            tv_sec: time.tv_sec,
-            tv_nsec: time.tv_usec.saturating_mul(1000),
-        });
-        let limit = span.as_ref().map_or(Limit::None, |span| Limit::After(span));
-        let end = await_ready(member, &wanted[..count], (limit, Interruption::OfPolls), pc)?;
-        if let Some(time) = time.filter(|_| end == End::Late) {
-            (time.tv_sec, time.tv_usec) = (0, 0);
-        }
-        Some(end)
     }
-    match member().and_then(|member| wait(member, limit, sets, time, pc)) {
-        Some(End::Interrupted) => -1,
-        _ => real(),
-    }
+    await_any(&wanted[..count], limit, pc)
 }

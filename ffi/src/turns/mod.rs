@@ -13,7 +13,7 @@
 
 pub mod atomic;
 pub mod closure;
-mod futex;
+pub mod futex;
 mod handover;
 pub mod io;
 mod member;

@@ -97,19 +97,16 @@ impl<'c> Block<'_, 'c> {
         };
         let index = outputs.iter().position(|output| is_in(output, "ax"))?;
         let absent = self.module.context().word(0);
-        let (number, [first, second]) = (input("ax")?, ["di", "si"].map(input));
-        let arguments = [number, first.unwrap_or(absent), second.unwrap_or(absent)];
+        let number = input("ax")?;
+        let arguments = ["di", "si", "dx", "10", "8", "9"].map(|it| input(it).unwrap_or(absent));
         let result = match outputs.len() {
             1 => self.call,
             _ => self.after.result(self.call, index as u32),
         };
         let result = as_word(&self.after, result)?;
-        self.tell(&self.before, SYSTEM_CALL_BEGIN, &arguments);
-        self.tell(
-            &self.after,
-            SYSTEM_CALL_END,
-            &[&arguments[..], &[result]].concat(),
-        );
+        let after = |first: &[Value<'c>]| [first, &arguments].concat();
+        self.tell(&self.before, SYSTEM_CALL_BEGIN, &after(&[number]));
+        self.tell(&self.after, SYSTEM_CALL_END, &after(&[number, result]));
         Some(())
     }
 }

@@ -5,16 +5,17 @@
 
 use std::ffi::c_int;
 
-use super::ranges::{Ranges, WHOLE, Wide, check, element, extent};
+use super::ranges::{Bytes, Ranges, WHOLE, Wide, check, extent};
 use super::variadic::Arguments;
+use crate::sys::given::Given;
 
 /// What is left of a format.
-struct Format(usize);
+struct Format(Bytes);
 
 impl Format {
     fn take_if(&mut self, wanted: impl Fn(u8) -> bool) -> Option<u8> {
-        let byte = Some(element(self.0, 0)).filter(|&byte| byte != 0 && wanted(byte))?;
-        self.0 += 1;
+        let byte = Some(self.0.read()).filter(|&byte| byte != 0 && wanted(byte))?;
+        self.0 = self.0.at(1);
         Some(byte)
     }
 
@@ -47,13 +48,13 @@ impl Format {
     }
 }
 
-fn print_arguments(ranges: &mut Ranges, format: usize, mut arguments: Arguments) {
-    ranges.read_string::<u8>(format, WHOLE);
+fn print_arguments(ranges: &mut Ranges, format: Bytes, mut arguments: Arguments) {
+    ranges.read_string(format, WHOLE);
     let mut format = Format(format);
     while format.pass(b'%') {
         while format.take(b"-+ #0'I") {}
         let mut number = |format: &mut Format| match format.take(b"*") {
-            true => usize::try_from(arguments.word() as c_int).ok(),
+            true => usize::try_from(arguments.word().addr() as c_int).ok(),
             false => format.number().or(Some(0)),
         };
         number(&mut format);
@@ -68,11 +69,11 @@ fn print_arguments(ranges: &mut Ranges, format: usize, mut arguments: Arguments)
             b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G' => arguments.skip_double(),
             b'n' => ranges.write(arguments.word(), size.min(8)),
             kind @ (b's' | b'S') => match (arguments.word(), kind == b'S' || size > 4) {
-                (0, _) => {}
-                (text, false) => ranges.read_string::<u8>(text, precision.unwrap_or(WHOLE)),
+                (text, _) if text.is_null() => {}
+                (text, false) => ranges.read_string(text, precision.unwrap_or(WHOLE)),
                 // A precision counts bytes of output, which says too little about the input.
                 (_, true) if precision.is_some() => {}
-                (text, true) => ranges.read_string::<Wide>(text, WHOLE),
+                (text, true) => ranges.read_string(text.cast::<Wide>(), WHOLE),
             },
             _ => return,
         }
@@ -84,13 +85,20 @@ fn print_arguments(ranges: &mut Ranges, format: usize, mut arguments: Arguments)
 enum Output {
     Stream,
     /// With its size.
-    Buffer(usize, usize),
+    Buffer(Bytes, usize),
     /// A new block, whose address is stored here.
-    Block(usize),
+    Block(Given<Bytes>),
 }
 
-fn print(to: Output, format: usize, list: usize, pc: usize, call: impl Fn() -> c_int) -> c_int {
-    let arguments = Arguments::at(list);
+fn print(
+    to: Output,
+    format: Bytes,
+    list: Given<Arguments>,
+    pc: usize,
+    call: impl Fn() -> c_int,
+) -> c_int {
+    // Copied before libc uses it up.
+    let arguments = list.read();
     check(call(), pc, |ranges, length| {
         let Ok(length) = usize::try_from(length) else {
             return;
@@ -100,16 +108,16 @@ fn print(to: Output, format: usize, list: usize, pc: usize, call: impl Fn() -> c
             Output::Stream => {}
             Output::Buffer(start, size) => ranges.write(start, size.min(length + 1)),
             Output::Block(place) => {
-                ranges.write(place, size_of::<usize>());
-                ranges.write(element(place, 0), length + 1);
+                ranges.write_value(place);
+                ranges.write(place.read(), length + 1);
             }
         }
     })
 }
 
 /// Writes the first `count` results.
-fn scan_arguments(ranges: &mut Ranges, format: usize, mut arguments: Arguments, mut count: c_int) {
-    ranges.read_string::<u8>(format, WHOLE);
+fn scan_arguments(ranges: &mut Ranges, format: Bytes, mut arguments: Arguments, mut count: c_int) {
+    ranges.read_string(format, WHOLE);
     let mut format = Format(format);
     while count > 0 && format.pass(b'%') {
         let is_skipped = format.take(b"*");
@@ -133,8 +141,8 @@ fn scan_arguments(ranges: &mut Ranges, format: usize, mut arguments: Arguments, 
                 _ if allocates || kind == b'p' => size_of::<usize>(),
                 b'c' if size == 4 => width.unwrap_or(1),
                 b'c' => size_of::<Wide>(),
-                b's' | b'[' if size == 4 => extent::<u8>(to, WHOLE),
-                b's' | b'[' => extent::<Wide>(to, WHOLE),
+                b's' | b'[' if size == 4 => extent(to, WHOLE),
+                b's' | b'[' => extent(to.cast::<Wide>(), WHOLE),
                 b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'n' => size.min(8),
                 _ => size.min(10),
             },
@@ -144,21 +152,28 @@ fn scan_arguments(ranges: &mut Ranges, format: usize, mut arguments: Arguments, 
 }
 
 /// `text` is the input, or null if that is a stream.
-fn scan(text: usize, format: usize, list: usize, pc: usize, call: impl Fn() -> c_int) -> c_int {
-    let arguments = Arguments::at(list);
+fn scan(
+    text: Bytes,
+    format: Bytes,
+    list: Given<Arguments>,
+    pc: usize,
+    call: impl Fn() -> c_int,
+) -> c_int {
+    // Copied before libc uses it up.
+    let arguments = list.read();
     check(call(), pc, |ranges, count| {
         // glibc measures all of it first.
-        if text != 0 {
-            ranges.read_string::<u8>(text, WHOLE);
+        if !text.is_null() {
+            ranges.read_string(text, WHOLE);
         }
         scan_arguments(ranges, format, arguments, count);
     })
 }
 
-/// Defines functions that take the given arguments, then a format and a `va_list`.
+/// Defines functions that take the given words, then a format and a `va_list`.
 macro_rules! formatted {
     ($how:ident: $($name:ident($($argument:ident),*) => $subject:expr;)+) => { intercept! {$(
-        fn $name($($argument: usize,)* format: usize, list: usize) -> c_int
+        fn $name($($argument: Bytes,)* format: Bytes, list: Given<Arguments>) -> c_int
             = |real, pc| $how($subject, format, list, pc, || real($($argument,)* format, list));
     )+} };
 }
@@ -168,25 +183,25 @@ formatted! { print:
     vfprintf(file) => Output::Stream;
     vdprintf(fd) => Output::Stream;
     vsprintf(to) => Output::Buffer(to, WHOLE);
-    vsnprintf(to, size) => Output::Buffer(to, size);
-    vasprintf(place) => Output::Block(place);
+    vsnprintf(to, size) => Output::Buffer(to, size.addr());
+    vasprintf(place) => Output::Block(place.cast());
     __vprintf_chk(level) => Output::Stream;
     __vfprintf_chk(file, level) => Output::Stream;
     __vdprintf_chk(fd, level) => Output::Stream;
     __vsprintf_chk(to, level, room) => Output::Buffer(to, WHOLE);
-    __vsnprintf_chk(to, size, level, room) => Output::Buffer(to, size);
-    __vasprintf_chk(place, level) => Output::Block(place);
+    __vsnprintf_chk(to, size, level, room) => Output::Buffer(to, size.addr());
+    __vasprintf_chk(place, level) => Output::Block(place.cast());
 }
 
 formatted! { scan:
-    vscanf() => 0;
-    vfscanf(file) => 0;
+    vscanf() => Bytes::NULL;
+    vfscanf(file) => Bytes::NULL;
     vsscanf(text) => text;
-    __isoc99_vscanf() => 0;
-    __isoc99_vfscanf(file) => 0;
+    __isoc99_vscanf() => Bytes::NULL;
+    __isoc99_vfscanf(file) => Bytes::NULL;
     __isoc99_vsscanf(text) => text;
-    __isoc23_vscanf() => 0;
-    __isoc23_vfscanf(file) => 0;
+    __isoc23_vscanf() => Bytes::NULL;
+    __isoc23_vfscanf(file) => Bytes::NULL;
     __isoc23_vsscanf(text) => text;
 }
 

@@ -5,12 +5,13 @@
 use std::ffi::{c_int, c_void};
 
 use crate::runtime::context;
+use crate::sys::given::Given;
 
 /// The padding after `__mask_was_saved`, which the short buffer of `pthread_cleanup_push` has too.
 const DEPTH_OFFSET: usize = 68;
 
-fn depth_in(buffer: *mut u8) -> *mut u32 {
-    buffer.wrapping_add(DEPTH_OFFSET).cast()
+fn depth_in(buffer: Given) -> Given<u32> {
+    buffer.field(DEPTH_OFFSET)
 }
 
 /// libc must see the caller's own stack and registers, so each symbol ends in a jump to it.
@@ -27,10 +28,9 @@ macro_rules! saving {
             "jmp rax",
         ], sym $name);
 
-        unsafe extern "C" fn $name(buffer: *mut u8) -> *mut c_void {
+        extern "C" fn $name(buffer: Given) -> *mut c_void {
             let depth = context::current().state.depth.get();
-            // SAFETY: the program vouches for the buffer.
-            unsafe { depth_in(buffer).write(depth as u32) };
+            depth_in(buffer).set(depth as u32);
             next!($name).get()
         }
     )+};
@@ -38,10 +38,9 @@ macro_rules! saving {
 
 saving!(setjmp _setjmp __sigsetjmp);
 
-fn restore(buffer: *mut u8) {
+fn restore(buffer: Given) {
     let state = &context::current().state;
-    // SAFETY: the program vouches for the buffer.
-    let depth = unsafe { depth_in(buffer).read() } as usize;
+    let depth = depth_in(buffer).read() as usize;
     // It is rubbish if the buffer was filled past us. Coroutines do jump to greater depths.
     if depth <= state.capacity.get() {
         state.depth.set(depth);
@@ -50,7 +49,7 @@ fn restore(buffer: *mut u8) {
 
 macro_rules! jumping {
     ($($name:ident)+) => { intercept! {$(
-        fn $name(buffer: *mut u8, value: c_int) = |real, _| {
+        fn $name(buffer: Given, value: c_int) = |real, _| {
             restore(buffer);
             real(buffer, value)
         };

@@ -7,6 +7,7 @@ use crate::exports::atomic;
 use crate::exports::tsan::atomic::{Value, exchange, load, order, store, update};
 use crate::runtime::context::{with_runtime, with_thread};
 use crate::runtime::location::compute;
+use crate::sys::given::Given;
 use crate::sys::plain;
 use crate::sys::symbol::Caller;
 
@@ -66,8 +67,7 @@ struct Object {
 static LARGE: SpinLock<(), rank::Operation> = SpinLock::new(());
 
 fn copy(to: usize, from: usize, size: usize) {
-    // SAFETY: the program vouches for its values, and ours are large enough.
-    unsafe { plain::memmove()(to, from, size) };
+    plain::memmove()(Given::in_register(to), Given::in_register(from), size);
 }
 
 fn swap(left: usize, right: usize, size: usize) {
@@ -204,8 +204,12 @@ unsafe extern "C" fn compare_exchange_any(
         return old == wanted;
     }
     let effect = object.locked(caller, || {
-        // SAFETY: the program vouches for both.
-        if unsafe { plain::bcmp()(address, expected, size) } == 0 {
+        if plain::bcmp()(
+            Given::in_register(address),
+            Given::in_register(expected),
+            size,
+        ) == 0
+        {
             copy(address, new, size);
             Effect::Update(order(success))
         } else {

@@ -2,41 +2,45 @@
 
 use std::ffi::c_int;
 
-use super::ranges::{Character, Wide, check};
+use super::ranges::{Bytes, Character, Wide, check};
+use crate::sys::given::Given;
 use crate::sys::plain;
 
 const WIDE: usize = size_of::<Wide>();
 
 #[inline(always)]
-fn copied(result: usize, to: usize, from: usize, size: usize, pc: usize) -> usize {
-    check(result, pc, |ranges, _| ranges.copy(to, from, size))
+fn copied(result: Bytes, to: Bytes, from: Bytes, size: usize, pc: usize) -> Bytes {
+    check(result, pc, |ranges, _| {
+        ranges.read(from, size);
+        ranges.write(to, size);
+    })
 }
 
 #[inline(always)]
-fn filled<R: Copy>(result: R, to: usize, size: usize, pc: usize) -> R {
+fn filled<R: Copy>(result: R, to: Bytes, size: usize, pc: usize) -> R {
     check(result, pc, |ranges, _| ranges.write(to, size))
 }
 
-fn zeroed(to: usize, size: usize, pc: usize, zero: impl FnOnce()) {
+fn zeroed(to: Bytes, size: usize, pc: usize, zero: impl FnOnce()) {
     zero();
     filled((), to, size, pc);
 }
 
-fn compared<C: Character>(order: c_int, arrays: [usize; 2], count: usize, pc: usize) -> c_int {
+fn compared<C: Character>(order: c_int, arrays: [Given<C>; 2], count: usize, pc: usize) -> c_int {
     check(order, pc, |ranges, _| match order {
         0 => arrays
             .into_iter()
             .for_each(|array| ranges.read(array, count * size_of::<C>())),
-        _ => ranges.compare::<C>(arrays, count, |left, right| left != right),
+        _ => ranges.compare(arrays, count, |left, right| left != right),
     })
 }
 
 /// A search ends with its match of `length` bytes, or else after `size`.
-fn searched(found: usize, start: usize, size: usize, length: usize, pc: usize) -> usize {
-    let size = if found == 0 {
+fn searched(found: Bytes, start: Bytes, size: usize, length: usize, pc: usize) -> Bytes {
+    let size = if found.is_null() {
         size
     } else {
-        found + length - start
+        found.addr() + length - start.addr()
     };
     check(found, pc, |ranges, _| ranges.read(start, size))
 }
@@ -45,17 +49,17 @@ fn searched(found: usize, start: usize, size: usize, length: usize, pc: usize) -
 macro_rules! with_twins {
     (copy $unit:expr, $($name:ident)*, $($twin:ident)+) => {
         intercept! {
-            $(fn $name(to: usize, from: usize, count: usize) -> usize
+            $(fn $name(to: Bytes, from: Bytes, count: usize) -> Bytes
                 = |real, pc| copied(real(to, from, count), to, from, count * $unit, pc);)*
-            $(fn $twin(to: usize, from: usize, count: usize, room: usize) -> usize
+            $(fn $twin(to: Bytes, from: Bytes, count: usize, room: usize) -> Bytes
                 = |real, pc| copied(real(to, from, count, room), to, from, count * $unit, pc);)+
         }
     };
     (fill $unit:expr, $($name:ident)*, $twin:ident) => {
         intercept! {
-            $(fn $name(to: usize, value: c_int, count: usize) -> usize
+            $(fn $name(to: Bytes, value: c_int, count: usize) -> Bytes
                 = |real, pc| filled(real(to, value, count), to, count * $unit, pc);)*
-            fn $twin(to: usize, value: c_int, count: usize, room: usize) -> usize
+            fn $twin(to: Bytes, value: c_int, count: usize, room: usize) -> Bytes
                 = |real, pc| filled(real(to, value, count, room), to, count * $unit, pc);
         }
     };
@@ -72,55 +76,45 @@ export!("globl", "__tsan_memmove", memmove);
 export!("globl", "__tsan_memset", memset);
 
 intercept! {
-    fn memcpy(to: usize, from: usize, size: usize) -> usize = |_, pc| {
-        // SAFETY: the program vouches for the ranges.
-        copied(unsafe { plain::memcpy()(to, from, size) }, to, from, size, pc)
-    };
-    fn memmove(to: usize, from: usize, size: usize) -> usize = |_, pc| {
-        // SAFETY: the program vouches for the ranges.
-        copied(unsafe { plain::memmove()(to, from, size) }, to, from, size, pc)
-    };
-    fn memset(to: usize, byte: c_int, size: usize) -> usize = |_, pc| {
-        // SAFETY: the program vouches for the range.
-        filled(unsafe { plain::memset()(to, byte, size) }, to, size, pc)
-    };
-    fn memcmp(left: usize, right: usize, size: usize) -> c_int = |_, pc| {
-        // SAFETY: the program vouches for the ranges.
-        compared::<u8>(unsafe { plain::memcmp()(left, right, size) }, [left, right], size, pc)
-    };
-    fn bcmp(left: usize, right: usize, size: usize) -> c_int = |_, pc| {
-        // SAFETY: the program vouches for the ranges.
-        compared::<u8>(unsafe { plain::bcmp()(left, right, size) }, [left, right], size, pc)
-    };
-    fn wmemcmp(left: usize, right: usize, count: usize) -> c_int
-        = |real, pc| compared::<Wide>(real(left, right, count), [left, right], count, pc);
+    fn memcpy(to: Bytes, from: Bytes, size: usize) -> Bytes
+        = |_, pc| copied(plain::memcpy()(to, from, size), to, from, size, pc);
+    fn memmove(to: Bytes, from: Bytes, size: usize) -> Bytes
+        = |_, pc| copied(plain::memmove()(to, from, size), to, from, size, pc);
+    fn memset(to: Bytes, byte: c_int, size: usize) -> Bytes
+        = |_, pc| filled(plain::memset()(to, byte, size), to, size, pc);
+    fn memcmp(left: Bytes, right: Bytes, size: usize) -> c_int
+        = |_, pc| compared(plain::memcmp()(left, right, size), [left, right], size, pc);
+    fn bcmp(left: Bytes, right: Bytes, size: usize) -> c_int
+        = |_, pc| compared(plain::bcmp()(left, right, size), [left, right], size, pc);
+    fn wmemcmp(left: Given<Wide>, right: Given<Wide>, count: usize) -> c_int
+        = |real, pc| compared(real(left, right, count), [left, right], count, pc);
 
-    fn memccpy(to: usize, from: usize, last: c_int, size: usize) -> usize = |real, pc| {
+    fn memccpy(to: Bytes, from: Bytes, last: c_int, size: usize) -> Bytes = |real, pc| {
         let end = real(to, from, last, size);
-        copied(end, to, from, if end == 0 { size } else { end - to }, pc)
+        copied(end, to, from, if end.is_null() { size } else { end.addr() - to.addr() }, pc)
     };
-    fn bcopy(from: usize, to: usize, size: usize) = |real, pc| {
+    fn bcopy(from: Bytes, to: Bytes, size: usize) = |real, pc| {
         real(from, to, size);
         copied(to, to, from, size, pc);
     };
-    fn bzero(to: usize, size: usize) = |real, pc| zeroed(to, size, pc, || real(to, size));
-    fn explicit_bzero(to: usize, size: usize) = |real, pc| zeroed(to, size, pc, || real(to, size));
-    fn __explicit_bzero_chk(to: usize, size: usize, room: usize)
+    fn bzero(to: Bytes, size: usize) = |real, pc| zeroed(to, size, pc, || real(to, size));
+    fn explicit_bzero(to: Bytes, size: usize) = |real, pc| zeroed(to, size, pc, || real(to, size));
+    fn __explicit_bzero_chk(to: Bytes, size: usize, room: usize)
         = |real, pc| zeroed(to, size, pc, || real(to, size, room));
 
-    fn memchr(start: usize, byte: c_int, size: usize) -> usize
+    fn memchr(start: Bytes, byte: c_int, size: usize) -> Bytes
         = |real, pc| searched(real(start, byte, size), start, size, 1, pc);
-    fn rawmemchr(start: usize, byte: c_int) -> usize
+    fn rawmemchr(start: Bytes, byte: c_int) -> Bytes
         = |real, pc| searched(real(start, byte), start, 0, 1, pc);
-    fn wmemchr(start: usize, wanted: Wide, count: usize) -> usize
+    fn wmemchr(start: Bytes, wanted: Wide, count: usize) -> Bytes
         = |real, pc| searched(real(start, wanted, count), start, count.wrapping_mul(WIDE), WIDE, pc);
-    fn memrchr(start: usize, byte: c_int, size: usize) -> usize = |real, pc| {
+    fn memrchr(start: Bytes, byte: c_int, size: usize) -> Bytes = |real, pc| {
         check(real(start, byte, size), pc, |ranges, found| {
-            let first = found.max(start);
-            ranges.read(first, start + size - first);
+            let first = if found.is_null() { start } else { found };
+            ranges.read(first, start.addr() + size - first.addr());
         })
     };
-    fn memmem(start: usize, size: usize, needle: usize, length: usize) -> usize = |real, pc| {
+    fn memmem(start: Bytes, size: usize, needle: Bytes, length: usize) -> Bytes = |real, pc| {
         let found = real(start, size, needle, length);
         if length > size {
             return found;

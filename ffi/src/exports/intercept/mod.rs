@@ -1,16 +1,15 @@
-//! The libc functions that the runtime takes the place of, a file for each family.
+//! The libc functions that are too frequent or too special for the table in `calls`, a file for each
+//! family.
 
 #[macro_use]
 mod variadic;
 
 mod assembly;
 mod atomic_wait;
-mod calendar;
 pub mod cancel;
-mod channel;
+pub mod channel;
 mod clock;
 mod cxx_barrier;
-mod descriptor;
 mod exception;
 mod exit;
 pub mod fork;
@@ -25,17 +24,14 @@ mod lock;
 mod malloc;
 mod malloc_hooks;
 mod memory;
-mod mmap;
+pub mod mmap;
 mod notify;
 mod once;
 mod operator;
-mod poll;
 pub mod ranges;
-mod results;
 pub mod signal;
 mod stdio;
 mod string;
-mod system_call;
 pub mod thread;
 mod thread_memory;
 mod ucontext;

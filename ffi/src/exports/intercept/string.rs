@@ -2,19 +2,26 @@
 
 use std::ffi::{c_int, c_long};
 
-use super::ranges::{Character, Ranges, WHOLE, Wide, check, element, extent};
+use super::ranges::{Bytes, Character, Ranges, WHOLE, Wide, check, extent};
+use crate::sys::given::Given;
 use crate::sys::plain;
 
-fn measured<C: Character>(length: usize, text: usize, limit: usize, pc: usize) -> usize {
+fn measured<C: Character>(length: usize, text: Given<C>, limit: usize, pc: usize) -> usize {
     check(length, pc, |ranges, _| {
         ranges.read(text, (length + 1).min(limit) * size_of::<C>())
     })
 }
 
 /// With a limit, the rest of it is filled with NULs.
-fn copied<C: Character>(result: usize, to: usize, from: usize, limit: usize, pc: usize) -> usize {
+fn copied<C: Character>(
+    result: Given<C>,
+    to: Given<C>,
+    from: Given<C>,
+    limit: usize,
+    pc: usize,
+) -> Given<C> {
     check(result, pc, |ranges, _| {
-        let size = extent::<C>(from, limit);
+        let size = extent(from, limit);
         ranges.read(from, size);
         ranges.write(
             to,
@@ -27,31 +34,29 @@ fn copied<C: Character>(result: usize, to: usize, from: usize, limit: usize, pc:
     })
 }
 
-fn appended<C: Character>(to: usize, from: usize, limit: usize, pc: usize) -> usize {
+fn appended<C: Character>(to: Given<C>, from: Given<C>, limit: usize, pc: usize) -> Given<C> {
     check(to, pc, |ranges, _| {
         let added = C::length(from, limit) * size_of::<C>();
         let kept = (C::length(to, WHOLE) * size_of::<C>()).saturating_sub(added);
-        ranges.read_string::<C>(from, limit);
+        ranges.read_string(from, limit);
         ranges.read(to, kept);
-        ranges.write(to + kept, added + size_of::<C>());
+        ranges.write(to.field::<C>(kept), added + size_of::<C>());
     })
 }
 
-fn duplicated<C: Character>(copy: usize, from: usize, limit: usize, pc: usize) -> usize {
+fn duplicated<C: Character>(copy: Given<C>, from: Given<C>, limit: usize, pc: usize) -> Given<C> {
     check(copy, pc, |ranges, _| {
-        ranges.read_string::<C>(from, limit);
-        if copy != 0 {
-            ranges.write(copy, extent::<C>(copy, WHOLE));
-        }
+        ranges.read_string(from, limit);
+        ranges.write_string(copy);
     })
 }
 
-fn compared<C: Character>(order: c_int, texts: [usize; 2], limit: usize, pc: usize) -> c_int {
+fn compared<C: Character>(order: c_int, texts: [Given<C>; 2], limit: usize, pc: usize) -> c_int {
     let ends = |left: C, right| left != right || left == C::NUL;
     check(order, pc, |ranges, _| ranges.compare(texts, limit, ends))
 }
 
-fn compared_folded(order: c_int, texts: [usize; 2], limit: usize, pc: usize) -> c_int {
+fn compared_folded(order: c_int, texts: [Bytes; 2], limit: usize, pc: usize) -> c_int {
     // SAFETY: it takes any unsigned char.
     let fold = |byte: u8| unsafe { libc::tolower(byte.into()) };
     let ends = |left, right| fold(left) != fold(right) || left == 0;
@@ -59,17 +64,17 @@ fn compared_folded(order: c_int, texts: [usize; 2], limit: usize, pc: usize) -> 
 }
 
 /// A search ends with its match of `size` bytes, or else with the string.
-fn search<C: Character>(ranges: &mut Ranges, text: usize, found: usize, size: usize) {
-    match found {
-        0 => ranges.read_string::<C>(text, WHOLE),
-        _ => ranges.read(text, found + size - text),
+fn search<C: Character>(ranges: &mut Ranges, text: Given<C>, found: Given<C>, size: usize) {
+    match found.is_null() {
+        true => ranges.read_string(text, WHOLE),
+        false => ranges.read(text, found.addr() + size - text.addr()),
     }
 }
 
 /// Reads what it takes to find the next token, and writes the NUL that ends it.
-fn tokenised(ranges: &mut Ranges, start: usize, delimiters: usize, end: usize, was_cut: bool) {
-    ranges.read_string::<u8>(delimiters, WHOLE);
-    ranges.read(start, end + 1 - start);
+fn tokenised(ranges: &mut Ranges, start: Bytes, delimiters: Bytes, end: Bytes, was_cut: bool) {
+    ranges.read_string(delimiters, WHOLE);
+    ranges.read(start, end.addr() + 1 - start.addr());
     if was_cut {
         ranges.write(end, 1);
     }
@@ -79,72 +84,72 @@ fn tokenised(ranges: &mut Ranges, start: usize, delimiters: usize, end: usize, w
 macro_rules! strings {
     ($($kind:ident $type:ty: $($name:ident)+;)+) => { $($(strings!(@$kind $type, $name);)+)+ };
     (@length $c:ty, $name:ident) => { intercept! {
-        fn $name(text: usize) -> usize = |real, pc| measured::<$c>(real(text), text, WHOLE, pc);
+        fn $name(text: Given<$c>) -> usize = |real, pc| measured(real(text), text, WHOLE, pc);
     } };
     (@length_n $c:ty, $name:ident) => { intercept! {
-        fn $name(text: usize, limit: usize) -> usize
-            = |real, pc| measured::<$c>(real(text, limit), text, limit, pc);
+        fn $name(text: Given<$c>, limit: usize) -> usize
+            = |real, pc| measured(real(text, limit), text, limit, pc);
     } };
     // A fortified twin takes one more argument. The others ignore that register.
     (@copy $c:ty, $name:ident) => { intercept! {
-        fn $name(to: usize, from: usize, room: usize) -> usize
-            = |real, pc| copied::<$c>(real(to, from, room), to, from, WHOLE, pc);
+        fn $name(to: Given<$c>, from: Given<$c>, room: usize) -> Given<$c>
+            = |real, pc| copied(real(to, from, room), to, from, WHOLE, pc);
     } };
     (@copy_n $c:ty, $name:ident) => { intercept! {
-        fn $name(to: usize, from: usize, limit: usize, room: usize) -> usize
-            = |real, pc| copied::<$c>(real(to, from, limit, room), to, from, limit, pc);
+        fn $name(to: Given<$c>, from: Given<$c>, limit: usize, room: usize) -> Given<$c>
+            = |real, pc| copied(real(to, from, limit, room), to, from, limit, pc);
     } };
     (@append $c:ty, $name:ident) => { intercept! {
-        fn $name(to: usize, from: usize, room: usize) -> usize
-            = |real, pc| appended::<$c>(real(to, from, room), from, WHOLE, pc);
+        fn $name(to: Given<$c>, from: Given<$c>, room: usize) -> Given<$c>
+            = |real, pc| appended(real(to, from, room), from, WHOLE, pc);
     } };
     (@append_n $c:ty, $name:ident) => { intercept! {
-        fn $name(to: usize, from: usize, limit: usize, room: usize) -> usize
-            = |real, pc| appended::<$c>(real(to, from, limit, room), from, limit, pc);
+        fn $name(to: Given<$c>, from: Given<$c>, limit: usize, room: usize) -> Given<$c>
+            = |real, pc| appended(real(to, from, limit, room), from, limit, pc);
     } };
     (@duplicate $c:ty, $name:ident) => { intercept! {
-        fn $name(from: usize) -> usize = |real, pc| duplicated::<$c>(real(from), from, WHOLE, pc);
+        fn $name(from: Given<$c>) -> Given<$c> = |real, pc| duplicated(real(from), from, WHOLE, pc);
     } };
     (@compare $c:ty, $name:ident) => { intercept! {
-        fn $name(left: usize, right: usize) -> c_int
-            = |real, pc| compared::<$c>(real(left, right), [left, right], WHOLE, pc);
+        fn $name(left: Given<$c>, right: Given<$c>) -> c_int
+            = |real, pc| compared(real(left, right), [left, right], WHOLE, pc);
     } };
     (@compare_n $c:ty, $name:ident) => { intercept! {
-        fn $name(left: usize, right: usize, limit: usize) -> c_int
-            = |real, pc| compared::<$c>(real(left, right, limit), [left, right], limit, pc);
+        fn $name(left: Given<$c>, right: Given<$c>, limit: usize) -> c_int
+            = |real, pc| compared(real(left, right, limit), [left, right], limit, pc);
     } };
     (@first $c:ty, $name:ident) => { intercept! {
-        fn $name(text: usize, wanted: c_int) -> usize = |real, pc| {
+        fn $name(text: Given<$c>, wanted: c_int) -> Given<$c> = |real, pc| {
             let size = size_of::<$c>();
-            check(real(text, wanted), pc, |ranges, found| search::<$c>(ranges, text, found, size))
+            check(real(text, wanted), pc, |ranges, found| search(ranges, text, found, size))
         };
     } };
     (@last $c:ty, $name:ident) => { intercept! {
-        fn $name(text: usize, wanted: c_int) -> usize = |real, pc| {
-            check(real(text, wanted), pc, |ranges, _| ranges.read_string::<$c>(text, WHOLE))
+        fn $name(text: Given<$c>, wanted: c_int) -> Given<$c> = |real, pc| {
+            check(real(text, wanted), pc, |ranges, _| ranges.read_string(text, WHOLE))
         };
     } };
     (@part $c:ty, $name:ident) => { intercept! {
-        fn $name(text: usize, part: usize) -> usize = |real, pc| {
+        fn $name(text: Given<$c>, part: Given<$c>) -> Given<$c> = |real, pc| {
             check(real(text, part), pc, |ranges, found| {
-                let size = extent::<$c>(part, WHOLE);
+                let size = extent(part, WHOLE);
                 ranges.read(part, size);
-                search::<$c>(ranges, text, found, size - size_of::<$c>());
+                search(ranges, text, found, size - size_of::<$c>());
             })
         };
     } };
     (@any $c:ty, $name:ident) => { intercept! {
-        fn $name(text: usize, set: usize) -> usize = |real, pc| {
+        fn $name(text: Given<$c>, set: Given<$c>) -> Given<$c> = |real, pc| {
             check(real(text, set), pc, |ranges, found| {
-                ranges.read_string::<$c>(set, WHOLE);
-                search::<$c>(ranges, text, found, size_of::<$c>());
+                ranges.read_string(set, WHOLE);
+                search(ranges, text, found, size_of::<$c>());
             })
         };
     } };
     (@span $c:ty, $name:ident) => { intercept! {
-        fn $name(text: usize, set: usize) -> usize = |real, pc| {
-            check((), pc, |ranges, ()| ranges.read_string::<$c>(set, WHOLE));
-            measured::<$c>(real(text, set), text, WHOLE, pc)
+        fn $name(text: Given<$c>, set: Given<$c>) -> usize = |real, pc| {
+            check((), pc, |ranges, ()| ranges.read_string(set, WHOLE));
+            measured(real(text, set), text, WHOLE, pc)
         };
     } };
 }
@@ -180,28 +185,30 @@ strings! {
 }
 
 /// Reads a number with the character that ends it, and tells the caller where that is.
-fn parsed<R: Copy>(text: usize, end: *mut usize, pc: usize, parse: impl Fn(*mut usize) -> R) -> R {
+fn parsed<R: Copy>(
+    text: Bytes,
+    end: Given<Bytes>,
+    pc: usize,
+    parse: impl Fn(Given<Bytes>) -> R,
+) -> R {
     // A call that refuses its base leaves the end alone.
-    let mut stop = 0;
-    let number = parse(&raw mut stop);
-    if stop == 0 {
+    let mut stop = Bytes::NULL;
+    let number = parse(Given::of(&mut stop));
+    if stop.is_null() {
         return number;
     }
-    if !end.is_null() {
-        // SAFETY: the program vouches for the pointer.
-        unsafe { end.write(stop) };
-    }
+    end.set(stop);
     check(number, pc, |ranges, _| {
-        ranges.read(text, stop + 1 - text);
-        ranges.write_optional(end.addr(), size_of::<usize>());
+        ranges.read(text, stop.addr() + 1 - text.addr());
+        ranges.write_value(end);
     })
 }
 
 macro_rules! numbers {
     ($($integer:ident)+, $($float:ident: $type:ty),+) => { intercept! {
-        $(fn $integer(text: usize, end: *mut usize, base: c_int) -> c_long
+        $(fn $integer(text: Bytes, end: Given<Bytes>, base: c_int) -> c_long
             = |real, pc| parsed(text, end, pc, |end| real(text, end, base));)+
-        $(fn $float(text: usize, end: *mut usize) -> $type
+        $(fn $float(text: Bytes, end: Given<Bytes>) -> $type
             = |real, pc| parsed(text, end, pc, |end| real(text, end));)+
     } };
 }
@@ -214,46 +221,42 @@ numbers!(
 );
 
 /// What `atoi` and its kin are defined as.
-fn decimal(text: usize, pc: usize) -> c_long {
-    type Strtol = unsafe extern "C" fn(usize, *mut usize, c_int) -> c_long;
-    // SAFETY: that is its type, and the program vouches for the string.
-    parsed(text, std::ptr::null_mut(), pc, |end| unsafe {
-        std::mem::transmute::<*mut libc::c_void, Strtol>(next!(strtol).get())(text, end, 10)
-    })
+fn decimal(text: Bytes, pc: usize) -> c_long {
+    type Strtol = extern "C" fn(Bytes, Given<Bytes>, c_int) -> c_long;
+    // SAFETY: that is its type.
+    let strtol = unsafe { std::mem::transmute::<*mut libc::c_void, Strtol>(next!(strtol).get()) };
+    parsed(text, Given::NULL, pc, |end| strtol(text, end, 10))
 }
 
 intercept! {
-    fn strlen(text: usize) -> usize = |_, pc| {
-        // SAFETY: the program vouches for the string.
-        measured::<u8>(unsafe { plain::strlen()(text) }, text, WHOLE, pc)
-    };
-    fn strndup(from: usize, limit: usize) -> usize
-        = |real, pc| duplicated::<u8>(real(from, limit), from, limit, pc);
-    fn strcasecmp(left: usize, right: usize) -> c_int
+    fn strlen(text: Bytes) -> usize = |_, pc| measured(plain::strlen()(text), text, WHOLE, pc);
+    fn strndup(from: Bytes, limit: usize) -> Bytes
+        = |real, pc| duplicated(real(from, limit), from, limit, pc);
+    fn strcasecmp(left: Bytes, right: Bytes) -> c_int
         = |real, pc| compared_folded(real(left, right), [left, right], WHOLE, pc);
-    fn strncasecmp(left: usize, right: usize, limit: usize) -> c_int
+    fn strncasecmp(left: Bytes, right: Bytes, limit: usize) -> c_int
         = |real, pc| compared_folded(real(left, right, limit), [left, right], limit, pc);
 
-    fn atoi(text: usize) -> c_int = |_, pc| decimal(text, pc) as c_int;
-    fn atol(text: usize) -> c_long = |_, pc| decimal(text, pc);
-    fn atoll(text: usize) -> c_long = |_, pc| decimal(text, pc);
+    fn atoi(text: Bytes) -> c_int = |_, pc| decimal(text, pc) as c_int;
+    fn atol(text: Bytes) -> c_long = |_, pc| decimal(text, pc);
+    fn atoll(text: Bytes) -> c_long = |_, pc| decimal(text, pc);
 
-    fn strtok_r(text: usize, delimiters: usize, rest: usize) -> usize = |real, pc| {
-        let start = if text == 0 { element(rest, 0) } else { text };
+    fn strtok_r(text: Bytes, delimiters: Bytes, rest: Given<Bytes>) -> Bytes = |real, pc| {
+        let start = if text.is_null() { rest.read() } else { text };
         check(real(text, delimiters, rest), pc, |ranges, token| {
-            let next: usize = element(rest, 0);
-            let end = if token == 0 { next } else { token + u8::length(token, WHOLE) };
-            tokenised(ranges, start, delimiters, end, end != next);
-            ranges.write(rest, size_of::<usize>());
+            let next = rest.read();
+            let end = if token.is_null() { next } else { token.at(u8::length(token, WHOLE)) };
+            tokenised(ranges, start, delimiters, end, end.addr() != next.addr());
+            ranges.write_value(rest);
         })
     };
-    fn strsep(rest: usize, delimiters: usize) -> usize = |real, pc| {
+    fn strsep(rest: Given<Bytes>, delimiters: Bytes) -> Bytes = |real, pc| {
         check(real(rest, delimiters), pc, |ranges, token| {
-            ranges.read(rest, size_of::<usize>());
-            if token != 0 {
-                let end = token + u8::length(token, WHOLE);
-                tokenised(ranges, token, delimiters, end, element::<usize>(rest, 0) != 0);
-                ranges.write(rest, size_of::<usize>());
+            ranges.read(rest, size_of::<Bytes>());
+            if !token.is_null() {
+                let end = token.at(u8::length(token, WHOLE));
+                tokenised(ranges, token, delimiters, end, !rest.read().is_null());
+                ranges.write_value(rest);
             }
         })
     };

@@ -1,6 +1,7 @@
 //! Variadic functions, which stable Rust cannot define.
 
-use super::ranges::element;
+use super::ranges::Bytes;
+use crate::sys::given::Given;
 
 /// The bytes of the integer registers in a register save area, and of those and the vector ones.
 const INTEGERS_END: u32 = 48;
@@ -12,37 +13,33 @@ const VECTORS_END: u32 = 176;
 pub struct Arguments {
     integer_offset: u32,
     vector_offset: u32,
-    stack: usize,
-    registers: usize,
+    stack: Given<Bytes>,
+    registers: Given,
 }
 
 impl Arguments {
-    /// Copies a list that the program has passed, before libc uses it up.
-    pub fn at(list: usize) -> Self {
-        element(list, 0)
-    }
-
     /// The next integer or pointer.
-    pub fn word(&mut self) -> usize {
-        let address = if self.integer_offset < INTEGERS_END {
+    pub fn word(&mut self) -> Bytes {
+        let place = if self.integer_offset < INTEGERS_END {
             self.integer_offset += 8;
-            self.registers + self.integer_offset as usize - 8
+            self.registers.field(self.integer_offset as usize - 8)
         } else {
-            self.stack += 8;
-            self.stack - 8
+            let place = self.stack;
+            self.stack = place.at(1);
+            place
         };
-        element(address, 0)
+        place.read()
     }
 
     pub fn skip_double(&mut self) {
         match self.vector_offset < VECTORS_END {
             true => self.vector_offset += 16,
-            false => self.stack += 8,
+            false => self.stack = self.stack.at(1),
         }
     }
 
     pub fn skip_long_double(&mut self) {
-        self.stack = self.stack.next_multiple_of(16) + 16;
+        self.stack = self.stack.field(self.stack.addr() % 16 + 16);
     }
 }
 

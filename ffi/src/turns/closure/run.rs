@@ -90,7 +90,13 @@ impl Subject for Runner<'_> {
             stale_commands: self.flags & Plan::STALE_COMMANDS != 0,
             ..Closure::default()
         }));
-        let world = World::new(self.inside, token, purpose.tells(), scope, self.call.argument);
+        let world = World::new(
+            self.inside,
+            token,
+            purpose.tells(),
+            scope,
+            self.call.argument,
+        );
         gate::suspend(|| match member() {
             Some(outer) => outer.aside(|| run_in(&world, self.call)),
             None => run_in(&world, self.call),
@@ -105,7 +111,9 @@ impl Subject for Runner<'_> {
         let ending = match (&closure.stuck, status) {
             _ if finding.is_some() => Ending::RACE,
             (Some(stuck), _) => {
-                findings::with_reporter(self.inside, |reporter| finding = Some(reporter.stuck(stuck)));
+                findings::with_reporter(self.inside, |reporter| {
+                    finding = Some(reporter.stuck(stuck))
+                });
                 match stuck.stall {
                     Stall::Deadlock => Ending::DEADLOCK,
                     Stall::NoProgress => Ending::NO_PROGRESS,

@@ -153,7 +153,9 @@ impl Search {
         let mut finding = ran.finding.clone();
         if finding.is_none() {
             let test = test.unwrap_or_default();
-            findings::with_reporter(inside, |reporter| finding = Some(reporter.failed_closure(&test)));
+            findings::with_reporter(inside, |reporter| {
+                finding = Some(reporter.failed_closure(&test))
+            });
         }
         let Some(mut finding) = finding else { return };
         finding.schedule.clone_from(&ran.schedule);

@@ -1,0 +1,91 @@
+//! System calls that the program makes by itself, and tells us of: our pass does that around inline
+//! assembly, and a program can with the hooks of `<sanitizer/linux_syscall_hooks.h>`.
+//!
+//! We can neither change such a call nor answer it, so a search does not wait in its place.
+
+use std::ffi::{c_int, c_long};
+
+use super::call::Call;
+use super::table;
+use crate::sys::symbol::Caller;
+
+fn before(number: c_long, mut call: Call) {
+    table::find(number).inspect(|row| row.before(&mut call));
+}
+
+/// A failure is the kernel's negated error, or libc's -1.
+fn after(number: c_long, result: isize, mut call: Call) {
+    call.outcome = match result {
+        -4095..0 => Err(-result as c_int),
+        _ => Ok(result as usize),
+    };
+    table::find(number).inspect(|row| row.after(&mut call));
+}
+
+/// Defines functions that take the given arguments, and then those of a call.
+macro_rules! announcements {
+    ($($name:ident($($own:ident: $type:ty),+) = |$call:ident| $body:expr;)+) => {$(
+        #[allow(clippy::too_many_arguments)]
+        extern "C" fn $name(
+            $($own: $type,)+ a: usize, b: usize, c: usize, d: usize, e: usize, f: usize,
+            caller: Caller,
+        ) {
+            let $call = Call::new([a, b, c, d, e, f], caller.pc());
+            $body
+        }
+    )+};
+}
+
+announcements! {
+    begin(number: c_long) = |call| before(number, call);
+    end(number: c_long, result: isize) = |call| after(number, result, call);
+    pre(number: f64) = |call| before(number.to_bits() as c_long, Call { is_hook: true, ..call });
+    post(number: f64, result: isize)
+        = |call| after(number.to_bits() as c_long, result, Call { is_hook: true, ..call });
+}
+
+export!("globl", "__racewatch_system_call_begin", begin);
+export!("globl", "__racewatch_system_call_end", end);
+
+// A hook comes here with its number in `rax`. That travels as a float, like the caller.
+symbol!("globl", "racewatch_pre_hook", ["movq xmm0, rax", "movq xmm1, [rsp]", "jmp {0}"], sym pre);
+symbol!("globl", "racewatch_post_hook", ["movq xmm0, rax", "movq xmm1, [rsp]", "jmp {0}"], sym post);
+
+// The header's other names for calls that have a row.
+hooks! {
+    chown16 = chown, fstat64 = fstat, fstatat64 = newfstatat, lchown16 = lchown, lstat64 = lstat,
+    mmap_pgoff = mmap, newfstat = fstat, newlstat = lstat, newstat = stat, newuname = uname,
+    oldumount = umount2, recv = recvfrom, send = sendto, sendfile64 = sendfile, stat64 = stat,
+    umount = umount2,
+}
+
+macro_rules! inert_hooks {
+    ($($name:ident)+) => {$(
+        symbol!("globl", concat!("__sanitizer_syscall_pre_impl_", stringify!($name)), ["ret"],);
+        symbol!("globl", concat!("__sanitizer_syscall_post_impl_", stringify!($name)), ["ret"],);
+    )+};
+}
+
+// The header's calls that have none. A futex orders nothing: the atomic operations around it do.
+inert_hooks! {
+    adjtimex alarm bdflush brk clock_adjtime dup epoll_create epoll_create1 exit exit_group
+    fanotify_init fanotify_mark fchdir fchmod fchown fchown16 fcntl fcntl64 fdatasync flock
+    fstatfs64 fsync ftruncate futex get_mempolicy get_robust_list getcpu getegid getegid16 geteuid
+    geteuid16 getgid getgid16 getgroups getgroups16 gethostname getpeername getpgid getpgrp getpid
+    getppid getpriority getresgid getresgid16 getresuid getresuid16 getsid getsockname getsockopt
+    gettid getuid getuid16 inotify_init inotify_init1 inotify_rm_watch io_destroy ioctl ioperm
+    ioprio_get ioprio_set ipc kexec_load keyctl kill listen llseek lookup_dcookie lseek madvise
+    mbind migrate_pages mincore mlock mlockall move_pages mprotect msgctl msgget msgrcv msync
+    munlock munlockall ni_syscall nice old_getrlimit old_mmap old_readdir old_select olduname
+    open_by_handle_at pause pciconfig_iobase pciconfig_read pciconfig_write perf_event_open
+    personality ptrace reboot remap_file_pages restart_syscall rt_sigpending rt_sigqueueinfo
+    rt_tgsigqueueinfo sched_get_priority_max sched_get_priority_min sched_getparam
+    sched_getscheduler sched_setscheduler sched_yield semctl semget semop semtimedop set_mempolicy
+    set_robust_list set_tid_address setfsgid setfsgid16 setfsuid setfsuid16 setgid setgid16
+    setgroups setgroups16 setns setpgid setpriority setregid setregid16 setresgid setresgid16
+    setresuid setresuid16 setreuid setreuid16 setsid settimeofday setuid setuid16 sgetmask shmat
+    shmctl shmdt shmget sigaction signal sigpending sigprocmask socket socketcall spu_create spu_run
+    ssetmask statfs64 stime sync syncfs sysctl sysfs syslog tgkill timer_create timer_delete
+    timer_getoverrun timerfd_create times tkill umask unshare ustat vhangup vmsplice wait4 waitid
+    waitpid
+}
