@@ -8,6 +8,7 @@ use racewatch_rt::Effect;
 
 use crate::runtime::context::with_thread;
 use crate::runtime::location::{Location, compute};
+use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 use crate::turns;
 
@@ -21,7 +22,7 @@ export!(
 );
 
 #[inline(always)]
-fn decode(address: *mut u8, descriptor: u32) -> (Location, Descriptor) {
+fn decode(address: Given<u8>, descriptor: u32) -> (Location, Descriptor) {
     let descriptor = Descriptor::decode(descriptor);
     let size = descriptor.size;
     (Location { address, size }, descriptor)
@@ -37,7 +38,7 @@ macro_rules! in_search {
 }
 
 #[inline]
-pub unsafe extern "C" fn load(address: *mut u8, descriptor: u32, caller: Caller) -> u128 {
+pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
     in_search!(turns::atomic::load(address, descriptor, caller.pc()));
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
     let ((address, size), load) = (location.probe(), || location.load());
@@ -51,7 +52,7 @@ pub unsafe extern "C" fn load(address: *mut u8, descriptor: u32, caller: Caller)
 }
 
 #[inline]
-pub unsafe extern "C" fn store(address: *mut u8, descriptor: u32, value: u128, caller: Caller) {
+pub extern "C" fn store(address: Given<u8>, descriptor: u32, value: u128, caller: Caller) {
     in_search!(turns::atomic::store(address, descriptor, value, caller.pc()).map(drop));
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
     let store = || {
@@ -63,8 +64,8 @@ pub unsafe extern "C" fn store(address: *mut u8, descriptor: u32, value: u128, c
 }
 
 #[inline]
-pub unsafe extern "C" fn update(
-    address: *mut u8,
+pub extern "C" fn update(
+    address: Given<u8>,
     descriptor: u32,
     operand: u128,
     caller: Caller,
@@ -84,8 +85,8 @@ pub unsafe extern "C" fn update(
 }
 
 #[inline]
-pub unsafe extern "C" fn compare_exchange(
-    address: *mut u8,
+pub extern "C" fn compare_exchange(
+    address: Given<u8>,
     descriptor: u32,
     expected: u128,
     new: u128,

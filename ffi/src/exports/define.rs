@@ -13,13 +13,10 @@ macro_rules! intercept {
         export!("weak", concat!("__racewatch_libc_", stringify!($name)), $name);
 
         #[allow(non_snake_case)]
-        unsafe extern "C" fn $name($($argument: $type,)* caller: crate::sys::symbol::Caller) $(-> $result)? {
+        extern "C" fn $name($($argument: $type,)* caller: crate::sys::symbol::Caller) $(-> $result)? {
             #[allow(unused_variables)]
             let $real = |$($argument: $type),*| $(-> $result)? {
-                let next = next!($name $(@ $version)?).get();
-                type Real = unsafe extern "C" fn($($type),*) $(-> $result)?;
-                // SAFETY: the signature is libc's, and the program vouches for the arguments.
-                unsafe { std::mem::transmute::<*mut std::ffi::c_void, Real>(next)($($argument),*) }
+                next!($name $(@ $version)? as fn($($type),*) $(-> $result)?)($($argument),*)
             };
             let $pc = $name as *const () as usize + 1;
             $(let $caller = caller.pc();)?

@@ -6,6 +6,7 @@ use racewatch_abi::entry::Pattern;
 use racewatch_rt::{Map, hits_shared, prefetch};
 
 use crate::runtime::context::{self, Thread, with_thread, with_thread_or};
+use crate::sys::given::Given;
 
 /// Defines `$symbol`, which passes its return address to `$function` as the third argument, in the
 /// `preserve_most` convention: of the integer registers only `r11` is lost.
@@ -174,8 +175,9 @@ extern "C" fn __racewatch_unhide(hidden: u32) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __racewatch_name_thread(name: *const u8, length: usize) {
-    // SAFETY: the name goes on until `length` or a NUL.
-    let name = unsafe { std::slice::from_raw_parts(name, libc::strnlen(name.cast(), length)) };
+extern "C" fn __racewatch_name_thread(name: Given<u8>, length: usize) {
+    // It goes on until `length` or a NUL.
+    let bytes = name.each(length).take_while(|byte| byte.read() != 0);
+    let name = name.slice(bytes.count());
     with_thread(|thread| thread.set_name(&String::from_utf8_lossy(name)));
 }

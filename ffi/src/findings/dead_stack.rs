@@ -4,10 +4,8 @@
 use racewatch_events::{Memory, Report};
 use racewatch_rt::Detector;
 
-use crate::sys::errno::keeping_errno;
-
-/// So many words at the top of a stack hold glibc's record of its thread.
-const TOP_WORDS: usize = 512;
+use crate::sys::errno::{self, keeping_errno};
+use crate::sys::glibc;
 
 /// Whether the earlier access was a thread's to its own stack, which is no longer there.
 pub fn explains(detector: &Detector, report: &Report) -> bool {
@@ -21,10 +19,8 @@ pub fn explains(detector: &Detector, report: &Report) -> bool {
     owner == race.previous.thread && stack.is_some_and(|stack| is_gone(stack.end))
 }
 
-/// The record starts with its own address (the x86-64 ABI for thread-locals), and keeps that for as
-/// long as glibc keeps the stack.
 fn is_gone(top: usize) -> bool {
-    let mut words = vec![0usize; TOP_WORDS];
+    let mut words = vec![0usize; glibc::THREAD_RECORD_WORDS];
     let iov_len = size_of_val(&*words);
     let start = (top & !(align_of::<usize>() - 1)).saturating_sub(iov_len);
     let [to, from] = [words.as_mut_ptr().cast(), start as *mut _];
@@ -33,11 +29,8 @@ fn is_gone(top: usize) -> bool {
         // SAFETY: the kernel checks the source, and the target has room.
         if unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) } < 0 {
             // A sandbox may refuse the call, and then the report stands.
-            return std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
+            return errno::get() == libc::EFAULT;
         }
-        let addresses = (start..).step_by(size_of::<usize>());
-        !addresses
-            .zip(&words)
-            .any(|(address, &word)| address == word)
+        !glibc::holds_thread_record(start, &words)
     })
 }

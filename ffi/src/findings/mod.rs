@@ -13,7 +13,7 @@ use racewatch_abi::options::{Loaded, Options};
 use racewatch_events::Report;
 use racewatch_report::{Baseline, Reporter, SuppressionError, Suppressions, Verdict};
 
-use crate::runtime::context::{Inside, with_runtime, within};
+use crate::runtime::context::{Inside, with_runtime};
 use crate::sys::errno::keeping_errno;
 use crate::sys::failure::fail;
 use crate::sys::signal::postponing_cancellation;
@@ -47,14 +47,10 @@ fn suppressions(options: &Options) -> Result<Suppressions, SuppressionError> {
     Ok(suppressions)
 }
 
-pub fn with_own_reporter(work: impl FnOnce(&mut Reporter)) {
-    within(|inside| with_reporter(inside, work));
-}
-
 /// Counts a finding that the program shows by itself.
-pub fn publish_quietly(finding: racewatch_report::Finding) {
+pub fn publish_quietly(inside: Inside, finding: racewatch_report::Finding) {
     FOUND.store(true, SeqCst);
-    with_own_reporter(|reporter| reporter.publish(finding, false));
+    with_reporter(inside, |reporter| reporter.publish(finding, false));
 }
 
 /// The reports that stand.

@@ -11,12 +11,13 @@ use racewatch_events::AtomicKind;
 use racewatch_rt::{Effect, Transfer, prefetch};
 
 use super::context::with_thread;
+use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 
-/// An atomic of the program, which vouches for it.
+/// An atomic of the program.
 #[derive(Clone, Copy)]
 pub struct Location {
-    pub address: *mut u8,
+    pub address: Given<u8>,
     pub size: u8,
 }
 
@@ -29,7 +30,7 @@ macro_rules! sized {
         match $location.size {
             $($size => {
                 // SAFETY: the program was about to use the location as an atomic of this size.
-                let $atomic = unsafe { $type::from_ptr($location.address.cast()) };
+                let $atomic = unsafe { $type::from_ptr($location.address.raw().cast()) };
                 $narrow
             })+
             _ => $wide,
@@ -110,7 +111,7 @@ impl Location {
         let value: std::arch::x86_64::__m128i;
         // SAFETY: the location is an aligned atomic of 16 bytes.
         unsafe {
-            std::arch::asm!("vmovdqa {}, [{}]", out(xmm_reg) value, in(reg) self.address);
+            std::arch::asm!("vmovdqa {}, [{}]", out(xmm_reg) value, in(reg) self.address.raw());
             std::mem::transmute(value)
         }
     }
@@ -124,7 +125,7 @@ impl Location {
                 "xchg rsi, rbx",
                 "lock cmpxchg16b [rdi]",
                 "mov rbx, rsi",
-                in("rdi") self.address,
+                in("rdi") self.address.raw(),
                 inout("rsi") new as u64 => _,
                 in("rcx") (new >> 64) as u64,
                 inout("rax") low,
@@ -143,7 +144,7 @@ impl Location {
         operation: impl Fn() -> (u128, Effect),
         transfer: impl FnOnce(u128) -> Transfer,
     ) -> u128 {
-        prefetch::to_write(self.address);
+        prefetch::to_write(self.address.raw());
         let (address, size) = self.probe();
         let transfer = |&old: &u128| Some(transfer(old));
         with_thread(|thread| thread.atomic_noted(address, size, caller.pc(), &operation, transfer))
@@ -168,7 +169,7 @@ impl Location {
     pub fn probe(self) -> (usize, usize) {
         // SAFETY: it only reads.
         unsafe {
-            std::arch::asm!("cmp byte ptr [{}], 0", in(reg) self.address, options(readonly, nostack))
+            std::arch::asm!("cmp byte ptr [{}], 0", in(reg) self.address.raw(), options(readonly, nostack))
         };
         (self.address.addr(), self.size.into())
     }

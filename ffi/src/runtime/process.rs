@@ -8,8 +8,6 @@ use racewatch_abi::shadow::MAP_SIZE;
 use racewatch_rt::{Config, Detector, Map};
 
 use super::context::{Inside, Thread};
-pub use crate::sys::errno::keeping_errno;
-pub use crate::sys::failure::fail;
 
 pub struct Runtime {
     pub detector: Detector,

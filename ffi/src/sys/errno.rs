@@ -1,20 +1,28 @@
 //! `errno` stays as the program or the real function left it.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 
-pub fn set(number: c_int) {
+#[inline]
+fn with<R>(work: impl FnOnce(&Cell<c_int>) -> R) -> R {
     // SAFETY: the location is this thread's, and valid while the thread lives.
-    unsafe { *libc::__errno_location() = number };
+    work(unsafe { &*libc::__errno_location().cast() })
+}
+
+pub fn get() -> c_int {
+    with(Cell::get)
+}
+
+pub fn set(number: c_int) {
+    with(|errno| errno.set(number));
 }
 
 #[inline]
 pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: it has no preconditions.
-    let errno = unsafe { libc::__errno_location() };
-    // SAFETY: the location is this thread's, and valid while the thread lives.
-    let saved = unsafe { *errno };
-    let result = work();
-    // SAFETY: as above.
-    unsafe { *errno = saved };
-    result
+    with(|errno| {
+        let saved = errno.get();
+        let result = work();
+        errno.set(saved);
+        result
+    })
 }

@@ -1,6 +1,8 @@
 //! Pointers that the program gives us.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::AtomicU32;
 
 /// A pointer from the program, which vouches for it as it would to libc: it is null where the
 /// function's manual allows that, and otherwise leads to all that the manual says, until the call
@@ -73,6 +75,11 @@ impl<T> Given<T> {
         self.cast::<u8>().at(offset).cast()
     }
 
+    /// What lies `offset` bytes before, in the header that its owner keeps there.
+    pub fn before<U>(self, offset: usize) -> Given<U> {
+        Given(self.0.wrapping_byte_sub(offset).cast())
+    }
+
     /// Reads where the manual allows no null.
     #[inline(always)]
     pub fn read(self) -> T
@@ -81,6 +88,16 @@ impl<T> Given<T> {
     {
         // SAFETY: the type's contract.
         unsafe { self.0.read_unaligned() }
+    }
+
+    /// Reads an aligned value that may change meanwhile, or for the sake of the fault.
+    #[inline(always)]
+    pub fn read_volatile(self) -> T
+    where
+        T: Copy,
+    {
+        // SAFETY: the type's contract.
+        unsafe { self.0.read_volatile() }
     }
 
     pub fn get(self) -> Option<T>
@@ -103,5 +120,18 @@ impl Given<c_char> {
     pub fn text(&self) -> Option<&CStr> {
         // SAFETY: the type's contract.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
+    }
+
+    /// The same for people to read. Null is empty.
+    pub fn lossy(&self) -> Cow<'_, str> {
+        self.text().unwrap_or_default().to_string_lossy()
+    }
+}
+
+impl Given<u32> {
+    /// A word that others use atomically.
+    pub fn atomic(&self) -> &AtomicU32 {
+        // SAFETY: the type's contract.
+        unsafe { AtomicU32::from_ptr(self.0) }
     }
 }

@@ -44,11 +44,6 @@ pub fn with_errno(result: isize) -> isize {
     -1
 }
 
-pub fn errno() -> c_int {
-    // SAFETY: the location is this thread's.
-    unsafe { *libc::__errno_location() }
-}
-
 fn address<T: ?Sized>(value: *const T) -> usize {
     value.cast::<u8>().expose_provenance()
 }

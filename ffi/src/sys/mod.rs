@@ -8,8 +8,8 @@ pub mod barrier;
 pub mod environment;
 pub mod errno;
 pub mod failure;
-#[allow(dead_code)]
 pub mod given;
+pub mod glibc;
 mod heap;
 pub mod kernel;
 pub mod module;
@@ -17,3 +17,4 @@ pub mod overrides;
 pub mod plain;
 pub mod signal;
 pub mod stack;
+pub mod unwinder;

@@ -38,8 +38,8 @@ macro_rules! overridable {
 pub type Text = extern "C" fn() -> *const c_char;
 pub type Print = extern "C" fn(*const c_char);
 pub type OnReport = extern "C" fn(*const c_void);
-pub type OnMalloc = extern "C" fn(*mut c_void, usize);
-pub type OnFree = extern "C" fn(*mut c_void);
+pub type OnMalloc = extern "C" fn(Given, usize);
+pub type OnFree = extern "C" fn(Given);
 type OnComparison = extern "C" fn(usize, Given<u8>, Given<u8>, c_int);
 type OnLimitedComparison = extern "C" fn(usize, Given<u8>, Given<u8>, usize, c_int);
 type OnSearch = extern "C" fn(usize, Given<u8>, Given<u8>, Given<u8>);
@@ -75,7 +75,7 @@ overridable! {
 
     on_malloc: __sanitizer_malloc_hook OnMalloc = nothing;
     on_free: __sanitizer_free_hook OnFree = nothing;
-    ignores_free: __sanitizer_ignore_free_hook extern "C" fn(*mut c_void) -> c_int = nothing;
+    ignores_free: __sanitizer_ignore_free_hook extern "C" fn(Given) -> c_int = nothing;
 
     memcmp: __sanitizer_weak_hook_memcmp OnLimitedComparison = nothing;
     strncmp: __sanitizer_weak_hook_strncmp OnLimitedComparison = nothing;

@@ -48,37 +48,30 @@ fn point(pointer: &AtomicPtr<c_void>, name: &str) {
     }
 }
 
-// The accesses below are volatile, or the optimiser would turn each loop into the routine itself.
+// The reads below are volatile, or the optimiser would turn each loop into the routine itself.
 
-unsafe extern "C" fn early_move(to: *mut u8, from: *const u8, size: usize) -> *mut u8 {
-    for step in 0..size {
-        let at = if to.addr() < from.addr() {
-            step
-        } else {
-            size - 1 - step
-        };
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { to.add(at).write_volatile(from.add(at).read_volatile()) };
+extern "C" fn early_move(to: Given<u8>, from: Given<u8>, size: usize) -> Given<u8> {
+    let copy = |at| to.at(at).set(from.at(at).read_volatile());
+    match to.addr() < from.addr() {
+        true => (0..size).for_each(copy),
+        false => (0..size).rev().for_each(copy),
     }
     to
 }
 
-unsafe extern "C" fn early_fill(to: *mut u8, byte: c_int, size: usize) -> *mut u8 {
-    // SAFETY: the caller vouches for the range.
-    (0..size).for_each(|at| unsafe { to.add(at).write_volatile(byte as u8) });
+extern "C" fn early_fill(to: Given<u8>, mut byte: c_int, size: usize) -> Given<u8> {
+    let byte = Given::of(&mut byte);
+    (to.each(size)).for_each(|to| to.set(byte.read_volatile() as u8));
     to
 }
 
-unsafe extern "C" fn early_compare(left: *const u8, right: *const u8, size: usize) -> c_int {
-    // SAFETY: the caller vouches for both ranges.
-    let byte = |start: *const u8, at| c_int::from(unsafe { start.add(at).read_volatile() });
+extern "C" fn early_compare(left: Given<u8>, right: Given<u8>, size: usize) -> c_int {
+    let byte = |start: Given<u8>, at| c_int::from(start.at(at).read_volatile());
     let mut differences = (0..size).map(|at| byte(left, at) - byte(right, at));
     differences.find(|&difference| difference != 0).unwrap_or(0)
 }
 
-unsafe extern "C" fn early_length(text: *const u8) -> usize {
-    // SAFETY: the caller vouches for the string.
-    (0..)
-        .take_while(|&at| unsafe { text.add(at).read_volatile() } != 0)
-        .count()
+extern "C" fn early_length(text: Given<u8>) -> usize {
+    let bytes = text.each(usize::MAX).map(Given::read_volatile);
+    bytes.take_while(|&byte| byte != 0).count()
 }

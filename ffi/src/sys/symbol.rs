@@ -46,7 +46,17 @@ macro_rules! export {
 }
 
 /// The [`Next`] of a function. All lie in one section, where [`look_up_all`] finds them.
+///
+/// With `as fn(…)` it gives the function, whose type must be libc's with [`Given`] for pointers.
+///
+/// [`Given`]: super::given::Given
 macro_rules! next {
+    ($name:ident $(@ $version:literal)? as fn($($type:ty),*) $(-> $result:ty)?) => {{
+        type Real = extern "C" fn($($type),*) $(-> $result)?;
+        let address = next!($name $(@ $version)?).get();
+        // SAFETY: that is the function's type, and a `Given` holds what the function needs of it.
+        unsafe { std::mem::transmute::<*mut std::ffi::c_void, Real>(address) }
+    }};
     ($name:ident $(@ $version:literal)?) => {{
         #[unsafe(link_section = "racewatch_next")]
         static NEXT: crate::sys::symbol::Next = next!(@ $name $($version)?);

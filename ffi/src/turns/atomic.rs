@@ -11,6 +11,7 @@ use super::member::{Member, member};
 use super::step::step;
 use crate::runtime::context::Inside;
 use crate::runtime::location::{Location, compute};
+use crate::sys::given::Given;
 
 /// Set in the result of a compare-exchange of up to 8 bytes that has failed spuriously.
 const SPURIOUS: u128 = 1 << 64;
@@ -26,17 +27,17 @@ impl Cell for Location {
 }
 
 #[cold]
-pub fn load(address: *mut u8, descriptor: u32, pc: usize) -> Option<u128> {
+pub fn load(address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
     perform(address, descriptor, Action::Load, pc)
 }
 
 #[cold]
-pub fn store(address: *mut u8, descriptor: u32, value: u128, pc: usize) -> Option<u128> {
+pub fn store(address: Given<u8>, descriptor: u32, value: u128, pc: usize) -> Option<u128> {
     perform(address, descriptor, Action::Store(value), pc)
 }
 
 #[cold]
-pub fn update(address: *mut u8, descriptor: u32, operand: u128, pc: usize) -> Option<u128> {
+pub fn update(address: Given<u8>, descriptor: u32, operand: u128, pc: usize) -> Option<u128> {
     let Descriptor { update, size, .. } = Descriptor::decode(descriptor);
     let update = |old| compute(update, old, operand, size);
     perform(address, descriptor, Action::Update(&update), pc)
@@ -44,7 +45,7 @@ pub fn update(address: *mut u8, descriptor: u32, operand: u128, pc: usize) -> Op
 
 #[cold]
 pub fn compare_exchange(
-    address: *mut u8,
+    address: Given<u8>,
     descriptor: u32,
     [expected, new]: [u128; 2],
     pc: usize,
@@ -59,7 +60,7 @@ pub fn compare_exchange(
     perform(address, descriptor, action, pc)
 }
 
-fn perform(address: *mut u8, descriptor: u32, action: Action, pc: usize) -> Option<u128> {
+fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Option<u128> {
     let member = member()?;
     let Descriptor {
         size,

@@ -42,7 +42,7 @@ pub fn answer(
 
 fn futex(arguments: [usize; 6], pc: usize, real: &dyn Fn() -> isize) -> Option<isize> {
     let [word, operation, value, time, other, mask] = arguments;
-    let (value, time) = (value as u32, std::ptr::with_exposed_provenance(time));
+    let (value, time) = (value as u32, Given::in_register(time));
     let (limit, mask) = match operation as c_int & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME) {
         libc::FUTEX_WAIT => (Limit::After(time), u32::MAX),
         libc::FUTEX_WAIT_BITSET => (Limit::At(time), mask as u32),
@@ -57,9 +57,8 @@ fn futex(arguments: [usize; 6], pc: usize, real: &dyn Fn() -> isize) -> Option<i
         _ => return None,
     };
     let member = member().filter(|_| word != 0 && word % 4 == 0 && mask != 0)?;
-    // SAFETY: the program vouches for the word.
-    let word = unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(word)) };
-    wait(member, (word, value), mask, limit, pc)
+    let word = Given::in_register(word);
+    wait(member, (word.atomic(), value), mask, limit, pc)
 }
 
 /// The kernel's side of a futex has full barriers.

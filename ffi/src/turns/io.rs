@@ -11,7 +11,7 @@ use super::member::Member;
 use super::places::Interruption;
 use super::step::test_cancel;
 use super::{Limit, member};
-use crate::runtime::process::keeping_errno;
+use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
 use crate::sys::kernel;
 

@@ -17,12 +17,12 @@ use super::places::{Place, Places};
 use super::seat::Seat;
 use super::story::Story;
 use crate::runtime::context::Inside;
+use crate::sys::given::Given;
+use crate::sys::glibc;
 use crate::sys::kernel::{self, SECOND};
 
 /// How often a store may be read once it is stale.
 const PATIENCE: u8 = 4;
-/// Where glibc keeps the kernel's name for the thread that holds a mutex.
-const MUTEX_OWNER: usize = 8;
 
 /// Where a world's results go.
 pub enum Scope {
@@ -111,9 +111,8 @@ impl State {
         let seat = match wait.cause {
             Cause::Join => seats.find(|seat| seat.address() == object),
             Cause::Mutex => {
-                let owner = std::ptr::with_exposed_provenance::<i32>(object + MUTEX_OWNER);
-                // SAFETY: a thread waits for the mutex, and so vouches for it.
-                seats.find(|seat| seat.id.load(SeqCst) == unsafe { owner.read_volatile() })
+                let owner = glibc::mutex_owner(Given::in_register(object));
+                seats.find(|seat| seat.id.load(SeqCst) == owner)
             }
             _ => None,
         };

@@ -3,8 +3,8 @@
 //! Locks and semaphores are libc's own, tried until they give way. Who waits for a condition or at
 //! a barrier only the world knows. Each function is given the real call, for threads outside.
 
-use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{EAGAIN, EBUSY, ETIMEDOUT};
 use racewatch_events::Cause;
@@ -17,19 +17,14 @@ use super::state::State;
 use super::step::{self, test_cancel, wake};
 use super::time::Limit;
 use super::world::is_on;
-use crate::sys::errno::keeping_errno;
+use crate::sys::errno::{self, keeping_errno};
+use crate::sys::given::Given;
+use crate::sys::glibc::{self, ONCE_DONE, ONCE_IN_PROGRESS};
 use crate::sys::kernel;
-use crate::sys::symbol::Next;
 
 const THRD_BUSY: c_int = 1;
 const THRD_ERROR: c_int = 2;
 const THRD_TIMEDOUT: c_int = 4;
-/// In the first word of a `pthread_once_t`.
-const ONCE_IN_PROGRESS: i32 = 1;
-const ONCE_DONE: i32 = 2;
-/// Where glibc keeps a read-write lock's kind, and the one kind whose readers wait behind writers.
-const RWLOCK_KIND: usize = 48;
-const PREFERS_WRITERS: u32 = 2;
 /// The mask of a writer's wait, by which readers know it.
 const WRITER: u32 = 1;
 
@@ -45,16 +40,11 @@ pub enum Kind {
     Semaphore,
 }
 
-/// Calls libc's function, which takes an object and perhaps a time.
-fn call(function: &Next, object: usize) -> c_int {
-    type Function = unsafe extern "C" fn(usize, *const libc::timespec) -> c_int;
-    // SAFETY: it takes no more than these two, and the program vouches for the object.
-    unsafe {
-        std::mem::transmute::<*mut c_void, Function>(function.get())(
-            object,
-            &kernel::to_timespec(0),
-        )
-    }
+/// Calls libc's function, which takes an object and perhaps a time: one that has long passed.
+macro_rules! call {
+    ($name:ident, $object:expr) => {
+        next!($name as fn(usize, &libc::timespec) -> c_int)($object, &kernel::to_timespec(0))
+    };
 }
 
 impl Kind {
@@ -62,14 +52,14 @@ impl Kind {
     fn attempt(self, object: usize) -> c_int {
         // Unlike the functions that only try, those with a time limit notice a thread's own lock.
         let status = match self {
-            Self::Mutex => call(next!(pthread_mutex_trylock), object),
-            Self::CheckedMutex => call(next!(pthread_mutex_timedlock), object),
-            Self::Spin => call(next!(pthread_spin_trylock), object),
-            Self::Read => call(next!(pthread_rwlock_timedrdlock), object),
-            Self::Write => call(next!(pthread_rwlock_timedwrlock), object),
-            Self::Semaphore => match call(next!(sem_trywait), object) {
+            Self::Mutex => call!(pthread_mutex_trylock, object),
+            Self::CheckedMutex => call!(pthread_mutex_timedlock, object),
+            Self::Spin => call!(pthread_spin_trylock, object),
+            Self::Read => call!(pthread_rwlock_timedrdlock, object),
+            Self::Write => call!(pthread_rwlock_timedwrlock, object),
+            Self::Semaphore => match call!(sem_trywait, object) {
                 0 => 0,
-                _ => std::io::Error::last_os_error().raw_os_error().unwrap_or(0),
+                _ => errno::get(),
             },
         };
         match (self, status) {
@@ -117,8 +107,7 @@ fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -
         wait.mask = WRITER;
     }
     // A wild pointer faults here, where the thread holds no lock yet.
-    // SAFETY: the program vouches for the object.
-    unsafe { std::ptr::with_exposed_provenance::<u8>(object).read_volatile() };
+    Given::<u8>::in_register(object).read_volatile();
     let (mut status, mut is_late) = (0, false);
     loop {
         if kind == Kind::Semaphore {
@@ -151,10 +140,8 @@ fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -
 
 /// Whether a writer waits for a lock that prefers writers. libc does not see that it waits.
 fn holds_readers_back(state: &State, lock: usize) -> bool {
-    let kind = std::ptr::with_exposed_provenance::<u32>(lock + RWLOCK_KIND);
     let is_writer = |wait: Wait| wait.object == Some(lock) && wait.mask == WRITER;
-    // SAFETY: the program vouches for the lock.
-    let prefers_writers = unsafe { kind.read_volatile() } == PREFERS_WRITERS;
+    let prefers_writers = glibc::rwlock_prefers_writers(Given::in_register(lock));
     prefers_writers && state.scheduler.waits().any(|(_, wait)| is_writer(wait))
 }
 
@@ -211,7 +198,7 @@ fn wait_as(
     test_cancel();
     let mut unlocked = None;
     let woken = member.wait_if(wait, pc, |state| {
-        unlocked = Some(call(next!(pthread_mutex_unlock), mutex));
+        unlocked = Some(call!(pthread_mutex_unlock, mutex));
         state.scheduler.wake(mutex, u32::MAX, usize::MAX);
         state.unlocked = Some(mutex);
         unlocked == Some(0) && !state.wakes_spuriously(member.index())
@@ -221,7 +208,7 @@ fn wait_as(
         return Some(refusal);
     }
     let status = take_as(member, kind, mutex, Limit::None, pc)
-        .unwrap_or_else(|| keeping_errno(|| call(next!(pthread_mutex_lock), mutex)));
+        .unwrap_or_else(|| keeping_errno(|| call!(pthread_mutex_lock, mutex)));
     test_cancel();
     match woken.flatten() {
         Some(Woken::Late | Woken::Early) if status == 0 => Some(ETIMEDOUT),
@@ -250,8 +237,8 @@ fn meet_as(member: Member, barrier: usize, count: u64, pc: usize) -> Option<c_in
 /// Returns when `pthread_once` would not block, and says whether the routine was still to run.
 #[inline(always)]
 pub fn await_once(flag: usize, pc: usize) -> bool {
-    // SAFETY: the program vouches for the flag, which libc uses atomically.
-    let word = unsafe { AtomicI32::from_ptr(std::ptr::with_exposed_provenance_mut(flag)) };
+    let flag = Given::in_register(flag);
+    let word = flag.atomic();
     let is_pending = word.load(SeqCst) & ONCE_DONE == 0;
     if is_pending {
         member().and_then(|member| await_once_as(member, word, pc));
@@ -260,7 +247,7 @@ pub fn await_once(flag: usize, pc: usize) -> bool {
 }
 
 #[cold]
-fn await_once_as(member: Member, word: &AtomicI32, pc: usize) -> Option<()> {
+fn await_once_as(member: Member, word: &AtomicU32, pc: usize) -> Option<()> {
     let flag = word.as_ptr().addr();
     let is_running = || word.load(SeqCst) & ONCE_IN_PROGRESS != 0;
     member.step(Operation::Write(flag), pc)?;

@@ -18,6 +18,7 @@ use super::time::Limit;
 use super::world::{World, is_on};
 use crate::findings;
 use crate::runtime::context::{Inside, Thread, with_runtime};
+use crate::sys::given::Given;
 
 thread_local! {
     /// The world whose first thread the calling thread is about to spawn.
@@ -136,7 +137,12 @@ pub fn end() {
 
 /// Joins a thread. `limit` is `None` for a call that only tries.
 #[inline(always)]
-pub fn join(handle: pthread_t, result: usize, limit: Option<Limit>, pc: usize) -> Option<c_int> {
+pub fn join(
+    handle: pthread_t,
+    result: Given<usize>,
+    limit: Option<Limit>,
+    pc: usize,
+) -> Option<c_int> {
     join_as(member()?, handle, result, limit, pc)
 }
 
@@ -144,7 +150,7 @@ pub fn join(handle: pthread_t, result: usize, limit: Option<Limit>, pc: usize) -
 fn join_as(
     member: Member,
     handle: pthread_t,
-    result: usize,
+    result: Given<usize>,
     limit: Option<Limit>,
     pc: usize,
 ) -> Option<c_int> {
@@ -175,13 +181,8 @@ fn join_as(
         return None;
     }
     // It has ended for us, and will for the kernel in a moment.
-    type Join = unsafe extern "C" fn(pthread_t, usize) -> c_int;
-    // SAFETY: the signature is libc's, and the program vouches for the arguments.
-    Some(member.aside(|| unsafe {
-        std::mem::transmute::<*mut std::ffi::c_void, Join>(next!(pthread_join).get())(
-            handle, result,
-        )
-    }))
+    let join = next!(pthread_join as fn(pthread_t, Given<usize>) -> c_int);
+    Some(member.aside(|| join(handle, result)))
 }
 
 /// Lets `real` ask a thread to end. If that waits, it wakes to look whether it is cancelled.

@@ -6,6 +6,7 @@ use racewatch_sched::{Clock, LONGEST_WAIT, Wait, Woken};
 use super::member::{Member, member};
 use super::places::Interruption;
 use super::step::test_cancel;
+use crate::sys::given::Given;
 use crate::sys::kernel::{to_nanoseconds, to_timespec};
 
 /// How long a call may wait. A null pointer means for ever.
@@ -13,8 +14,8 @@ use crate::sys::kernel::{to_nanoseconds, to_timespec};
 pub enum Limit {
     None,
     /// Until this time, on either clock.
-    At(*const timespec),
-    After(*const timespec),
+    At(Given<timespec>),
+    After(Given<timespec>),
     Nanoseconds(u64),
 }
 
@@ -23,10 +24,7 @@ impl Limit {
     pub(super) fn deadline(self, member: Member) -> Option<Option<u64>> {
         let time = match self {
             Self::Nanoseconds(time) => time,
-            Self::At(time) | Self::After(time) if !time.is_null() => {
-                // SAFETY: the program vouches for the time.
-                to_nanoseconds(unsafe { *time })?
-            }
+            Self::At(time) | Self::After(time) if !time.is_null() => to_nanoseconds(time.read())?,
             _ => return Some(None),
         };
         member.with(|state, _| match self {

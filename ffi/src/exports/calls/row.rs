@@ -1,7 +1,7 @@
 //! Puts a row's effects around a call.
 
 use super::call::{Arguments, Call, Phase};
-use crate::sys::kernel;
+use crate::sys::errno;
 use crate::turns;
 
 /// What a function of libc returns, and so how it fails.
@@ -39,7 +39,7 @@ impl Row {
             Returns::Long if result != -1 => Ok(result as usize),
             Returns::Nonzero if result != 0 => Ok(result as usize),
             Returns::Nothing => Ok(0),
-            _ => Err(kernel::errno()),
+            _ => Err(errno::get()),
         };
         self.after(&mut call);
         result

@@ -13,7 +13,9 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst, fence};
 
 use libc::{FUTEX_PRIVATE_FLAG, FUTEX_WAIT_BITSET, FUTEX_WAKE, SYS_futex, timespec};
 
-use crate::runtime::process::{fail, keeping_errno};
+use crate::sys::errno::keeping_errno;
+use crate::sys::failure::fail;
+use crate::sys::given::Given;
 use crate::turns;
 
 const TRACK_CONTENTION: u32 = 2;
@@ -92,8 +94,10 @@ fn wait(atomic: *mut u32, arguments: &Arguments, deadline: Option<i64>) -> Outco
     arguments.check_version();
     let (word, old) = (arguments.word, arguments.old as u32);
     let timed_out = if arguments.flags & SPIN_ONLY != 0 {
-        // SAFETY: the word is the atomic that the program waits on, or a slot's.
-        unsafe { AtomicU32::from_ptr(word) }.load(SeqCst) == old
+        Given::in_register(word.expose_provenance())
+            .atomic()
+            .load(SeqCst)
+            == old
     } else {
         let waiters = &Slot::of(atomic).waiters;
         waiters.fetch_add(1, SeqCst);

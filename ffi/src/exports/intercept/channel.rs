@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use racewatch_rt::{Channels, Descriptor, SpinLock};
 
 use crate::runtime::context::{Thread, with_runtime, with_thread};
-use crate::runtime::process::keeping_errno;
+use crate::sys::errno::keeping_errno;
 
 static CHANNELS: SpinLock<Channels> = SpinLock::new(Channels::new());
 

@@ -1,6 +1,6 @@
 //! Clocks, sleeping and yielding, which a search makes virtual.
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{c_int, c_uint};
 
 use libc::{CLOCK_REALTIME, clockid_t, time_t, timespec, timeval};
 
@@ -19,11 +19,9 @@ macro_rules! frameless {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = |$pc:ident| $body:expr;)+) => {$(
         export!("weak", concat!("__racewatch_libc_", stringify!($name)), $name);
 
-        unsafe extern "C" fn $name($($argument: $type,)* caller: Caller) -> $result {
+        extern "C" fn $name($($argument: $type,)* caller: Caller) -> $result {
             Some(caller.pc()).and_then(|$pc| $body).unwrap_or_else(|| {
-                type Real = unsafe extern "C" fn($($type),*) -> $result;
-                // SAFETY: the signature is libc's, and the arguments are the program's.
-                unsafe { std::mem::transmute::<*mut c_void, Real>(next!($name).get())($($argument),*) }
+                next!($name as fn($($type),*) -> $result)($($argument),*)
             })
         }
     )+};
@@ -62,14 +60,14 @@ fn nap(limit: Limit, left: Given<timespec>, pc: usize) -> Option<c_int> {
 
 intercept! {
     fn nanosleep(time: Given<timespec>, left: Given<timespec>) -> c_int
-        = |real, pc| nap(Limit::After(time.raw()), left, pc).unwrap_or_else(|| real(time, left));
+        = |real, pc| nap(Limit::After(time), left, pc).unwrap_or_else(|| real(time, left));
     fn thrd_sleep(time: Given<timespec>, left: Given<timespec>) -> c_int
-        = |real, pc| nap(Limit::After(time.raw()), left, pc).unwrap_or_else(|| real(time, left));
+        = |real, pc| nap(Limit::After(time), left, pc).unwrap_or_else(|| real(time, left));
     fn clock_nanosleep(clock: clockid_t, flags: c_int, time: Given<timespec>, left: Given<timespec>)
         -> c_int = |real, pc| {
         let (limit, wanted) = match flags & libc::TIMER_ABSTIME {
-            0 => (Limit::After(time.raw()), left),
-            _ => (Limit::At(time.raw()), Given::NULL),
+            0 => (Limit::After(time), left),
+            _ => (Limit::At(time), Given::NULL),
         };
         match virtual_clock(clock).and_then(|_| time::sleep(limit, pc)) {
             None => real(clock, flags, time, left),

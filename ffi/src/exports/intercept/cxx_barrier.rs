@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use racewatch_rt::arrive_in_phase;
 
 use crate::runtime::context::with_thread;
-use crate::runtime::process;
+use crate::sys::failure;
 use crate::turns;
 
 struct Arrivals {
@@ -22,7 +22,7 @@ fn construct(expected: *const isize) -> *mut Arrivals {
     // SAFETY: it takes any size.
     let arrivals = unsafe { libc::malloc(size_of::<Arrivals>()) }.cast::<Arrivals>();
     if arrivals.is_null() {
-        process::fail(format_args!("there is no memory for a `std::barrier`"));
+        failure::fail(format_args!("there is no memory for a `std::barrier`"));
     }
     let count = AtomicIsize::new(0);
     // SAFETY: the block is fresh, and large enough.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::findings;
 use crate::runtime::context::{self, with_thread};
 use crate::runtime::gate;
-use crate::runtime::process::keeping_errno;
+use crate::sys::errno::keeping_errno;
 
 thread_local! {
     /// False if a signal handler forks while its thread is inside the runtime.

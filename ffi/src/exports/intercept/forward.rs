@@ -49,16 +49,12 @@ extern "C" fn __racewatch_look_up_forwarded() {
 // Elsewhere the linker puts it into each module.
 symbol!("weak", "__racewatch_forward_atexit", ["jmp {0}"], sym at_exit);
 
-extern "C" fn at_exit(handler: extern "C" fn(*mut c_void)) -> c_int {
-    unsafe extern "C" {
-        fn __cxa_atexit(
-            handler: extern "C" fn(*mut c_void),
-            argument: usize,
-            module: usize,
-        ) -> c_int;
-    }
-    // SAFETY: the program vouches for the handler, and the others may be null.
-    unsafe { __cxa_atexit(handler, 0, 0) }
+extern "C" fn at_exit(handler: extern "C" fn(usize)) -> c_int {
+    __cxa_atexit(handler, 0, 0)
+}
+
+unsafe extern "C" {
+    safe fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, module: usize) -> c_int;
 }
 
 /// Defines other names for our interceptors. Any further arguments are of no use to us.

@@ -10,7 +10,7 @@ use racewatch_abi::atomic::Order;
 use racewatch_rt::Effect;
 
 use crate::runtime::context::with_thread;
-use crate::runtime::process::keeping_errno;
+use crate::sys::errno::keeping_errno;
 
 /// The first byte, which compiled code tests with an acquire load.
 const DONE: u32 = 1;

@@ -6,13 +6,7 @@ use std::ffi::{c_int, c_void};
 
 use crate::runtime::context;
 use crate::sys::given::Given;
-
-/// The padding after `__mask_was_saved`, which the short buffer of `pthread_cleanup_push` has too.
-const DEPTH_OFFSET: usize = 68;
-
-fn depth_in(buffer: Given) -> Given<u32> {
-    buffer.field(DEPTH_OFFSET)
-}
+use crate::sys::glibc::spare_in_jump_buffer;
 
 /// libc must see the caller's own stack and registers, so each symbol ends in a jump to it.
 macro_rules! saving {
@@ -30,7 +24,7 @@ macro_rules! saving {
 
         extern "C" fn $name(buffer: Given) -> *mut c_void {
             let depth = context::current().state.depth.get();
-            depth_in(buffer).set(depth as u32);
+            spare_in_jump_buffer(buffer).set(depth as u32);
             next!($name).get()
         }
     )+};
@@ -40,7 +34,7 @@ saving!(setjmp _setjmp __sigsetjmp);
 
 fn restore(buffer: Given) {
     let state = &context::current().state;
-    let depth = depth_in(buffer).read() as usize;
+    let depth = spare_in_jump_buffer(buffer).read() as usize;
     // It is rubbish if the buffer was filled past us. Coroutines do jump to greater depths.
     if depth <= state.capacity.get() {
         state.depth.set(depth);

@@ -15,14 +15,13 @@ use crate::sys::symbol::Caller;
 const WIDEST: usize = 16;
 
 /// Returns the new value.
-unsafe extern "C" fn update_new<T: Value, const UPDATE: usize>(
-    address: *mut u8,
+extern "C" fn update_new<T: Value, const UPDATE: usize>(
+    address: Given<u8>,
     operand: T,
     order: u32,
     caller: Caller,
 ) -> T {
-    // SAFETY: the program vouches for the location.
-    let old = unsafe { update::<T, UPDATE>(address, operand, order, caller) };
+    let old = update::<T, UPDATE>(address, operand, order, caller);
     T::cut(compute(
         Update::ALL[UPDATE],
         old.into(),
@@ -31,9 +30,8 @@ unsafe extern "C" fn update_new<T: Value, const UPDATE: usize>(
     ))
 }
 
-unsafe extern "C" fn test_and_set(address: *mut u8, order: u32, caller: Caller) -> bool {
-    // SAFETY: the program vouches for the location, of which the first byte counts.
-    unsafe { update::<u8, { Update::Swap as usize }>(address, 1, order, caller) != 0 }
+extern "C" fn test_and_set(address: Given<u8>, order: u32, caller: Caller) -> bool {
+    update::<u8, { Update::Swap as usize }>(address, 1, order, caller) != 0
 }
 
 macro_rules! sized {
@@ -59,40 +57,43 @@ sized!(1 u8, 2 u16, 4 u32, 8 u64, 16 u128);
 /// An atomic of any size and alignment.
 #[derive(Clone, Copy)]
 struct Object {
-    address: usize,
+    address: Given<u8>,
     size: usize,
 }
 
 /// Guards all objects that the processor cannot handle. It is taken inside the runtime only.
 static LARGE: SpinLock<(), rank::Operation> = SpinLock::new(());
 
-fn copy(to: usize, from: usize, size: usize) {
-    plain::memmove()(Given::in_register(to), Given::in_register(from), size);
+fn copy(to: Given<u8>, from: Given<u8>, size: usize) {
+    plain::memmove()(to, from, size);
 }
 
-fn swap(left: usize, right: usize, size: usize) {
-    // SAFETY: the program vouches for the object and the value, which are apart.
-    unsafe { std::ptr::swap_nonoverlapping(left as *mut u8, right as *mut u8, size) };
+fn swap(left: Given<u8>, right: Given<u8>, size: usize) {
+    for (left, right) in left.each(size).zip(right.each(size)) {
+        let byte = left.read();
+        left.set(right.read());
+        right.set(byte);
+    }
 }
 
 impl Object {
     /// Whether compiled code may use atomic instructions on it, so that we must.
     fn is_native(self) -> bool {
-        self.size.is_power_of_two() && self.size <= WIDEST && self.address % self.size == 0
+        self.size.is_power_of_two() && self.size <= WIDEST && self.address.addr() % self.size == 0
     }
 
     fn describe(self, number: u32) -> Descriptor {
         Descriptor::new(self.size as u8, order(number))
     }
 
-    fn get(self, value: usize) -> u128 {
+    fn get(self, value: Given<u8>) -> u128 {
         let mut wide = 0;
-        copy((&raw mut wide).expose_provenance(), value, self.size);
+        copy(Given::of(&mut wide).cast(), value, self.size);
         wide
     }
 
-    fn put(self, value: usize, wide: u128) {
-        copy(value, (&raw const wide).expose_provenance(), self.size);
+    fn put(self, value: Given<u8>, mut wide: u128) {
+        copy(value, Given::of(&mut wide).cast(), self.size);
     }
 
     fn locked(self, caller: Caller, operation: impl Fn() -> Effect) -> Effect {
@@ -102,7 +103,12 @@ impl Object {
             (effect, effect)
         };
         with_thread(|thread| {
-            thread.atomic(self.address, self.size.min(WIDEST), caller.pc(), locked)
+            thread.atomic(
+                self.address.addr(),
+                self.size.min(WIDEST),
+                caller.pc(),
+                locked,
+            )
         })
         .or_else(|| with_runtime(|_| locked().0))
         .unwrap_or_else(|| locked().0)
@@ -123,11 +129,16 @@ export!(
     is_lock_free
 );
 
-unsafe extern "C" fn load_any(size: usize, address: usize, to: usize, number: u32, caller: Caller) {
+extern "C" fn load_any(
+    size: usize,
+    address: Given<u8>,
+    to: Given<u8>,
+    number: u32,
+    caller: Caller,
+) {
     let object = Object { address, size };
     if object.is_native() {
-        // SAFETY: the program vouches for the location.
-        let value = unsafe { atomic::load(address as _, object.describe(number).encode(), caller) };
+        let value = atomic::load(address, object.describe(number).encode(), caller);
         return object.put(to, value);
     }
     object.locked(caller, || {
@@ -136,18 +147,17 @@ unsafe extern "C" fn load_any(size: usize, address: usize, to: usize, number: u3
     });
 }
 
-unsafe extern "C" fn store_any(
+extern "C" fn store_any(
     size: usize,
-    address: usize,
-    new: usize,
+    address: Given<u8>,
+    new: Given<u8>,
     number: u32,
     caller: Caller,
 ) {
     let object = Object { address, size };
     if object.is_native() {
         let descriptor = object.describe(number).encode();
-        // SAFETY: the program vouches for the location.
-        return unsafe { atomic::store(address as _, descriptor, object.get(new), caller) };
+        return atomic::store(address, descriptor, object.get(new), caller);
     }
     object.locked(caller, || {
         copy(address, new, size);
@@ -155,19 +165,18 @@ unsafe extern "C" fn store_any(
     });
 }
 
-unsafe extern "C" fn exchange_any(
+extern "C" fn exchange_any(
     size: usize,
-    address: usize,
-    new: usize,
-    old: usize,
+    address: Given<u8>,
+    new: Given<u8>,
+    old: Given<u8>,
     number: u32,
     caller: Caller,
 ) {
     let object = Object { address, size };
     if object.is_native() {
         let descriptor = object.describe(number).encode();
-        // SAFETY: the program vouches for the location.
-        let value = unsafe { atomic::update(address as _, descriptor, object.get(new), caller) };
+        let value = atomic::update(address, descriptor, object.get(new), caller);
         return object.put(old, value);
     }
     // The two values may be one.
@@ -178,11 +187,11 @@ unsafe extern "C" fn exchange_any(
     });
 }
 
-unsafe extern "C" fn compare_exchange_any(
+extern "C" fn compare_exchange_any(
     size: usize,
-    address: usize,
-    expected: usize,
-    new: usize,
+    address: Given<u8>,
+    expected: Given<u8>,
+    new: Given<u8>,
     success: u32,
     failure: u32,
     caller: Caller,
@@ -195,21 +204,14 @@ unsafe extern "C" fn compare_exchange_any(
         }
         .encode();
         let (wanted, new) = (object.get(expected), object.get(new));
-        // SAFETY: the program vouches for the location.
-        let old =
-            unsafe { atomic::compare_exchange(address as _, descriptor, wanted, new, caller) };
+        let old = atomic::compare_exchange(address, descriptor, wanted, new, caller);
         if old != wanted {
             object.put(expected, old);
         }
         return old == wanted;
     }
     let effect = object.locked(caller, || {
-        if plain::bcmp()(
-            Given::in_register(address),
-            Given::in_register(expected),
-            size,
-        ) == 0
-        {
+        if plain::bcmp()(address, expected, size) == 0 {
             copy(address, new, size);
             Effect::Update(order(success))
         } else {
@@ -221,6 +223,6 @@ unsafe extern "C" fn compare_exchange_any(
 }
 
 /// A null address stands for the usual alignment. libatomic says no to 16 bytes.
-extern "C" fn is_lock_free(size: usize, address: usize) -> bool {
+extern "C" fn is_lock_free(size: usize, address: Given<u8>) -> bool {
     size == 0 || size < WIDEST && Object { address, size }.is_native()
 }

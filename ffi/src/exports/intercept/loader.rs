@@ -11,7 +11,8 @@ use racewatch_rt::{Backoff, SpinLock};
 
 use crate::findings;
 use crate::runtime::context::{self, with_runtime, with_thread};
-use crate::runtime::process::keeping_errno;
+use crate::sys::errno::keeping_errno;
+use crate::sys::given::Given;
 use crate::sys::module;
 
 /// Stands around the loader's own lock, so that a call's edges are made before the next begins.
@@ -100,7 +101,7 @@ symbol!(
 
 unsafe extern "C" {
     fn racewatch_call_from(
-        path: usize,
+        path: Given,
         flags: c_int,
         function: *mut c_void,
         bridge: usize,
@@ -117,9 +118,9 @@ fn bridge_to(caller: usize) -> Option<usize> {
 }
 
 intercept! {
-    fn dlopen(path: usize, flags: c_int) -> usize = |real, _, caller| {
+    fn dlopen(path: Given, flags: c_int) -> usize = |real, _, caller| {
         in_turn(false, || match bridge_to(caller) {
-            // SAFETY: the bridge returns at once, and the program vouches for the path.
+            // SAFETY: the bridge returns at once, and the function takes those two.
             Some(bridge) => unsafe { racewatch_call_from(path, flags, next!(dlopen).get(), bridge) },
             None => real(path, flags),
         })

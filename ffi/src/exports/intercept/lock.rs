@@ -7,17 +7,14 @@ use racewatch_events::Hold;
 use racewatch_rt::LockTraits;
 
 use crate::runtime::context::with_thread;
+use crate::sys::given::Given;
+use crate::sys::glibc::{self, MutexKind};
 use crate::turns::Limit;
 use crate::turns::sync::{self, Kind, for_c11};
 
-/// Where glibc keeps a mutex's kind, and the thread that holds a read-write lock for writing.
-const MUTEX_KIND: usize = 16;
-const RWLOCK_WRITER: usize = 24;
-const KIND_ROBUST: c_int = 16;
-const KIND_DESTROYED: c_int = -1;
 const THRD_ERROR: c_int = 2;
 
-/// One of libc's locks, which the program vouches for, as an operation means to hold it.
+/// One of libc's locks, as an operation means to hold it.
 #[derive(Clone, Copy)]
 pub struct Lock {
     hold: Hold,
@@ -25,11 +22,6 @@ pub struct Lock {
     kind: Kind,
     destroyed: bool,
     pc: usize,
-}
-
-fn field(lock: usize, offset: usize) -> c_int {
-    // SAFETY: the program passed the lock to libc, which reads the field too.
-    unsafe { std::ptr::with_exposed_provenance::<c_int>(lock + offset).read_volatile() }
 }
 
 impl Lock {
@@ -47,14 +39,12 @@ impl Lock {
         }
     }
 
-    /// C11's `mtx_t` is one too.
     pub fn mutex(mutex: usize, pc: usize) -> Self {
-        let (mut lock, kind) = (Self::new(mutex, Kind::Mutex, pc), field(mutex, MUTEX_KIND));
-        lock.destroyed = kind == KIND_DESTROYED;
-        lock.traits.reentrant = kind & 3 == libc::PTHREAD_MUTEX_RECURSIVE;
-        lock.traits.checked = lock.traits.reentrant
-            || kind & 3 == libc::PTHREAD_MUTEX_ERRORCHECK
-            || kind & KIND_ROBUST != 0;
+        let mut lock = Self::new(mutex, Kind::Mutex, pc);
+        let kind = MutexKind::of(Given::in_register(mutex));
+        lock.destroyed = kind.is_destroyed();
+        lock.traits.reentrant = kind.is_recursive();
+        lock.traits.checked = kind.is_checked();
         if lock.traits.checked {
             lock.kind = Kind::CheckedMutex;
         }
@@ -71,7 +61,7 @@ impl Lock {
         sync::take(self.kind, self.hold.lock, limit, self.pc).unwrap_or_else(take)
     }
 
-    fn until(self, time: *const timespec, take: impl FnOnce() -> c_int) -> c_int {
+    fn until(self, time: Given<timespec>, take: impl FnOnce() -> c_int) -> c_int {
         self.tried(self.obtain(Limit::At(time), take))
     }
 
@@ -161,9 +151,9 @@ intercept! {
         = |real, pc| Lock::mutex(mutex, pc).wait(|| real(mutex));
     fn pthread_mutex_trylock(mutex: usize) -> c_int
         = |real, pc| Lock::mutex(mutex, pc).attempt(|| real(mutex));
-    fn pthread_mutex_timedlock(mutex: usize, time: *const timespec) -> c_int
+    fn pthread_mutex_timedlock(mutex: usize, time: Given<timespec>) -> c_int
         = |real, pc| Lock::mutex(mutex, pc).until(time, || real(mutex, time));
-    fn pthread_mutex_clocklock(mutex: usize, clock: clockid_t, time: *const timespec) -> c_int
+    fn pthread_mutex_clocklock(mutex: usize, clock: clockid_t, time: Given<timespec>) -> c_int
         = |real, pc| Lock::mutex(mutex, pc).until(time, || real(mutex, clock, time));
     fn pthread_mutex_unlock(mutex: usize) -> c_int
         = |real, pc| Lock::mutex(mutex, pc).unlock(|| real(mutex));
@@ -180,7 +170,7 @@ intercept! {
         = |real, pc| for_c11(Lock::mutex(mutex, pc).wait(|| real(mutex)));
     fn mtx_trylock(mutex: usize) -> c_int
         = |real, pc| Lock::mutex(mutex, pc).attempt(|| real(mutex));
-    fn mtx_timedlock(mutex: usize, time: *const timespec) -> c_int
+    fn mtx_timedlock(mutex: usize, time: Given<timespec>) -> c_int
         = |real, pc| for_c11(Lock::mutex(mutex, pc).until(time, || real(mutex, time)));
     fn mtx_unlock(mutex: usize) -> c_int = |real, pc| Lock::mutex(mutex, pc).unlock(|| real(mutex));
 
@@ -203,20 +193,21 @@ intercept! {
         = |real, pc| Lock::new(lock, Kind::Read, pc).wait(|| real(lock));
     fn pthread_rwlock_tryrdlock(lock: usize) -> c_int
         = |real, pc| Lock::new(lock, Kind::Read, pc).attempt(|| real(lock));
-    fn pthread_rwlock_timedrdlock(lock: usize, time: *const timespec) -> c_int
+    fn pthread_rwlock_timedrdlock(lock: usize, time: Given<timespec>) -> c_int
         = |real, pc| Lock::new(lock, Kind::Read, pc).until(time, || real(lock, time));
-    fn pthread_rwlock_clockrdlock(lock: usize, clock: clockid_t, time: *const timespec) -> c_int
+    fn pthread_rwlock_clockrdlock(lock: usize, clock: clockid_t, time: Given<timespec>) -> c_int
         = |real, pc| Lock::new(lock, Kind::Read, pc).until(time, || real(lock, clock, time));
     fn pthread_rwlock_wrlock(lock: usize) -> c_int
         = |real, pc| Lock::new(lock, Kind::Write, pc).wait(|| real(lock));
     fn pthread_rwlock_trywrlock(lock: usize) -> c_int
         = |real, pc| Lock::new(lock, Kind::Write, pc).attempt(|| real(lock));
-    fn pthread_rwlock_timedwrlock(lock: usize, time: *const timespec) -> c_int
+    fn pthread_rwlock_timedwrlock(lock: usize, time: Given<timespec>) -> c_int
         = |real, pc| Lock::new(lock, Kind::Write, pc).until(time, || real(lock, time));
-    fn pthread_rwlock_clockwrlock(lock: usize, clock: clockid_t, time: *const timespec) -> c_int
+    fn pthread_rwlock_clockwrlock(lock: usize, clock: clockid_t, time: Given<timespec>) -> c_int
         = |real, pc| Lock::new(lock, Kind::Write, pc).until(time, || real(lock, clock, time));
     fn pthread_rwlock_unlock(lock: usize) -> c_int = |real, pc| {
-        let kind = if field(lock, RWLOCK_WRITER) != 0 { Kind::Write } else { Kind::Read };
+        let has_writer = glibc::rwlock_has_writer(Given::in_register(lock));
+        let kind = if has_writer { Kind::Write } else { Kind::Read };
         Lock::new(lock, kind, pc).unlock(|| real(lock))
     };
 }

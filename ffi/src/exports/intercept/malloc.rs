@@ -4,7 +4,7 @@
 //! allocates the buffer that another's `fclose` frees. So their allocations are no writes, and their
 //! frees are not checked. Reports still know the blocks, and a use after such a free is found.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -12,24 +12,22 @@ use racewatch_rt::Ignore;
 
 use super::{loader, malloc_hooks, mmap};
 use crate::runtime::context::{with_runtime, with_thread};
-use crate::runtime::process::{keeping_errno, runtime};
+use crate::runtime::process::runtime;
+use crate::sys::errno::keeping_errno;
+use crate::sys::given::Given;
+use crate::sys::glibc::{self, BLOCK_HEADER, LARGEST_IN_HEAP};
 use crate::sys::module;
 
 // `dlsym` allocates, so these are reached by glibc's second names for them.
 unsafe extern "C" {
-    safe fn __libc_malloc(size: usize) -> *mut c_void;
-    safe fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
-    safe fn __libc_valloc(size: usize) -> *mut c_void;
-    fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
-    fn __libc_free(block: *mut c_void);
+    safe fn __libc_malloc(size: usize) -> Given;
+    safe fn __libc_calloc(count: usize, size: usize) -> Given;
+    safe fn __libc_valloc(size: usize) -> Given;
+    safe fn __libc_realloc(block: Given, size: usize) -> Given;
+    safe fn __libc_free(block: Given);
 }
 
-/// The size of glibc's header before a block, and the bit in it that says the block is a mapping.
-const HEADER: usize = 8;
-const IS_MAPPED: usize = 2;
 const PAGE: usize = 4096;
-/// Nearly the most to which glibc raises the size from which a block is a mapping of its own.
-const LARGEST_IN_HEAP: usize = 31 << 20;
 const LIBC: usize = 0;
 const LOADER: usize = 1;
 
@@ -43,8 +41,7 @@ pub fn start() {
 /// A use after free of a mapping only faults. glibc keeps blocks in its heap, where such a use is
 /// found, up to the size of the largest mapping that has been freed.
 pub fn keep_large_blocks_in_heap() {
-    // SAFETY: the block is fresh.
-    keeping_errno(|| unsafe { __libc_free(__libc_malloc(LARGEST_IN_HEAP)) });
+    keeping_errno(|| __libc_free(__libc_malloc(LARGEST_IN_HEAP)));
 }
 
 /// A call of one of the functions here.
@@ -74,12 +71,12 @@ impl Call {
     }
 }
 
-fn with_header(block: *mut c_void, size: usize) -> Range<usize> {
-    block.addr() - HEADER..block.addr() + size
+fn with_header(block: Given, size: usize) -> Range<usize> {
+    block.addr() - BLOCK_HEADER..block.addr() + size
 }
 
 #[inline(always)]
-fn allocated(block: *mut c_void, size: usize, call: Call) -> *mut c_void {
+fn allocated(block: Given, size: usize, call: Call) -> Given {
     if block.is_null() {
         return block;
     }
@@ -92,13 +89,13 @@ fn allocated(block: *mut c_void, size: usize, call: Call) -> *mut c_void {
 
 #[cold]
 #[inline(never)]
-fn allocated_with_hooks(block: *mut c_void, size: usize, call: Call) {
+fn allocated_with_hooks(block: Given, size: usize, call: Call) {
     record(block, size, call.past_wrappers());
     malloc_hooks::after_malloc(block, size);
 }
 
 #[inline(always)]
-fn record(block: *mut c_void, size: usize, call: Call) {
+fn record(block: Given, size: usize, call: Call) {
     crate::turns::reused(block.addr()..block.addr() + size);
     let known = match call.is_internal() {
         true => allocated_internally(block, size, call),
@@ -110,7 +107,7 @@ fn record(block: *mut c_void, size: usize, call: Call) {
 }
 
 #[inline(never)]
-fn allocated_internally(block: *mut c_void, size: usize, call: Call) -> Option<()> {
+fn allocated_internally(block: Given, size: usize, call: Call) -> Option<()> {
     if call.is_from(LOADER) {
         loader::on_allocation();
     }
@@ -130,13 +127,13 @@ fn forget(range: Range<usize>) {
     }
 }
 
-fn block_size(block: *mut c_void) -> Option<usize> {
+fn block_size(block: Given) -> Option<usize> {
     runtime()?.detector.block_size(block.addr())
 }
 
 /// Accounts for a block that is about to be freed: afterwards another thread may have it.
 #[inline(always)]
-fn freeing(block: *mut c_void, mut call: Call) {
+fn freeing(block: Given, mut call: Call) {
     if block.is_null() {
         return;
     }
@@ -148,8 +145,7 @@ fn freeing(block: *mut c_void, mut call: Call) {
         forget(block.addr()..block.addr() + block_size(block).unwrap_or(0));
     }
     with_thread(|thread| thread.free(block.addr(), call.pc));
-    // SAFETY: the program vouches that it is a block, and `free` reads the header too.
-    if unsafe { block.cast::<usize>().sub(1).read() } & IS_MAPPED != 0 {
+    if glibc::is_mapping(block) {
         // A use after free will fault, and code that we do not see may map the addresses next.
         let mapping = with_header(block, block_size(block).unwrap_or(0));
         forget(mapping.clone());
@@ -157,11 +153,10 @@ fn freeing(block: *mut c_void, mut call: Call) {
     }
 }
 
-fn reallocate(old: *mut c_void, size: usize, call: Call) -> *mut c_void {
+fn reallocate(old: Given, size: usize, call: Call) -> Given {
     let old_size = (!old.is_null()).then(|| block_size(old)).flatten();
     freeing(old, call);
-    // SAFETY: the program vouches for the block.
-    let new = unsafe { __libc_realloc(old, size) };
+    let new = __libc_realloc(old, size);
     if let Some(old_size) = old_size.filter(|_| new.is_null() && size != 0) {
         // It failed, and the old block lives on.
         allocated(old, old_size, call);
@@ -169,31 +164,27 @@ fn reallocate(old: *mut c_void, size: usize, call: Call) -> *mut c_void {
     allocated(new, size, call)
 }
 
-fn aligned(alignment: usize, size: usize) -> *mut c_void {
-    type Real = extern "C" fn(usize, usize) -> *mut c_void;
-    // SAFETY: that is its signature, and it takes any numbers.
-    unsafe {
-        std::mem::transmute::<*mut c_void, Real>(next!(__libc_memalign).get())(alignment, size)
-    }
+fn aligned(alignment: usize, size: usize) -> Given {
+    next!(__libc_memalign as fn(usize, usize) -> Given)(alignment, size)
 }
 
 intercept! {
-    fn malloc(size: usize) -> *mut c_void
+    fn malloc(size: usize) -> Given
         = |_, pc, caller| allocated(__libc_malloc(size), size, Call { pc, caller });
 
-    fn calloc(count: usize, size: usize) -> *mut c_void = |_, pc, caller| {
+    fn calloc(count: usize, size: usize) -> Given = |_, pc, caller| {
         allocated(__libc_calloc(count, size), count.wrapping_mul(size), Call { pc, caller })
     };
 
-    fn memalign(alignment: usize, size: usize) -> *mut c_void = |_, pc, caller| {
+    fn memalign(alignment: usize, size: usize) -> Given = |_, pc, caller| {
         allocated(aligned(alignment, size), size, Call { pc, caller })
     };
 
-    fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void = |real, pc, caller| {
+    fn aligned_alloc(alignment: usize, size: usize) -> Given = |real, pc, caller| {
         allocated(real(alignment, size), size, Call { pc, caller })
     };
 
-    fn posix_memalign(result: *mut *mut c_void, alignment: usize, size: usize) -> c_int = |_, pc, caller| {
+    fn posix_memalign(result: Given<Given>, alignment: usize, size: usize) -> c_int = |_, pc, caller| {
         if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
             return libc::EINVAL;
         }
@@ -202,41 +193,39 @@ intercept! {
         if block.is_null() {
             return libc::ENOMEM;
         }
-        // SAFETY: the program vouches for the pointer.
-        unsafe { result.write(block) };
+        result.set(block);
         0
     };
 
-    fn valloc(size: usize) -> *mut c_void
+    fn valloc(size: usize) -> Given
         = |_, pc, caller| allocated(__libc_valloc(size), size, Call { pc, caller });
 
-    fn pvalloc(size: usize) -> *mut c_void = |real, pc, caller| {
+    fn pvalloc(size: usize) -> Given = |real, pc, caller| {
         allocated(real(size), size.wrapping_add(PAGE - 1) & !(PAGE - 1), Call { pc, caller })
     };
 
-    fn realloc(block: *mut c_void, size: usize) -> *mut c_void
+    fn realloc(block: Given, size: usize) -> Given
         = |_, pc, caller| reallocate(block, size, Call { pc, caller });
 
     // glibc's would make the call its own. The `realloc` may be the program's.
-    fn reallocarray(block: *mut c_void, count: usize, size: usize) -> *mut c_void = |real, _| {
+    fn reallocarray(block: Given, count: usize, size: usize) -> Given = |real, _| {
         match count.checked_mul(size) {
-            // SAFETY: the program vouches for the block.
-            Some(size) => unsafe { libc::realloc(block, size) },
+            // SAFETY: it asks of the block what `reallocarray` does.
+            Some(size) => Given::in_register(unsafe { libc::realloc(block.raw(), size) } as usize),
             None => real(block, count, size),
         }
     };
 
-    fn free(block: *mut c_void) = |_, pc, caller| {
+    fn free(block: Given) = |_, pc, caller| {
         if malloc_hooks::keeps(block) {
             return;
         }
         freeing(block, Call { pc, caller });
-        // SAFETY: the program vouches for the block.
-        unsafe { __libc_free(block) }
+        __libc_free(block)
     };
 
     // The bytes past the size that was asked for may still be marked as freed.
-    fn malloc_usable_size(block: *mut c_void) -> usize = |real, _| {
+    fn malloc_usable_size(block: Given) -> usize = |real, _| {
         let asked = (!block.is_null()).then(|| block_size(block)).flatten();
         asked.unwrap_or_else(|| real(block))
     };

@@ -1,12 +1,14 @@
 //! Mappings: new pages have no past, and to unmap or replace pages is to write them.
 
-use std::ffi::{c_int, c_long, c_void};
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
 use libc::MAP_FAILED;
+use rustix::mm::{MsyncFlags, msync};
 
 use crate::runtime::context::{with_runtime, with_thread};
-use crate::runtime::process::{keeping_errno, runtime};
+use crate::runtime::process::runtime;
+use crate::sys::errno::keeping_errno;
 
 const PAGE: usize = 4096;
 
@@ -22,10 +24,7 @@ pub fn unmapping(start: usize, size: usize, pc: usize) {
     with_thread(|thread| {
         // It fails unless all are mapped. Any others may have the past of memory that libc freed.
         // SAFETY: with this flag it changes nothing.
-        let status = keeping_errno(|| unsafe {
-            libc::syscall(libc::SYS_msync, start, size, c_long::from(libc::MS_ASYNC))
-        });
-        if status == 0 {
+        if unsafe { msync(start as *mut c_void, size, MsyncFlags::ASYNC) }.is_ok() {
             thread.write_where_used(start..start + size, pc);
             give_back(start..start + size);
         }

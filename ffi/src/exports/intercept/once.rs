@@ -7,7 +7,7 @@ use std::ptr;
 use crate::runtime::context::with_thread;
 use crate::turns::sync::{await_once, end_once};
 
-type Initialiser = unsafe extern "C" fn();
+type Initialiser = extern "C" fn();
 
 /// The unwinder's flag for its second pass, and the answer that lets it go on.
 const CLEANUP_PHASE: c_int = 2;
@@ -42,14 +42,13 @@ symbol!("globl", "racewatch_once_attempt", [
 ], sym attempt, sym on_unwind);
 
 unsafe extern "C" {
-    fn racewatch_once_attempt();
+    safe fn racewatch_once_attempt();
 }
 
-unsafe extern "C" fn attempt() {
+extern "C" fn attempt() {
     let Call { flag, routine, .. } = innermost();
     with_thread(|thread| thread.acquire_at(flag));
-    // SAFETY: the program vouches for the routine.
-    unsafe { routine() };
+    routine();
     with_thread(|thread| thread.release_at(flag));
 }
 

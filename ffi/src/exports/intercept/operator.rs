@@ -13,7 +13,7 @@ use racewatch_abi::entry::FRAME_OF_STD;
 
 use crate::exports::entry;
 use crate::runtime::context;
-use crate::runtime::process;
+use crate::sys::failure;
 use crate::sys::module;
 use crate::sys::symbol::Caller;
 
@@ -124,7 +124,7 @@ fn throw_bad_alloc() -> ! {
     let throw = linked!("_ZSt17__throw_bad_allocv" -> ());
     let throw = throw.or_else(|| loaded(c"_ZSt17__throw_bad_allocv", true));
     throw.inspect(|throw| throw());
-    process::fail(format_args!(
+    failure::fail(format_args!(
         "`operator new` has failed, and no C++ library can throw"
     ))
 }

@@ -222,9 +222,7 @@ numbers!(
 
 /// What `atoi` and its kin are defined as.
 fn decimal(text: Bytes, pc: usize) -> c_long {
-    type Strtol = extern "C" fn(Bytes, Given<Bytes>, c_int) -> c_long;
-    // SAFETY: that is its type.
-    let strtol = unsafe { std::mem::transmute::<*mut libc::c_void, Strtol>(next!(strtol).get()) };
+    let strtol = next!(strtol as fn(Bytes, Given<Bytes>, c_int) -> c_long);
     parsed(text, Given::NULL, pc, |end| strtol(text, end, 10))
 }
 

@@ -1,7 +1,7 @@
 //! The life of a thread: start, end and join.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,20 +9,23 @@ use std::sync::{Arc, OnceLock};
 use libc::{clockid_t, pthread_attr_t, pthread_t, timespec};
 use racewatch_events::ThreadNumber;
 use racewatch_rt::{Backoff, Release, SpinLock};
+use rustix::process::{Resource, getrlimit};
 
 use super::thread_memory::{make_room_by_default, program_thread_locals, with_room};
 use crate::runtime::context::{
     self, Inside, Thread, with_runtime, with_thread, with_thread_inside,
 };
-use crate::runtime::process::{keeping_errno, runtime};
 use crate::runtime::signal::PROGRAM_SIGNALS;
+use crate::sys::errno::keeping_errno;
+use crate::sys::given::Given;
+use crate::sys::glibc::DESTRUCTOR_ROUNDS;
+use crate::sys::kernel;
 use crate::sys::signal::swap_mask;
 use crate::turns::{self, Limit, sync::for_c11};
 
-type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
+/// To us its argument and its result are only words.
+type Routine = extern "C" fn(usize) -> usize;
 
-/// How often glibc runs the destructors of thread-specific data.
-const DESTRUCTOR_ROUNDS: usize = 4;
 /// The most of the main thread's stack that reports call so, if it has no limit.
 const MAIN_STACK_LIMIT: usize = 1 << 27;
 
@@ -46,7 +49,7 @@ fn add_joinable(handle: pthread_t, number: ThreadNumber) {
 
 struct Start {
     routine: Routine,
-    argument: *mut c_void,
+    argument: usize,
     thread: SpinLock<Option<Thread>>,
     /// The signals that the parent had blocked, and those that it blocks while it spawns.
     masks: [u64; 2],
@@ -55,31 +58,27 @@ struct Start {
     ticket: SpinLock<turns::thread::Ticket>,
 }
 
-// SAFETY: the argument is only handed on, as the program asked.
-unsafe impl Send for Start {}
-// SAFETY: as above.
-unsafe impl Sync for Start {}
-
 unsafe extern "C" {
-    fn pthread_attr_getdetachstate(attributes: *const pthread_attr_t, state: *mut c_int) -> c_int;
+    safe fn pthread_attr_getdetachstate(
+        attributes: Given<pthread_attr_t>,
+        state: &mut c_int,
+    ) -> c_int;
+    safe fn pthread_self() -> pthread_t;
 }
 
 pub fn start_main(inside: Inside, stack_top: usize) {
     let mut key = 0;
-    let mut limit = MaybeUninit::uninit();
-    // SAFETY: both calls fill in what they are given.
-    let limit = unsafe {
-        assert_eq!(libc::pthread_key_create(&mut key, Some(on_end)), 0);
-        assert_eq!(libc::getrlimit(libc::RLIMIT_STACK, limit.as_mut_ptr()), 0);
-        limit.assume_init().rlim_cur as usize
-    };
+    // SAFETY: it fills in the key.
+    let status = unsafe { libc::pthread_key_create(&mut key, Some(on_end)) };
+    assert_eq!(status, 0);
+    let limit = getrlimit(Resource::Stack).current;
+    let limit = limit.map_or(usize::MAX, |limit| limit as usize);
     END_KEY.get_or_init(|| key);
     make_room_by_default();
     let mut thread = inside.runtime().detector.attach();
     let stack = stack_top - limit.min(MAIN_STACK_LIMIT)..stack_top;
     thread.set_memory(stack, program_thread_locals());
-    // SAFETY: it has no preconditions.
-    add_joinable(unsafe { libc::pthread_self() }, thread.number());
+    add_joinable(pthread_self(), thread.number());
     begin(thread);
 }
 
@@ -94,7 +93,7 @@ fn start_other(inside: Inside, mut thread: Thread) {
     let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
     // SAFETY: the attributes are used only if they were filled in.
     keeping_errno(|| unsafe {
-        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+        if libc::pthread_getattr_np(pthread_self(), attributes.as_mut_ptr()) == 0 {
             libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
         }
@@ -117,8 +116,7 @@ fn is_known_place(end: usize) -> bool {
 }
 
 fn begin(mut thread: Thread) {
-    // SAFETY: it has no preconditions.
-    thread.set_system_id(unsafe { libc::gettid() } as u32);
+    thread.set_system_id(kernel::thread_id() as u32);
     context::current().begin(thread);
     await_round(1);
 }
@@ -138,19 +136,15 @@ extern "C" fn on_end(round: *mut c_void) {
     turns::thread::before_end();
     with_runtime(|_| {
         let past = context::current().end()?.finish();
-        // SAFETY: it has no preconditions.
-        let end = JOINABLE
-            .lock()
-            .get(&unsafe { libc::pthread_self() })?
-            .clone();
+        let end = JOINABLE.lock().get(&pthread_self())?.clone();
         end.past.set(past).ok()
     });
     turns::thread::end();
 }
 
-unsafe extern "C" fn run(start: *mut c_void) -> *mut c_void {
+extern "C" fn run(start: usize) -> usize {
     // SAFETY: `create` passed on one count of the `Arc`.
-    let start = unsafe { Arc::from_raw(start.cast::<Start>()) };
+    let start = unsafe { Arc::from_raw(std::ptr::with_exposed_provenance::<Start>(start)) };
     let (routine, argument, [inherited, spawning]) = (start.routine, start.argument, start.masks);
     let mut backoff = Backoff::default();
     while !start.released.load(Ordering::Acquire) {
@@ -166,8 +160,8 @@ unsafe extern "C" fn run(start: *mut c_void) -> *mut c_void {
     if swap_mask(None) == spawning {
         swap_mask(Some(&inherited));
     }
-    // SAFETY: the program vouches for both. Nothing is left to drop if the routine unwinds.
-    unsafe { routine(argument) }
+    // Nothing is left to drop if it unwinds.
+    routine(argument)
 }
 
 pub fn forget_joinable() {
@@ -176,14 +170,14 @@ pub fn forget_joinable() {
 
 /// Runs `wait`, which joins the thread if it returns 0.
 fn join(
-    (handle, result): (pthread_t, *mut c_void),
+    (handle, result): (pthread_t, Given<usize>),
     limit: Option<Limit>,
     pc: usize,
     wait: impl FnOnce() -> c_int,
 ) -> c_int {
     // Once it is joined, a new thread may have the same handle.
     let end = with_runtime(|_| JOINABLE.lock().get(&handle).cloned()).flatten();
-    let status = turns::thread::join(handle, result.expose_provenance(), limit, pc);
+    let status = turns::thread::join(handle, result, limit, pc);
     let status = status.unwrap_or_else(wait);
     if let Some(past) = end
         .as_deref()
@@ -204,11 +198,11 @@ fn join(
 
 /// Lets `real` start a thread that runs `routine`. It returns 0 if it has.
 fn create(
-    handle: *const pthread_t,
+    handle: Given<pthread_t>,
     joinable: bool,
-    (routine, argument): (Routine, *mut c_void),
+    (routine, argument): (Routine, usize),
     pc: usize,
-    real: impl FnOnce(Routine, *mut c_void) -> c_int,
+    real: impl FnOnce(Routine, usize) -> c_int,
 ) -> c_int {
     turns::thread::before_spawn(pc);
     // The new thread inherits the mask: no handler may run on it before it is checked.
@@ -233,15 +227,14 @@ fn create(
         return real(routine, argument);
     };
     let theirs = Arc::into_raw(Arc::clone(&start));
-    let status = real(run, theirs.cast_mut().cast());
+    let status = real(run, theirs.expose_provenance());
     with_thread_inside(move |parent, inside| {
         if status != 0 {
             // SAFETY: no thread took this count.
             unsafe { Arc::decrement_strong_count(theirs) };
             start.thread.lock().take().map(Thread::finish);
         } else {
-            // SAFETY: libc has just written it.
-            let handle = unsafe { *handle };
+            let handle = handle.read();
             *start.ticket.lock() = turns::thread::admit(inside, parent, number, handle);
             if joinable {
                 add_joinable(handle, number);
@@ -259,24 +252,23 @@ fn detach(handle: pthread_t) {
 
 intercept! {
     fn pthread_create(
-        handle: *mut pthread_t,
-        attributes: *const pthread_attr_t,
+        handle: Given<pthread_t>,
+        attributes: Given<pthread_attr_t>,
         routine: Routine,
-        argument: *mut c_void,
+        argument: usize,
     ) -> c_int = |real, pc| {
         let mut state = libc::PTHREAD_CREATE_JOINABLE;
         if !attributes.is_null() {
-            // SAFETY: the program vouches for the attributes.
-            unsafe { pthread_attr_getdetachstate(attributes, &mut state) };
+            pthread_attr_getdetachstate(attributes, &mut state);
         }
-        let roomy = with_room(attributes);
-        let attributes = roomy.as_ref().map_or(attributes, std::ptr::from_ref);
+        let mut roomy = attributes.get().and_then(with_room);
+        let attributes = roomy.as_mut().map_or(attributes, Given::of);
         let real = |routine, argument| real(handle, attributes, routine, argument);
         create(handle, state == libc::PTHREAD_CREATE_JOINABLE, (routine, argument), pc, real)
     };
 
     // Its routine returns an `int`, in the same register.
-    fn thrd_create(handle: *mut pthread_t, routine: Routine, argument: *mut c_void) -> c_int
+    fn thrd_create(handle: Given<pthread_t>, routine: Routine, argument: usize) -> c_int
         = |real, pc| {
         create(handle, true, (routine, argument), pc, |run, start| real(handle, run, start))
     };
@@ -291,48 +283,43 @@ intercept! {
         real(handle)
     };
 
-    fn thrd_join(handle: pthread_t, result: *mut c_void) -> c_int = |real, pc| {
+    fn thrd_join(handle: pthread_t, result: Given<usize>) -> c_int = |real, pc| {
         // libc's own call would store a pointer where there is room for an `int`.
-        let mut value = std::ptr::null_mut::<c_void>();
-        let place = (&raw mut value).cast();
+        let mut value = 0;
+        let place = Given::of(&mut value);
         let status = join((handle, place), Some(Limit::None), pc, || real(handle, place));
-        // SAFETY: the program vouches for the place.
-        if let Some(result) = unsafe { result.cast::<c_int>().as_mut() }.filter(|_| status == 0) {
-            *result = value.addr() as c_int;
+        if status == 0 {
+            result.cast().set(value as c_int);
         }
         for_c11(status)
     };
 
-    fn pthread_join(handle: pthread_t, result: *mut c_void) -> c_int
+    fn pthread_join(handle: pthread_t, result: Given<usize>) -> c_int
         = |real, pc| join((handle, result), Some(Limit::None), pc, || real(handle, result));
 
-    fn pthread_tryjoin_np(handle: pthread_t, result: *mut c_void) -> c_int
+    fn pthread_tryjoin_np(handle: pthread_t, result: Given<usize>) -> c_int
         = |real, pc| join((handle, result), None, pc, || real(handle, result));
 
-    fn pthread_timedjoin_np(handle: pthread_t, result: *mut c_void, time: *const timespec) -> c_int
+    fn pthread_timedjoin_np(handle: pthread_t, result: Given<usize>, time: Given<timespec>) -> c_int
         = |real, pc| join((handle, result), Some(Limit::At(time)), pc, || real(handle, result, time));
 
     fn pthread_clockjoin_np(
         handle: pthread_t,
-        result: *mut c_void,
+        result: Given<usize>,
         clock: clockid_t,
-        time: *const timespec,
+        time: Given<timespec>,
     ) -> c_int = |real, pc| {
         join((handle, result), Some(Limit::At(time)), pc, || real(handle, result, clock, time))
     };
 
-    fn pthread_setname_np(handle: pthread_t, name: *const c_char) -> c_int = |real, _| {
+    fn pthread_setname_np(handle: pthread_t, name: Given<c_char>) -> c_int = |real, _| {
         let status = real(handle, name);
-        with_thread(|thread| {
-            // SAFETY: it has no preconditions.
-            let number = match handle == unsafe { libc::pthread_self() } {
+        with_thread_inside(|thread, inside| {
+            let number = match handle == pthread_self() {
                 true => thread.number(),
                 false => JOINABLE.lock().get(&handle)?.number,
             };
-            // SAFETY: libc has just read the string.
-            let name = (status == 0).then(|| unsafe { CStr::from_ptr(name) })?;
-            runtime()?.detector.set_short_name(number, &name.to_string_lossy());
-            Some(())
+            (status == 0).then(|| inside.detector.set_short_name(number, &name.lossy()))
         });
         status
     };

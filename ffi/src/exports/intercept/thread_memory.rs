@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use libc::pthread_attr_t;
 
 use crate::runtime::context;
+use crate::sys::glibc;
 use crate::sys::module;
 
 /// Checked code has larger frames, and the runtime's and the loader's come on top of them.
@@ -52,18 +53,11 @@ pub fn program_thread_locals() -> Range<usize> {
 
 /// A copy of the attributes with a larger stack, if the one that they ask libc for leaves too
 /// little beside the thread-local variables.
-pub fn with_room(attributes: *const pthread_attr_t) -> Option<pthread_attr_t> {
-    let (mut start, mut size) = (std::ptr::null_mut(), 0);
+pub fn with_room(mut copy: pthread_attr_t) -> Option<pthread_attr_t> {
     let least = thread_locals().total + ROOM_FOR_FRAMES;
-    // SAFETY: the program vouches for the attributes. The copy is read and never destroyed.
-    unsafe {
-        let mut copy = *attributes.as_ref()?;
-        libc::pthread_attr_getstack(&copy, &mut start, &mut size);
-        // Without a stack of the program's, the end that glibc keeps is null.
-        let is_small = start.addr().wrapping_add(size) == 0 && (1..least).contains(&size);
-        let is_set = is_small && libc::pthread_attr_setstacksize(&mut copy, least) == 0;
-        is_set.then_some(copy)
-    }
+    glibc::asked_stack_size(&copy).filter(|&size| size < least)?;
+    // SAFETY: it changes one field. The copy is never destroyed, since the original owns its parts.
+    (unsafe { libc::pthread_attr_setstacksize(&mut copy, least) } == 0).then_some(copy)
 }
 
 /// The same for threads that ask for no size. If the variables fill the default, glibc adds 2 KiB.
@@ -72,7 +66,7 @@ pub fn make_room_by_default() {
     // SAFETY: the attributes are used only if they were filled in.
     unsafe {
         if pthread_getattr_default_np(defaults.as_mut_ptr()) == 0 {
-            if let Some(roomy) = with_room(defaults.as_ptr()) {
+            if let Some(roomy) = with_room(defaults.assume_init()) {
                 pthread_setattr_default_np(&roomy);
             }
             libc::pthread_attr_destroy(defaults.as_mut_ptr());

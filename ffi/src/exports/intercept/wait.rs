@@ -11,6 +11,7 @@ use racewatch_rt::{Barrier, SpinLock};
 
 use super::lock::Lock;
 use crate::runtime::context::{self, with_runtime, with_thread};
+use crate::sys::given::Given;
 use crate::turns::Limit;
 use crate::turns::sync::{self, Kind, for_c11};
 
@@ -122,7 +123,7 @@ intercept! {
         = |real, pc| signal(condition, usize::MAX, pc, || real(condition));
     fn pthread_cond_wait@"GLIBC_2.3.2"(condition: usize, mutex: usize) -> c_int
         = |real, pc| wait(condition, mutex, Limit::None, pc, || real(condition, mutex));
-    fn pthread_cond_timedwait@"GLIBC_2.3.2"(condition: usize, mutex: usize, time: *const timespec)
+    fn pthread_cond_timedwait@"GLIBC_2.3.2"(condition: usize, mutex: usize, time: Given<timespec>)
         -> c_int = |real, pc| {
         wait(condition, mutex, Limit::At(time), pc, || real(condition, mutex, time))
     };
@@ -130,7 +131,7 @@ intercept! {
         condition: usize,
         mutex: usize,
         clock: clockid_t,
-        time: *const timespec,
+        time: Given<timespec>,
     ) -> c_int = |real, pc| {
         wait(condition, mutex, Limit::At(time), pc, || real(condition, mutex, clock, time))
     };
@@ -143,7 +144,7 @@ intercept! {
         = |real, pc| signal(condition, usize::MAX, pc, || real(condition));
     fn cnd_wait(condition: usize, mutex: usize) -> c_int
         = |real, pc| for_c11(wait(condition, mutex, Limit::None, pc, || real(condition, mutex)));
-    fn cnd_timedwait(condition: usize, mutex: usize, time: *const timespec) -> c_int = |real, pc| {
+    fn cnd_timedwait(condition: usize, mutex: usize, time: Given<timespec>) -> c_int = |real, pc| {
         for_c11(wait(condition, mutex, Limit::At(time), pc, || real(condition, mutex, time)))
     };
 
@@ -171,9 +172,9 @@ intercept! {
         sync::step(semaphore, pc);
         acquired(semaphore, real(semaphore))
     };
-    fn sem_timedwait(semaphore: usize, time: *const timespec) -> c_int
+    fn sem_timedwait(semaphore: usize, time: Given<timespec>) -> c_int
         = |real, pc| take(semaphore, Limit::At(time), pc, || real(semaphore, time));
-    fn sem_clockwait(semaphore: usize, clock: clockid_t, time: *const timespec) -> c_int
+    fn sem_clockwait(semaphore: usize, clock: clockid_t, time: Given<timespec>) -> c_int
         = |real, pc| take(semaphore, Limit::At(time), pc, || real(semaphore, clock, time));
     fn sem_getvalue(semaphore: usize, value: usize) -> c_int
         = |real, _| acquired(semaphore, real(semaphore, value));

@@ -11,6 +11,7 @@ use racewatch_events::AccessKind;
 
 use crate::exports::entry::{self, check};
 use crate::runtime::context::{self, with_thread};
+use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 
 /// Every object file calls it from a constructor.
@@ -108,9 +109,8 @@ extern "C" fn vptr_read(slot: usize, caller: Caller) {
 
 /// Every destructor stores its class's table again. That changes nothing in the most derived one,
 /// which may therefore wait for the threads that still call the object.
-unsafe extern "C" fn vptr_update(slot: *const usize, table: usize, caller: Caller) {
-    // SAFETY: the program is about to write it.
-    if unsafe { slot.read_volatile() } != table {
+extern "C" fn vptr_update(slot: Given<usize>, table: usize, caller: Caller) {
+    if slot.read_volatile() != table {
         with_thread(|thread| thread.touch(slot.addr(), 8, AccessKind::VptrWrite, caller.pc()));
     }
 }
@@ -118,21 +118,19 @@ unsafe extern "C" fn vptr_update(slot: *const usize, table: usize, caller: Calle
 macro_rules! unaligned {
     ($($bits:literal $type:ident),+) => {$(
         mod $type {
-            use super::{Caller, check};
+            use super::{Caller, Given, check};
 
             export!("globl", concat!("__sanitizer_unaligned_load", $bits), load);
             export!("globl", concat!("__sanitizer_unaligned_store", $bits), store);
 
-            unsafe extern "C" fn load(from: *const $type, caller: Caller) -> $type {
+            extern "C" fn load(from: Given<$type>, caller: Caller) -> $type {
                 check::<false>(from.addr(), $bits / 8, caller.pc());
-                // SAFETY: the program vouches for the pointer.
-                unsafe { from.read_unaligned() }
+                from.read()
             }
 
-            unsafe extern "C" fn store(to: *mut $type, value: $type, caller: Caller) {
+            extern "C" fn store(to: Given<$type>, value: $type, caller: Caller) {
                 check::<true>(to.addr(), $bits / 8, caller.pc());
-                // SAFETY: the program vouches for the pointer.
-                unsafe { to.write_unaligned(value) }
+                to.set(value)
             }
         }
     )+};

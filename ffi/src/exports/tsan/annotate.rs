@@ -2,11 +2,12 @@
 //!
 //! The `Annotate*` functions take a file and a line first, which the stack makes needless.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 
 use racewatch_rt::Ignore;
 
 use crate::runtime::context::with_thread;
+use crate::sys::given::Given;
 
 /// Exports `$function` under each of the names.
 macro_rules! aliases {
@@ -76,10 +77,8 @@ extern "C" fn benign_bytes(_: usize, _: c_int, start: usize, size: usize) {
     with_thread(|thread| thread.declare_benign(start..start.saturating_add(size)));
 }
 
-unsafe extern "C" fn name_thread(_: usize, _: c_int, name: *const c_char) {
-    // SAFETY: the program vouches for the string.
-    let name = unsafe { CStr::from_ptr(name) };
-    with_thread(|thread| thread.set_name(&name.to_string_lossy()));
+extern "C" fn name_thread(_: usize, _: c_int, name: Given<c_char>) {
+    with_thread(|thread| thread.set_name(&name.lossy()));
 }
 
 extern "C" fn not_valgrind() -> c_int {
@@ -91,9 +90,8 @@ extern "C" fn slowdown() -> f64 {
     10.0
 }
 
-unsafe extern "C" fn query(question: *const c_char) -> *const c_char {
-    // SAFETY: the program vouches for the string.
-    let yes = unsafe { CStr::from_ptr(question) } == c"pure_happens_before";
+extern "C" fn query(question: Given<c_char>) -> *const c_char {
+    let yes = question.text() == Some(c"pure_happens_before");
     if yes { c"1" } else { c"0" }.as_ptr()
 }
 

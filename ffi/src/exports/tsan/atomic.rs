@@ -3,6 +3,7 @@
 use racewatch_abi::atomic::{Descriptor, Order, Update};
 
 use crate::exports::atomic;
+use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 
 /// gcc passes its hints for lock elision in the upper bits.
@@ -19,18 +20,16 @@ pub trait Value: Copy + PartialEq + Into<u128> {
     }
 }
 
-pub unsafe extern "C" fn load<T: Value>(address: *mut u8, order: u32, caller: Caller) -> T {
-    // SAFETY: the program vouches for the location.
-    T::cut(unsafe { atomic::load(address, T::describe(order).encode(), caller) })
+pub extern "C" fn load<T: Value>(address: Given<u8>, order: u32, caller: Caller) -> T {
+    T::cut(atomic::load(address, T::describe(order).encode(), caller))
 }
 
-pub unsafe extern "C" fn store<T: Value>(address: *mut u8, value: T, order: u32, caller: Caller) {
-    // SAFETY: the program vouches for the location.
-    unsafe { atomic::store(address, T::describe(order).encode(), value.into(), caller) }
+pub extern "C" fn store<T: Value>(address: Given<u8>, value: T, order: u32, caller: Caller) {
+    atomic::store(address, T::describe(order).encode(), value.into(), caller)
 }
 
-pub unsafe extern "C" fn update<T: Value, const UPDATE: usize>(
-    address: *mut u8,
+pub extern "C" fn update<T: Value, const UPDATE: usize>(
+    address: Given<u8>,
     operand: T,
     order: u32,
     caller: Caller,
@@ -39,13 +38,17 @@ pub unsafe extern "C" fn update<T: Value, const UPDATE: usize>(
         update: Update::ALL[UPDATE],
         ..T::describe(order)
     };
-    // SAFETY: the program vouches for the location.
-    T::cut(unsafe { atomic::update(address, descriptor.encode(), operand.into(), caller) })
+    T::cut(atomic::update(
+        address,
+        descriptor.encode(),
+        operand.into(),
+        caller,
+    ))
 }
 
 /// Returns the old value, which differs from `expected` in its upper bits after a spurious failure.
-unsafe fn exchange_wide<T: Value>(
-    address: *mut u8,
+fn exchange_wide<T: Value>(
+    address: Given<u8>,
     [expected, new]: [T; 2],
     [success, failure]: [u32; 2],
     weak: bool,
@@ -57,41 +60,42 @@ unsafe fn exchange_wide<T: Value>(
         ..T::describe(success)
     };
     let (expected, new) = (expected.into(), new.into());
-    // SAFETY: the program vouches for the location.
-    unsafe { atomic::compare_exchange(address, descriptor.encode(), expected, new, caller) }
+    atomic::compare_exchange(address, descriptor.encode(), expected, new, caller)
 }
 
 /// clang's form, which returns the old value.
-unsafe extern "C" fn exchange_value<T: Value>(
-    address: *mut u8,
+extern "C" fn exchange_value<T: Value>(
+    address: Given<u8>,
     expected: T,
     new: T,
     success: u32,
     failure: u32,
     caller: Caller,
 ) -> T {
-    // SAFETY: the program vouches for the location.
-    T::cut(unsafe { exchange_wide(address, [expected, new], [success, failure], false, caller) })
+    T::cut(exchange_wide(
+        address,
+        [expected, new],
+        [success, failure],
+        false,
+        caller,
+    ))
 }
 
 /// gcc's form, which returns success, and on failure updates what was expected.
-pub unsafe extern "C" fn exchange<T: Value, const WEAK: bool>(
-    address: *mut u8,
-    expected: *mut T,
+pub extern "C" fn exchange<T: Value, const WEAK: bool>(
+    address: Given<u8>,
+    expected: Given<T>,
     new: T,
     success: u32,
     failure: u32,
     caller: Caller,
 ) -> i32 {
-    // SAFETY: the program vouches for both locations.
-    unsafe {
-        let wanted = expected.read_unaligned();
-        let old = exchange_wide(address, [wanted, new], [success, failure], WEAK, caller);
-        if old != wanted.into() {
-            expected.write_unaligned(T::cut(old));
-        }
-        (old == wanted.into()).into()
+    let wanted = expected.read();
+    let old = exchange_wide(address, [wanted, new], [success, failure], WEAK, caller);
+    if old != wanted.into() {
+        expected.set(T::cut(old));
     }
+    (old == wanted.into()).into()
 }
 
 macro_rules! atomics {

@@ -1,12 +1,13 @@
 //! Objects of a library that is not instrumented, and says itself when it reads or changes one.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 
 use racewatch_events::{AccessKind, External, Report};
 use racewatch_rt::SpinLock;
 
 use crate::runtime::context::{with_runtime, with_thread};
+use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 
 /// A tag is one more than its index.
@@ -14,21 +15,10 @@ static KINDS: SpinLock<Vec<External>> = SpinLock::new(Vec::new());
 /// The tags that were assigned to objects, for accesses that give none.
 static ASSIGNED: SpinLock<BTreeMap<usize, usize>> = SpinLock::new(BTreeMap::new());
 
-/// # Safety
-///
-/// `text` is a C string.
-unsafe fn string(text: *const c_char) -> String {
-    // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(text) }
-        .to_string_lossy()
-        .into_owned()
-}
-
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_external_register_tag(object: *const c_char) -> usize {
+extern "C" fn __tsan_external_register_tag(object: Given<c_char>) -> usize {
     let tag = with_runtime(|_| {
-        // SAFETY: the program vouches for the string.
-        let object = unsafe { string(object) };
+        let object = object.lossy().into_owned();
         let mut kinds = KINDS.lock();
         kinds.push(External {
             object,
@@ -40,11 +30,10 @@ unsafe extern "C" fn __tsan_external_register_tag(object: *const c_char) -> usiz
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_external_register_header(tag: usize, header: *const c_char) {
+extern "C" fn __tsan_external_register_header(tag: usize, header: Given<c_char>) {
     with_runtime(|_| {
         if let Some(kind) = KINDS.lock().get_mut(tag.wrapping_sub(1)) {
-            // SAFETY: the program vouches for the string.
-            kind.header = Some(unsafe { string(header) });
+            kind.header = Some(header.lossy().into_owned());
         }
     });
 }

@@ -1,16 +1,20 @@
 //! Fibers: threads of the detector that take turns on the program's threads.
-//!
-//! A fiber's handle is the address of its [`Thread`].
 
-use std::ffi::{CStr, c_char, c_uint};
+use std::ffi::{c_char, c_uint};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use racewatch_rt::Release;
 
 use crate::runtime::context::{self, Thread, with_thread};
+use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 
 const SWITCH_WITHOUT_EDGE: c_uint = 1;
+
+/// Null, or the leaked box of a fiber that is alive and runs on no other thread.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Fiber(*mut Thread);
 
 static IN_USE: AtomicBool = AtomicBool::new(false);
 
@@ -33,21 +37,17 @@ extern "C" fn create(_flags: c_uint, caller: Caller) -> *mut Thread {
 }
 
 /// Runs `work` on the running thread and on `fiber`, unless they are one.
-///
-/// # Safety
-///
-/// `fiber` is null or a live handle, and runs on no other thread.
-unsafe fn with_other(fiber: *mut Thread, work: impl FnOnce(&mut Thread, &mut Thread)) {
+fn with_other(Fiber(fiber): Fiber, work: impl FnOnce(&mut Thread, &mut Thread)) {
     with_thread(|running| {
         if !fiber.is_null() && !std::ptr::eq(running, fiber) {
-            // SAFETY: the caller's promise.
+            // SAFETY: a `Fiber`'s contract.
             work(running, unsafe { &mut *fiber });
         }
     });
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_destroy_fiber(fiber: *mut Thread) {
+extern "C" fn __tsan_destroy_fiber(Fiber(fiber): Fiber) {
     with_thread(|running| {
         if !fiber.is_null() && !std::ptr::eq(running, fiber) {
             // SAFETY: `create` leaked the box, and the program is done with it.
@@ -57,32 +57,28 @@ unsafe extern "C" fn __tsan_destroy_fiber(fiber: *mut Thread) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_switch_to_fiber(fiber: *mut Thread, flags: c_uint) {
+extern "C" fn __tsan_switch_to_fiber(fiber: Fiber, flags: c_uint) {
     let switch = |running: &mut Thread, next: &mut Thread| {
         if flags & SWITCH_WITHOUT_EDGE == 0 {
             let mut past = Release::default();
             running.release(&mut past);
             next.acquire(&past);
         }
-        // SAFETY: `running` is on this context's state, and the program vouches that `next` rests.
+        // SAFETY: `running` is on this context's state, and a `Fiber` that is not running rests.
         unsafe {
             running.hand_state_to(next);
-            context::current().set_thread(fiber);
+            context::current().set_thread(fiber.0);
         }
     };
-    // SAFETY: the program vouches for the handle.
-    unsafe { with_other(fiber, switch) };
+    with_other(fiber, switch);
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tsan_set_fiber_name(fiber: *mut Thread, name: *const c_char) {
-    // SAFETY: the program vouches for the string.
-    let name = unsafe { CStr::from_ptr(name) };
-    let rename = |thread: &mut Thread| thread.set_name(&name.to_string_lossy());
-    if fiber == context::current().thread() {
+extern "C" fn __tsan_set_fiber_name(fiber: Fiber, name: Given<c_char>) {
+    let rename = |thread: &mut Thread| thread.set_name(&name.lossy());
+    if fiber.0 == context::current().thread() {
         with_thread(rename);
     } else {
-        // SAFETY: the program vouches for the handle.
-        unsafe { with_other(fiber, |_, other| rename(other)) };
+        with_other(fiber, |_, other| rename(other));
     }
 }

@@ -159,7 +159,7 @@ impl Search {
         }
         let Some(mut finding) = finding else { return };
         finding.schedule.clone_from(&ran.schedule);
-        findings::publish_quietly(finding);
+        findings::publish_quietly(inside, finding);
     }
 }
 

@@ -47,7 +47,7 @@ impl Timeout {
                     Limit::Nanoseconds(kernel::to_nanoseconds(timespec { tv_sec, tv_nsec })?)
                 }
             },
-            nanos(time) => Limit::After(time.pointer().raw()),
+            nanos(time) => Limit::After(time.pointer()),
         })
     }
 }

@@ -1,0 +1,93 @@
+//! All that we assume about glibc's private layouts. `ffi/tests/glibc.rs` checks each against the
+//! running one.
+
+use std::ffi::c_int;
+
+use super::given::Given;
+
+/// How often the destructors of thread-specific data run.
+pub const DESTRUCTOR_ROUNDS: usize = 4;
+/// The signal that cancels a thread at once.
+pub const SIGCANCEL: c_int = 32;
+
+/// Bits in the first word of a `pthread_once_t`.
+pub const ONCE_IN_PROGRESS: u32 = 1;
+pub const ONCE_DONE: u32 = 2;
+
+/// The size of the header before a block of the heap.
+pub const BLOCK_HEADER: usize = 8;
+/// Nearly the most to which glibc raises the size from which a block is a mapping of its own.
+pub const LARGEST_IN_HEAP: usize = 31 << 20;
+
+/// So many words at the top of a stack hold the record of its thread.
+pub const THREAD_RECORD_WORDS: usize = 512;
+
+/// Another thread may be changing it.
+fn field(object: Given, offset: usize) -> c_int {
+    object.field(offset).read_volatile()
+}
+
+/// What a mutex was made as. C11's `mtx_t` is one too.
+#[derive(Clone, Copy)]
+pub struct MutexKind(c_int);
+
+impl MutexKind {
+    pub fn of(mutex: Given) -> Self {
+        Self(field(mutex, 16))
+    }
+
+    pub fn is_destroyed(self) -> bool {
+        self.0 == -1
+    }
+
+    pub fn is_recursive(self) -> bool {
+        self.0 & 3 == libc::PTHREAD_MUTEX_RECURSIVE
+    }
+
+    /// Whether it refuses a wrong use with an error.
+    pub fn is_checked(self) -> bool {
+        const ROBUST: c_int = 16;
+        self.is_recursive() || self.0 & 3 == libc::PTHREAD_MUTEX_ERRORCHECK || self.0 & ROBUST != 0
+    }
+}
+
+/// The kernel's name for the thread that holds the mutex, or 0.
+pub fn mutex_owner(mutex: Given) -> c_int {
+    field(mutex, 8)
+}
+
+pub fn rwlock_has_writer(lock: Given) -> bool {
+    field(lock, 24) != 0
+}
+
+/// Whether it is of the one kind whose readers wait behind writers.
+pub fn rwlock_prefers_writers(lock: Given) -> bool {
+    field(lock, 48) == 2
+}
+
+/// Whether a block of the heap is a mapping of its own.
+pub fn is_mapping(block: Given) -> bool {
+    let header = block.before::<usize>(BLOCK_HEADER);
+    header.read() & 2 != 0
+}
+
+/// The padding after `__mask_was_saved`, which the short buffer of `pthread_cleanup_push` has too.
+pub fn spare_in_jump_buffer(buffer: Given) -> Given<u32> {
+    buffer.field(68)
+}
+
+/// The size of the stack that the attributes ask glibc to allocate, if they name one.
+pub fn asked_stack_size(attributes: &libc::pthread_attr_t) -> Option<usize> {
+    let (mut start, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: it only copies two fields.
+    unsafe { libc::pthread_attr_getstack(attributes, &mut start, &mut size) };
+    // Without a stack of the program's, the end that glibc keeps is null.
+    (start.addr().wrapping_add(size) == 0 && size != 0).then_some(size)
+}
+
+/// Whether a copy of the words from `start` on holds a thread's record. That starts with its own
+/// address (the x86-64 ABI for thread-locals), and keeps it for as long as glibc keeps the stack.
+pub fn holds_thread_record(start: usize, words: &[usize]) -> bool {
+    let mut addresses = (start..).step_by(size_of::<usize>());
+    words.iter().any(|&word| addresses.next() == Some(word))
+}
