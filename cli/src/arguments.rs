@@ -1,15 +1,17 @@
 //! Tells our arguments from cargo's.
 //!
-//! Cargo's arguments pass on unchanged, those that a later cargo may add too. Argument parsers
-//! cannot let unknown options through while knowing where their values end, so this one is ours.
+//! Cargo's arguments pass on unchanged, those that a later cargo may add too. clap cannot let
+//! unknown options through while knowing where their values end, so it gets only ours.
 
 use crate::explore::{self, Plan};
 use crate::export::Exports;
-use crate::options::Flag;
-use anyhow::{Context, Result, bail};
+use crate::flags::Flags;
+use anyhow::{Result, bail};
+use clap::{Arg, Args, Command};
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::LazyLock;
 
 /// The options of cargo and nextest whose value may be the next word.
 const TAKE_A_VALUE: &str = "--artifact-dir --bench --bin --cargo-profile --color --config \
@@ -18,6 +20,8 @@ const TAKE_A_VALUE: &str = "--artifact-dir --bench --bin --cargo-profile --color
     --tool-config-file --user-config-file -E -F -P -Z -j -m -p";
 /// The subcommands of nextest that build something.
 const NEXTEST_COMMANDS: [&str; 6] = ["run", "r", "list", "archive", "bench", "b"];
+
+static OURS: LazyLock<Command> = LazyLock::new(Flags::parser);
 
 /// What the user asked for.
 #[derive(Debug, PartialEq)]
@@ -62,6 +66,17 @@ pub struct Argument {
 impl Argument {
     pub fn is(&self, name: &str) -> bool {
         self.options.iter().any(|(option, _)| option == name)
+    }
+
+    /// If it is one of our flags: its name, and it as one word.
+    fn as_ours(&self) -> Option<(&str, OsString)> {
+        let [(name, value)] = &self.options[..] else {
+            return None;
+        };
+        find(&OURS, name)?;
+        let mut word = OsString::from(name);
+        word.extend(value.iter().flat_map(|value| ["=".as_ref(), &**value]));
+        Some((name, word))
     }
 
     /// Whether it is the option `name`, and no cluster.
@@ -109,7 +124,10 @@ impl Invocation {
 }
 
 pub fn parse(words: &[OsString]) -> Result<Request> {
-    let (mut action, mut ours, mut cargo) = (None, Ours::default(), Vec::new());
+    let (mut action, mut own, mut cargo) = (None, Vec::new(), Vec::new());
+    let search = explore::flags::Flags::augment_args(Command::new("search"));
+    // The words that are not the search's, before and after its first flag.
+    let (mut kept, mut has_searched) = ([Vec::new(), Vec::new()], false);
     let mut awaits_subcommand = false;
     let mut rest = words;
     while let [word, after @ ..] = rest {
@@ -138,18 +156,29 @@ pub fn parse(words: &[OsString]) -> Result<Request> {
                 return Ok(Request::Help);
             } else if argument.is("--version") || argument.is("-V") {
                 return Ok(Request::Version);
-            } else if ours.take_search(&argument)? {
-                continue;
-            } else if !ours.take(&argument)? {
+            } else if let Some((name, word)) = argument.as_ours() {
+                own.push(word);
+                if find(&search, name).is_some() {
+                    has_searched = true;
+                    continue;
+                }
+            } else {
                 cargo.push(argument);
             }
         }
-        ours.search.keep(&before[..before.len() - rest.len()]);
+        kept[usize::from(has_searched)].extend(lossy(&before[..before.len() - rest.len()]));
     }
     let Some(action) = action else {
         return Ok(Request::Nothing);
     };
-    ours.search.keep(rest);
+    kept[1].extend(lossy(rest));
+    let flags = Flags::parse(own)?;
+    let ours = Ours {
+        repeat: flags.repeat,
+        search: Box::default(),
+        settings: flags.settings,
+        exports: flags.exports,
+    };
     let mut invocation = Invocation {
         action,
         ours,
@@ -163,17 +192,14 @@ pub fn parse(words: &[OsString]) -> Result<Request> {
     if only_builds && !invocation.ours.exports.is_empty() {
         bail!("there are no findings to write, since this command runs nothing");
     }
-    if invocation.ours.search.is_wanted() {
+    if let Some(search) = flags.search {
         if only_builds || invocation.has(&["--no-run"]) {
             bail!("there is nothing to search, since this command runs nothing");
         } else if invocation.ours.repeat.replace(NonZeroU64::MIN).is_some() {
             bail!("a search repeats the program by itself; leave out `--repeat`");
         }
         let jobs = invocation.value("--jobs").or(invocation.value("-j"));
-        let jobs = jobs.map(OsStr::to_owned);
-        invocation.ours.search.finish(jobs.as_deref())?;
-    } else {
-        *invocation.ours.search = Plan::default();
+        *invocation.ours.search = Plan::new(search, jobs, kept)?;
     }
     Ok(Request::Cargo(invocation))
 }
@@ -198,12 +224,18 @@ fn is_option(word: &OsStr) -> bool {
     word.len() > 1 && word.as_bytes()[0] == b'-'
 }
 
+fn lossy(words: &[OsString]) -> impl Iterator<Item = String> {
+    words.iter().map(|word| word.to_string_lossy().into_owned())
+}
+
+fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
+    let name = name.strip_prefix("--")?;
+    (command.get_arguments()).find(|flag| flag.get_long() == Some(name))
+}
+
 fn takes_a_value(name: &str) -> bool {
-    name == "--repeat"
-        || explore::flags::takes_a_value(name)
-        || Exports::takes_a_value(name)
-        || Flag::find(name).is_some_and(Flag::takes_a_value)
-        || TAKE_A_VALUE.split(' ').any(|option| option == name)
+    let ours = find(&OURS, name).and_then(Arg::get_num_args);
+    ours.is_some_and(|count| count.takes_values()) || TAKE_A_VALUE.split(' ').any(|it| it == name)
 }
 
 /// The argument with which `words` begins.
@@ -244,41 +276,6 @@ fn split_options(word: &OsStr) -> Vec<(String, Option<OsString>)> {
     options
 }
 
-impl Ours {
-    /// Takes `argument` if it is a flag of the search.
-    fn take_search(&mut self, argument: &Argument) -> Result<bool> {
-        match &argument.options[..] {
-            [(name, value)] if explore::flags::is_flag(name) => {
-                self.search.take(name, value.as_deref()).map(|()| true)
-            }
-            _ => Ok(false),
-        }
-    }
-
-    /// Takes `argument` if it is ours.
-    fn take(&mut self, argument: &Argument) -> Result<bool> {
-        let [(name, value)] = &argument.options[..] else {
-            return Ok(false);
-        };
-        if (self.exports).take(name, value.as_deref(), &mut self.settings)? {
-            return Ok(true);
-        }
-        if name == "--repeat" {
-            let value = value.as_ref();
-            let value = value.context("`--repeat` needs a number of runs")?;
-            let value = value.to_string_lossy();
-            self.repeat = Some(value.parse().ok().with_context(|| {
-                format!("`--repeat` takes a number of runs, 1 or more, not `{value}`")
-            })?);
-        } else if let Some(flag) = Flag::find(name) {
-            self.settings.push(flag.setting(value.as_deref())?);
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
-    }
-}
-
 #[cfg(test)]
 pub mod tests {
     use super::*;
@@ -306,6 +303,19 @@ pub mod tests {
         assert_eq!(parsed.ours.settings, ["full_stacks=1"]);
         assert_eq!(parsed.ours.repeat, NonZeroU64::new(3));
         assert_eq!(cargos(parsed), words("-p run queue --new-flag -j -1"));
+    }
+
+    #[test]
+    fn flags_become_settings_in_their_order() {
+        let line = "test --no-halt-on-error --log-path a:b --update-baseline --halt-on-error \
+                    --format tsan --exitcode 3 --no-halt-on-error --no-format --halt_on_error";
+        let parsed = invocation(line);
+        assert_eq!(
+            parsed.ours.settings.join(" "),
+            "halt_on_error=0 log_path=\"a:b\" exitcode=0 halt_on_error=1 format=tsan exitcode=3 \
+             halt_on_error=0"
+        );
+        assert_eq!(cargos(parsed), words("--no-format --halt_on_error"));
     }
 
     #[test]
@@ -357,23 +367,36 @@ pub mod tests {
     #[test]
     fn bad_usage_is_named() {
         for (line, message) in [
-            ("test --repeat 0", "1 or more, not `0`"),
-            ("test --repeat -2", "1 or more, not `-2`"),
-            ("test --repeat=many", "not `many`"),
-            ("test --repeat --release", "needs a number"),
-            ("test --explore 0", "1 or more, not `0`"),
+            (
+                "test --repeat 0",
+                "'0' for '--repeat <N>': it takes a number, 1 or",
+            ),
+            ("test --repeat -2", "'-2' for '--repeat <N>'"),
+            ("test --repeat=many", "'many'"),
+            ("test --repeat --release", "value is required for '--repeat"),
+            ("test --explore 0", "1 or more"),
+            ("test --explore 5 -j many", "`--jobs many`"),
             ("test --explore 5 --repeat 2", "leave out `--repeat`"),
             ("build --explore 5", "nothing to search"),
             ("run --shard 0/2", "with I from 1 to N"),
             ("run --shard 1/2 --strategy exhaustive", "cannot be split"),
             ("run --time-limit soon", "a time such as"),
-            ("run --strategy best", "there are mix, random"),
-            ("run --replay rw1AAAA", "cannot be followed"),
+            ("run --strategy best", "values: mix, random"),
+            ("run --replay rw1AAAA", "'rw1AAAA' for '--replay"),
             ("build --repeat 2", "nothing to repeat"),
-            ("test --full-stacks=1", "takes no value"),
-            ("test --format xml", "racewatch or tsan, not `xml`"),
-            ("test --exitcode --release", "needs a value"),
-            ("test --suppressions nowhere", "not found: nowhere"),
+            (
+                "test --full-stacks=1",
+                "unexpected value '1' for '--full-stacks'",
+            ),
+            ("test --format xml", "github, racewatch, tsan"),
+            (
+                "test --exitcode --release",
+                "value is required for '--exitcode",
+            ),
+            (
+                "test --suppressions nowhere",
+                "'nowhere' for '--suppressions <PATH>': the file",
+            ),
             ("check", "no command `check`"),
             ("+nightly test", "`cargo +nightly racewatch"),
         ] {

@@ -3,21 +3,14 @@
 use crate::c::{Compiler, Language};
 use crate::toolchain::is_installed;
 use crate::tools::{self, Tools};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use racewatch_abi::options::{FINDINGS_VARIABLE, Loaded, TSAN_VARIABLE, VARIABLE};
 use racewatch_abi::{EXIT_FAILURE, EXIT_FINDING};
 use racewatch_report::{Baseline, Suppressions};
-use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::{env, fs};
-
-const HELP: &str = "\
-Builds a small race with each toolchain, as it is set up in this directory, and says what to mend
-
-Usage: racewatch doctor
-";
 
 /// It races if it has an argument. It is C++ too.
 const C_PROGRAM: &str = "\
@@ -50,12 +43,7 @@ enum State {
     Absent(&'static str),
 }
 
-pub fn main(words: &[OsString]) -> Result<i32> {
-    match words {
-        [] => {}
-        [word] if word == "--help" || word == "-h" => return Ok(crate::print(HELP.as_bytes())),
-        _ => bail!("`racewatch doctor` takes no arguments"),
-    }
+pub fn main() -> Result<i32> {
     let scratch = tempfile::tempdir();
     let scratch = scratch.context("cannot make a temporary directory; set TMPDIR")?;
     let checks: [(&str, &dyn Fn() -> Result<State>); 6] = [

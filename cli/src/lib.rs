@@ -8,12 +8,12 @@
 mod arguments;
 mod c;
 mod cargo;
-mod completions;
+mod commands;
 mod console;
 mod doctor;
 mod explore;
 mod export;
-mod help;
+mod flags;
 mod link;
 mod litmus;
 mod options;
@@ -31,6 +31,8 @@ mod watch;
 use anyhow::Result;
 use arguments::Request;
 use c::Language;
+use clap::{Parser, Subcommand};
+use commands::Tool;
 use console::Console;
 use racewatch_abi::EXIT_FAILURE;
 use racewatch_abi::options::Color;
@@ -95,14 +97,8 @@ fn command(program: Program, words: &[OsString], console: &mut Console) -> Resul
     if let [first, rest @ ..] = words {
         if let Some(language) = Language::BOTH.into_iter().find(|l| first == l.command()) {
             return c::main(language, rest);
-        } else if first == "config" {
-            return Ok(print(&c::config::text(rest)?));
-        } else if first == "completions" {
-            return Ok(print(&completions::script(rest)?));
-        } else if first == "doctor" {
-            return doctor::main(rest);
-        } else if first == "litmus" {
-            return litmus::main(rest, *console);
+        } else if first.to_str().is_some_and(Tool::has_subcommand) {
+            return tool(words, *console);
         }
     }
     let text = match arguments::parse(words)? {
@@ -116,14 +112,25 @@ fn command(program: Program, words: &[OsString], console: &mut Console) -> Resul
                 None => cargo::run(&invocation, console),
             };
         }
-        Request::Help => help::text(program),
-        Request::Version => help::version(),
+        Request::Help => commands::help(program),
+        Request::Version => commands::version(),
         Request::Nothing => {
-            console.print(&help::text(program));
+            console.print(&commands::help(program));
             return Ok(EXIT_FAILURE);
         }
     };
     Ok(print(text.as_bytes()))
+}
+
+fn tool(words: &[OsString], console: Console) -> Result<i32> {
+    match Tool::try_parse_from([&["racewatch".into()], words].concat()) {
+        Ok(Tool::Config(flags)) => Ok(print(&c::config::text(&flags)?)),
+        Ok(Tool::Litmus(arguments)) => litmus::main(arguments, console),
+        Ok(Tool::Doctor) => doctor::main(),
+        Ok(Tool::Completions { shell }) => Ok(print(&commands::completions(shell))),
+        Err(error) if error.use_stderr() => Err(flags::in_one_line(error)),
+        Err(help) => Ok(print(help.render().to_string().as_bytes())),
+    }
 }
 
 /// Prints an answer, and gives the exit status.

@@ -1,96 +1,81 @@
 //! The run-time options, as flags and from the variables.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use racewatch_abi::options::{self, Help, Loaded, Options, Source, TSAN_VARIABLE, VARIABLE};
 use std::env;
-use std::ffi::OsStr;
 use std::path::Path;
 
-/// `--help` is the command's own, and `--color` is shared with cargo.
-const WITHOUT_FLAG: [&str; 2] = ["help", "color"];
+/// `--help` is the command's own, `--color` is shared with cargo, and `--format` with the exports.
+const WITHOUT_FLAG: [&str; 3] = ["help", "color", "format"];
 
-/// The flag of an option: `--NAME VALUE`, or for a switch `--NAME` and `--no-NAME`.
-#[derive(Clone, Copy)]
-pub struct Flag {
-    option: &'static Help,
-    /// The value that a switch's flag stands for.
-    implied: Option<&'static str>,
+/// An option and its value, as the variable would hold them.
+#[derive(Clone)]
+struct Setting(String);
+
+/// For each option `--NAME VALUE`, or for a switch `--NAME` and `--no-NAME`.
+pub fn flags() -> Vec<Arg> {
+    let options = Options::HELP.iter();
+    let options = options.filter(|option| !WITHOUT_FLAG.contains(&option.name));
+    let both = options.flat_map(|option| match option.values {
+        "0 or 1" => vec![switch(option, "1"), switch(option, "0")],
+        _ => vec![valued(option)],
+    });
+    both.collect()
 }
 
-impl Flag {
-    /// For each option, the flag that changes its default.
-    pub fn all() -> impl Iterator<Item = Self> {
-        let options = Options::HELP.iter();
-        let options = options.filter(|option| !WITHOUT_FLAG.contains(&option.name));
-        options.map(|option| {
-            let opposite = if option.default == "0" { "1" } else { "0" };
-            let implied = (option.values == "0 or 1").then_some(opposite);
-            Self { option, implied }
-        })
-    }
+fn flag(option: &'static Help, prefix: &str) -> Arg {
+    let name = format!("{prefix}{}", option.name.replace('_', "-"));
+    let flag = Arg::new(name.clone()).long(name).action(ArgAction::Append);
+    let flag = flag.help_heading("Run-time options, with their names in the variables");
+    flag.value_parser(|value: &str| setting(option, value))
+}
 
-    pub fn find(name: &str) -> Option<Self> {
-        let with = |flag: Self, value| Self {
-            implied: flag.implied.and(Some(value)),
-            ..flag
-        };
-        let mut flags = Self::all().flat_map(|flag| [with(flag, "0"), with(flag, "1")]);
-        flags.find(|flag| flag.name() == name)
-    }
+/// Help shows only the one that changes the default.
+fn switch(option: &'static Help, value: &'static str) -> Arg {
+    let (prefix, text) = match (value, option.text.split_at_checked(1)) {
+        ("0", Some((first, rest))) => ("no-", format!("Do not {}{rest}", first.to_lowercase())),
+        _ => ("", option.text.to_owned()),
+    };
+    let flag = flag(option, prefix)
+        .num_args(0)
+        .default_missing_value(value);
+    (flag.hide(value == option.default)).help(format!("{text} ({}={value})", option.name))
+}
 
-    pub fn name(self) -> String {
-        let no = if self.implied == Some("0") { "no-" } else { "" };
-        format!("--{no}{}", self.option.name.replace('_', "-"))
-    }
+fn valued(option: &'static Help) -> Arg {
+    let (name, text, values) = (option.name, option.text, option.values);
+    let help = match option.default {
+        "" => format!("{text} ({name}: {values})"),
+        default => format!("{text} ({name}: {values}; default {default})"),
+    };
+    let (value_name, hint) = match values.ends_with("a path") {
+        true => ("PATH", ValueHint::FilePath),
+        false => ("VALUE", ValueHint::Other),
+    };
+    (flag(option, "").value_name(value_name).value_hint(hint)).help(help)
+}
 
-    pub fn takes_a_value(self) -> bool {
-        self.implied.is_none()
-    }
+fn setting(&Help { name, values, .. }: &Help, value: &str) -> Result<Setting> {
+    ensure!(
+        Options::default().set(name, value).is_ok(),
+        "it takes {values}"
+    );
+    ensure!(
+        name != "suppressions" || value.is_empty() || Path::new(value).exists(),
+        "the file was not found"
+    );
+    let setting = options::setting(name, value).map(Setting);
+    setting.context("it cannot hold both kinds of quote")
+}
 
-    /// Two lines of `--help`.
-    pub fn help(self) -> String {
-        let (name, Help { values, .. }) = (self.name(), self.option);
-        let (option, default) = (self.option.name, self.option.default);
-        let head = match self.implied {
-            Some(value) => format!("{name} ({option}={value})"),
-            None if default.is_empty() => format!("{name} <{values}> ({option})"),
-            None => format!("{name} <{values}> ({option}; default {default})"),
-        };
-        format!("  {head}\n      {}\n", self.text())
-    }
-
-    /// What it does.
-    pub fn text(self) -> String {
-        match (self.implied, self.option.text.split_at_checked(1)) {
-            (Some("0"), Some((first, rest))) => format!("Do not {}{rest}", first.to_lowercase()),
-            _ => self.option.text.to_owned(),
-        }
-    }
-
-    /// The values that it takes, in words.
-    pub fn values(self) -> Option<&'static str> {
-        self.takes_a_value().then_some(self.option.values)
-    }
-
-    /// The setting, as the variable would hold it.
-    pub fn setting(self, value: Option<&OsStr>) -> Result<String> {
-        let (flag, Help { name, values, .. }) = (self.name(), self.option);
-        let value = match (self.implied, value) {
-            (Some(implied), None) => return Ok(format!("{name}={implied}")),
-            (Some(_), Some(_)) => bail!("`{flag}` takes no value"),
-            (None, None) => bail!("`{flag}` needs a value: {values}"),
-            (None, Some(value)) => value.to_str(),
-        };
-        let value = value.with_context(|| format!("the value of `{flag}` must be UTF-8"))?;
-        let is_good = Options::default().set(name, value).is_ok();
-        ensure!(is_good, "`{flag}` takes {values}, not `{value}`");
-        ensure!(
-            *name != "suppressions" || value.is_empty() || Path::new(value).exists(),
-            "the file of `{flag}` was not found: {value}"
-        );
-        options::setting(name, value)
-            .with_context(|| format!("the value of `{flag}` cannot hold both kinds of quote"))
-    }
+/// What those flags set, each with its place on the command line.
+pub fn settings(matches: &ArgMatches) -> Vec<(usize, String)> {
+    let given = matches.ids().filter_map(|id| {
+        let settings = matches.try_get_many::<Setting>(id.as_str()).ok()??;
+        Some((matches.indices_of(id.as_str())?).zip(settings.map(|it| it.0.clone())))
+    });
+    given.flatten().collect()
 }
 
 /// The options of a run.
@@ -125,24 +110,5 @@ impl Chosen {
             options: loaded.options,
             text: settings.join(":"),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_flag_becomes_a_setting() {
-        let setting = |name, value: Option<&str>| {
-            let flag = Flag::find(name).unwrap();
-            flag.setting(value.map(OsStr::new)).unwrap()
-        };
-        assert_eq!(setting("--halt-on-error", None), "halt_on_error=1");
-        assert_eq!(setting("--no-halt-on-error", None), "halt_on_error=0");
-        assert_eq!(setting("--log-path", Some("a:b c")), "log_path=\"a:b c\"");
-        for name in ["--no-format", "--halt_on_error", "--help", "--color"] {
-            assert!(Flag::find(name).is_none(), "{name}");
-        }
     }
 }

@@ -4,6 +4,7 @@
 mod run;
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::Parser;
 use run::{Caps, Outcome, run};
 use std::path::Path;
 use std::process::Command;
@@ -34,12 +35,16 @@ const LOADS: [(&str, u64, u64, Demand); 8] = [
     ("together", 10, 128, EveryTime),
 ];
 
+#[derive(Parser)]
+#[command(about)]
+struct Arguments {
+    /// Only these loads.
+    #[arg(value_parser = LOADS.map(|load| load.0))]
+    names: Vec<String>,
+}
+
 fn main() -> Result<()> {
-    let names: Vec<_> = std::env::args().skip(1).collect();
-    let known = LOADS.map(|load| load.0);
-    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        bail!("there is no load `{name}`, only {}", known.join(", "));
-    }
+    let Arguments { names } = Arguments::parse();
     let package = Path::new(ROOT).join("program");
     let mut build = Command::new("racewatch");
     build.args(["build", "--quiet", "--release"]);

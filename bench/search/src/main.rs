@@ -1,6 +1,7 @@
 //! Measures the schedule search of the `racewatch` on `PATH`.
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::Parser;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -21,13 +22,22 @@ const SEEDS: u64 = 9;
 const SCHEDULES: u64 = 1000;
 const ROUNDS: usize = 5;
 
+#[derive(Parser)]
+#[command(about)]
+enum Measure {
+    /// How soon each strategy finds each bug.
+    Strategies {
+        #[arg(value_parser = STRATEGIES, default_values = STRATEGIES)]
+        names: Vec<String>,
+    },
+    /// How many schedules run in a second.
+    Rate,
+}
+
 fn main() -> Result<()> {
-    let words: Vec<_> = env::args().skip(1).collect();
-    match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["strategies"] => strategies(&STRATEGIES),
-        ["strategies", some @ ..] => strategies(some),
-        ["rate"] => rate(),
-        _ => bail!("usage: strategies [NAME...] | rate"),
+    match Measure::parse() {
+        Measure::Strategies { names } => strategies(&names),
+        Measure::Rate => rate(),
     }
 }
 
@@ -105,7 +115,7 @@ fn bugs() -> Result<Vec<PathBuf>> {
     Ok(sources)
 }
 
-fn strategies(names: &[&str]) -> Result<()> {
+fn strategies(names: &[String]) -> Result<()> {
     let sources = bugs()?;
     println!(
         "| bug | {} |\n|---|{}",

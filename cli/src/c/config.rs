@@ -4,30 +4,46 @@ use super::cache;
 use super::compiler::{Compiler, Family, Language};
 use super::flags::{self, joined};
 use crate::tools::Tools;
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
+use clap::{ArgGroup, Args, ValueEnum};
 use racewatch_abi::entry::MAP;
 use racewatch_instrument::speculation;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-pub const HELP: &str = "\
-Prints what is needed to build with racewatch by hand
-
-Usage: racewatch config [--compiler <NAME>] [--shared] <--cflags|--libs>...
-       racewatch config <--cc|--cxx|--include-dir|--lib-dir|--libtsan-dir>
-
-Flags, escaped for a shell:
-  --cflags           The flags that instrument code
-  --libs             The flags that link an executable with the runtime
-  --shared           Link with libracewatch.so in place of libracewatch.a
-  --compiler <NAME>  gcc, clang or rustc (default: what RACEWATCH_CC or `cc` is)
-
-Paths:
-  --cc, --cxx        `racewatch cc` and `racewatch c++`, each as one executable
-  --include-dir      The directory of racewatch.h
-  --lib-dir          The directory of libracewatch.a and libracewatch.so
-  --libtsan-dir      The directory of our libtsan.so.2, for LD_LIBRARY_PATH
-";
+/// Print the flags and paths for building by hand
+#[derive(Args)]
+#[command(group(ArgGroup::new("asked").required(true).multiple(true)))]
+#[command(group(ArgGroup::new("path").conflicts_with_all(["cflags", "libs"])))]
+pub struct Flags {
+    /// The flags that instrument code, escaped for a shell
+    #[arg(long, group = "asked")]
+    cflags: bool,
+    /// The flags that link an executable with the runtime
+    #[arg(long, group = "asked")]
+    libs: bool,
+    /// Link with libracewatch.so in place of libracewatch.a
+    #[arg(long)]
+    shared: bool,
+    /// Whose flags [default: what RACEWATCH_CC or `cc` is]
+    #[arg(long, value_name = "NAME")]
+    compiler: Option<Driver>,
+    /// The path of `racewatch cc` as one executable
+    #[arg(long, groups = ["asked", "path"])]
+    cc: bool,
+    /// The same for `racewatch c++`
+    #[arg(long, groups = ["asked", "path"])]
+    cxx: bool,
+    /// The directory of racewatch.h
+    #[arg(long, groups = ["asked", "path"])]
+    include_dir: bool,
+    /// The directory of libracewatch.a and libracewatch.so
+    #[arg(long, groups = ["asked", "path"])]
+    lib_dir: bool,
+    /// The directory of our libtsan.so.2, for LD_LIBRARY_PATH
+    #[arg(long, groups = ["asked", "path"])]
+    libtsan_dir: bool,
+}
 
 const RUSTC_FLAGS: [&str; 3] = [
     "-Zsanitizer=thread",
@@ -35,75 +51,45 @@ const RUSTC_FLAGS: [&str; 3] = [
     "-Cunsafe-allow-abi-mismatch=sanitizer",
 ];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Driver {
-    C(Family),
+    Gcc,
+    Clang,
     Rustc,
 }
 
 /// Gives the text to print.
-pub fn text(words: &[OsString]) -> Result<Vec<u8>> {
-    let (mut driver, mut shared, mut asked) = (None, false, Vec::new());
-    let mut words = words.iter().map(|word| word.to_string_lossy());
-    while let Some(word) = words.next() {
-        match (&*word, word.strip_prefix("--compiler=")) {
-            ("-h" | "--help", _) => return Ok(HELP.into()),
-            ("--shared", _) => shared = true,
-            ("--compiler", _) => driver = Some(parse_driver(&words.next().unwrap_or_default())?),
-            (_, Some(name)) => driver = Some(parse_driver(name)?),
-            _ => asked.push(word),
-        }
-    }
-    ensure!(
-        !asked.is_empty(),
-        "`racewatch config` needs a flag, such as `--cflags`; `--help` lists them"
-    );
-    let is_named = driver.is_some();
-    let driver = || match driver {
-        Some(driver) => Ok(driver),
-        None => Compiler::chosen(Language::C).family().map(Driver::C),
-    };
-
+pub fn text(flags: &Flags) -> Result<Vec<u8>> {
     let tools = Tools::for_c()?;
     // Programs and build directories will name these paths for longer than we can know.
     tools.keep()?;
-    let mut list = Vec::new();
-    for flag in &asked {
-        let path = match &**flag {
-            "--cflags" => {
-                list.extend(cflags(driver()?, is_named, &tools));
-                continue;
-            }
-            "--libs" => {
-                list.extend(libs(driver()?, shared, &tools));
-                continue;
-            }
-            "--cc" => cache::single_word(&Compiler::chosen(Language::C), &tools)?,
-            "--cxx" => cache::single_word(&Compiler::chosen(Language::Cxx), &tools)?,
-            "--include-dir" => tools.headers(),
-            "--lib-dir" => tools.libraries(),
-            "--libtsan-dir" => tools.libtsan(),
-            _ => bail!("`racewatch config` has no flag `{flag}`; `--help` lists them"),
-        };
-        ensure!(asked.len() == 1, "`{flag}` prints a path, and stands alone");
-        return Ok([path.into_os_string().into_vec(), b"\n".into()].concat());
-    }
-    let words: Vec<_> = list.iter().map(|word| escape(word.as_bytes())).collect();
-    Ok([words.join(&b' '), b"\n".into()].concat())
+    let path = match *flags {
+        Flags { cc: true, .. } => cache::single_word(&Compiler::chosen(Language::C), &tools)?,
+        Flags { cxx: true, .. } => cache::single_word(&Compiler::chosen(Language::Cxx), &tools)?,
+        _ if flags.include_dir => tools.headers(),
+        _ if flags.lib_dir => tools.libraries(),
+        _ if flags.libtsan_dir => tools.libtsan(),
+        _ => return for_compiler(flags, &tools),
+    };
+    Ok([path.into_os_string().into_vec(), b"\n".into()].concat())
 }
 
-fn parse_driver(name: &str) -> Result<Driver> {
-    Ok(match name {
-        "gcc" => Driver::C(Family::Gcc),
-        "clang" => Driver::C(Family::Clang),
-        "rustc" => Driver::Rustc,
-        _ => bail!("`--compiler` takes gcc, clang or rustc, not `{name}`"),
-    })
+fn for_compiler(flags: &Flags, tools: &Tools) -> Result<Vec<u8>> {
+    let driver = match flags.compiler {
+        Some(driver) => driver,
+        None if Compiler::chosen(Language::C).family()? == Family::Gcc => Driver::Gcc,
+        None => Driver::Clang,
+    };
+    let cflags = (flags.cflags).then(|| cflags(driver, flags.compiler.is_some(), tools));
+    let libs = flags.libs.then(|| libs(driver, flags.shared, tools));
+    let words = cflags.iter().chain(&libs).flatten();
+    let words: Vec<_> = words.map(|word| escape(word.as_bytes())).collect();
+    Ok([words.join(&b' '), b"\n".into()].concat())
 }
 
 fn cflags(driver: Driver, is_named: bool, tools: &Tools) -> Vec<OsString> {
     match driver {
-        Driver::C(Family::Clang) => {
+        Driver::Clang => {
             let mut options: Vec<_> = speculation::for_any_pass().collect();
             // A family's name does not tell which of its versions will get the flags.
             if !is_named && takes(speculation::NO_PROMOTION) {
@@ -113,7 +99,7 @@ fn cflags(driver: Driver, is_named: bool, tools: &Tools) -> Vec<OsString> {
             let options = joined("-Wp,-mllvm,", options.join(",-mllvm,"));
             [flags::instrument(Family::Clang, tools), vec![options]].concat()
         }
-        Driver::C(family) => flags::instrument(family, tools),
+        Driver::Gcc => flags::instrument(Family::Gcc, tools),
         Driver::Rustc => RUSTC_FLAGS.map(Into::into).into(),
     }
 }
@@ -146,23 +132,23 @@ fn libs(driver: Driver, shared: bool, tools: &Tools) -> Vec<OsString> {
         ]
     };
     runtime.extend(flags::SYSTEM_LIBRARIES.map(Into::into));
-    match driver {
-        Driver::C(family) => {
-            let sanitize = vec!["-fsanitize=thread".into()];
-            [
-                sanitize,
-                flags::without_stock_runtime(family, tools),
-                runtime,
-            ]
-            .concat()
-        }
+    let family = match driver {
+        Driver::Gcc => Family::Gcc,
+        Driver::Clang => Family::Clang,
         Driver::Rustc => {
             // rustc puts these after its own libraries, and turns off the driver's.
             runtime.extend(["-lgcc_s", "-lc"].map(Into::into));
             let for_linker = |word| joined("-Clink-arg=", word);
-            runtime.into_iter().map(for_linker).collect()
+            return runtime.into_iter().map(for_linker).collect();
         }
-    }
+    };
+    let sanitize = vec!["-fsanitize=thread".into()];
+    [
+        sanitize,
+        flags::without_stock_runtime(family, tools),
+        runtime,
+    ]
+    .concat()
 }
 
 /// Escapes as pkg-config does, for `make` and `eval`.

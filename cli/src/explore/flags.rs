@@ -1,25 +1,50 @@
 //! The flags of a schedule search.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
 use racewatch_sched::journal::Wishes;
 use racewatch_sched::{Method, Rules, STEP_LIMIT, Token};
 use serde::{Deserialize, Serialize};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::num::NonZeroU64;
 
 /// How many schedules a search has if neither they nor its time are limited.
 pub const SCHEDULES: u64 = 1000;
 
-const VALUED: [&str; 7] = [
-    "--explore",
-    "--replay",
-    "--seed",
-    "--shard",
-    "--step-limit",
-    "--strategy",
-    "--time-limit",
-];
-const SWITCHES: [&str; 2] = ["--no-rare-choices", "--no-stale-reads"];
+#[derive(Args)]
+#[group(id = "search")]
+#[command(next_help_heading = "Searching schedules, test by test; each of these turns it on")]
+pub struct Flags {
+    #[arg(long, value_name = "N", value_parser = count)]
+    #[arg(help = format!("Run under up to N schedules, with stale reads [default: {SCHEDULES}]"))]
+    explore: Option<NonZeroU64>,
+    /// Search each test or program for at most so long, such as 30s or 5m
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    time_limit: Option<u64>,
+    /// Other seeds give other schedules [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How the schedules are chosen
+    #[arg(long, value_name = "NAME", value_parser = Method::ALL.map(|(name, _)| name))]
+    strategy: Option<String>,
+    /// Run only part I of N of the schedules
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u64, u64)>,
+    /// Every load reads the latest store
+    #[arg(long)]
+    no_stale_reads: bool,
+    /// No spurious wake-ups or failures, no timeouts while a thread can run
+    #[arg(long)]
+    no_rare_choices: bool,
+    #[arg(long, value_name = "N", value_parser = count)]
+    #[arg(help = format!("Fail after so many steps without progress [default: {STEP_LIMIT}]"))]
+    step_limit: Option<NonZeroU64>,
+    /// Run the one schedule that a report has named
+    #[arg(long, value_name = "TOKEN", conflicts_with_all = [
+        "explore", "time_limit", "seed", "strategy", "shard", "no_stale_reads", "no_rare_choices", "step_limit"
+    ])]
+    replay: Option<Token>,
+}
 
 /// What the command line asks of a search.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -32,122 +57,70 @@ pub struct Plan {
     pub replay: Option<String>,
     /// The command line without these flags, before and after the place of the first.
     command: [Vec<String>; 2],
-    /// How many flags there are.
-    flags: usize,
+    is_wanted: bool,
 }
 
-pub fn help() -> String {
-    let methods = Method::ALL.map(|(name, _)| name).join(", ");
-    format!(
-        "\
-Searching schedules, test by test; each of these turns it on:
-      --explore <N>        Run under up to N schedules, with stale reads (default {SCHEDULES})
-      --time-limit <TIME>  Search each test or program for at most so long, such as 30s or 5m
-      --seed <N>           Other seeds give other schedules (default 0)
-      --strategy <NAME>    {methods}
-      --shard <I/N>        Run only part I of N of the schedules
-      --no-stale-reads     Every load reads the latest store
-      --no-rare-choices    No spurious wake-ups or failures, no timeouts while a thread can run
-      --step-limit <N>     Fail after so many steps without progress (default {STEP_LIMIT})
-      --replay <TOKEN>     Run the one schedule that a report has named
-  With them, --jobs <N> also runs so many schedules at once (default 1).
-"
-    )
-}
-
-pub fn takes_a_value(name: &str) -> bool {
-    VALUED.contains(&name)
-}
-
-pub fn is_flag(name: &str) -> bool {
-    takes_a_value(name) || SWITCHES.contains(&name)
-}
-
-fn count(name: &str, value: &str) -> Result<NonZeroU64> {
-    let number = value.parse().ok();
-    number.with_context(|| format!("`{name}` takes a number, 1 or more, not `{value}`"))
+pub fn count(value: &str) -> Result<NonZeroU64> {
+    value.parse().ok().context("it takes a number, 1 or more")
 }
 
 /// In milliseconds.
-fn time(value: &str) -> Option<u64> {
+fn time(value: &str) -> Result<u64> {
     let unit = value.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let factor = match unit {
         "ms" => 1.0,
         "" | "s" => 1e3,
         "m" => 60e3,
         "h" => 3600e3,
-        _ => return None,
+        _ => 0.0,
     };
-    let number: f64 = value.strip_suffix(unit)?.parse().ok()?;
-    Some((number * factor) as u64).filter(|&time| time > 0)
+    let number: f64 = value.trim_end_matches(unit).parse().unwrap_or(0.0);
+    let time = Some((number * factor) as u64).filter(|&time| time > 0);
+    time.context("it takes a time such as 500ms, 30s or 5m")
 }
 
-fn shard(value: &str) -> Option<(u64, u64)> {
-    let (index, count) = value.split_once('/')?;
-    let (index, count) = (index.parse::<u64>().ok()?, count.parse().ok()?);
-    Some((index.checked_sub(1)?, count)).filter(|_| index <= count)
+fn shard(value: &str) -> Result<(u64, u64)> {
+    let numbers = value.split_once('/');
+    match numbers.map(|(index, count)| (index.parse::<u64>(), count.parse())) {
+        Some((Ok(index @ 1..), Ok(count))) if index <= count => Ok((index - 1, count)),
+        _ => bail!("it takes I/N, with I from 1 to N"),
+    }
 }
 
 impl Plan {
-    /// Takes a flag for which [`is_flag`] holds.
-    pub fn take(&mut self, name: &str, value: Option<&OsStr>) -> Result<()> {
-        self.flags += 1;
-        let value = match (value, takes_a_value(name)) {
-            (Some(value), true) => value.to_string_lossy(),
-            (None, false) => "".into(),
-            (None, true) => bail!("`{name}` needs a value"),
-            (Some(_), false) => bail!("`{name}` takes no value"),
+    /// It takes cargo's number of `jobs` for its own.
+    pub fn new(flags: Flags, jobs: Option<&OsStr>, command: [Vec<String>; 2]) -> Result<Self> {
+        let jobs = jobs.map(OsStr::to_string_lossy);
+        let jobs = jobs.map(|jobs| count(&jobs).with_context(|| format!("`--jobs {jobs}`")));
+        let usual = Rules::default();
+        let plan = Self {
+            wishes: Wishes {
+                schedules: flags.explore.map(u64::from),
+                seed: flags.seed,
+                strategy: flags.strategy,
+                time_limit: flags.time_limit,
+            },
+            rules: Rules {
+                stale_reads: !flags.no_stale_reads,
+                rare_choices: !flags.no_rare_choices,
+                step_limit: flags.step_limit.map_or(usual.step_limit, u64::from),
+                ..usual
+            },
+            shard: flags.shard,
+            jobs: jobs.transpose()?,
+            replay: flags.replay.as_ref().map(Token::to_string),
+            command,
+            is_wanted: true,
         };
-        let refuse = |what| anyhow!("`{name}` takes {what}, not `{value}`");
-        match name {
-            "--explore" => self.wishes.schedules = Some(count(name, &value)?.get()),
-            "--step-limit" => self.rules.step_limit = count(name, &value)?.get(),
-            "--seed" => self.wishes.seed = Some(value.parse().map_err(|_| refuse("a number"))?),
-            "--strategy" => {
-                value.parse::<Method>().map_err(anyhow::Error::msg)?;
-                self.wishes.strategy = Some(value.into_owned());
-            }
-            "--time-limit" => {
-                let time = time(&value).ok_or_else(|| refuse("a time such as 500ms, 30s or 5m"));
-                self.wishes.time_limit = Some(time?);
-            }
-            "--shard" => {
-                let shard = shard(&value).ok_or_else(|| refuse("I/N, with I from 1 to N"));
-                self.shard = Some(shard?);
-            }
-            "--replay" => {
-                let token: Token = value.parse().context("`--replay` cannot be followed")?;
-                self.replay = Some(token.to_string());
-            }
-            "--no-rare-choices" => self.rules.rare_choices = false,
-            _ => self.rules.stale_reads = false,
-        }
-        Ok(())
-    }
-
-    /// Notes words that are not this search's flags.
-    pub fn keep(&mut self, words: &[OsString]) {
-        let words = words.iter().map(|word| word.to_string_lossy().into_owned());
-        self.command[usize::from(self.is_wanted())].extend(words);
+        ensure!(
+            plan.shard.is_none() || plan.method() != Method::Exhaustive,
+            "an exhaustive search cannot be split with `--shard`"
+        );
+        Ok(plan)
     }
 
     pub fn is_wanted(&self) -> bool {
-        self.flags > 0
-    }
-
-    /// Checks the flags together, and takes cargo's number of `jobs` for its own.
-    pub fn finish(&mut self, jobs: Option<&OsStr>) -> Result<()> {
-        ensure!(
-            self.replay.is_none() || self.flags == 1,
-            "`--replay` runs one schedule, and takes none of the other flags of a search"
-        );
-        ensure!(
-            self.shard.is_none() || self.method() != Method::Exhaustive,
-            "an exhaustive search cannot be split with `--shard`"
-        );
-        let jobs = jobs.map(|jobs| count("--jobs", &jobs.to_string_lossy()));
-        self.jobs = jobs.transpose()?;
-        Ok(())
+        self.is_wanted
     }
 
     pub fn method(&self) -> Method {

@@ -6,28 +6,70 @@ mod repository;
 mod sarif;
 
 use crate::console::Console;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use clap::{ArgMatches, Args, ValueEnum};
 use racewatch_abi::options::Options;
 use racewatch_report::Baseline;
 use racewatch_report::document::Document;
 use repository::Repository;
 use serde::Serialize;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-pub const HELP: &str = "\
-Reports of the whole run:
-      --format <FORM>    json, sarif or github: print the findings so, on standard output
-      --json <FILE>      Write them as JSON
-      --sarif <FILE>     Write them as SARIF 2.1.0
-      --html <FILE>      Write them as one page
-      --update-baseline  Add them to the file of --baseline, and do not fail for them
-";
-const UPDATE: &str = "--update-baseline";
+/// A value of `--format`. The last two are forms of each report, as it is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Json,
+    Sarif,
+    Github,
+    Racewatch,
+    Tsan,
+}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What the flags ask for.
+#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Reports")]
+pub struct Exports {
+    /// Print all findings so on standard output; or, with racewatch or tsan, word each report so
+    #[arg(long, value_name = "FORM")]
+    format: Vec<Format>,
+    /// Write the findings as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Vec<PathBuf>,
+    /// Write them as SARIF 2.1.0
+    #[arg(long, value_name = "FILE")]
+    sarif: Vec<PathBuf>,
+    /// Write them as one page
+    #[arg(long, value_name = "FILE")]
+    html: Vec<PathBuf>,
+    /// Add them to the file of --baseline, and do not fail for them
+    #[arg(long)]
+    update_baseline: bool,
+    /// The file of the option `baseline`, once the options are known.
+    #[arg(skip)]
+    baseline_file: String,
+}
+
+/// The run-time options that the flags set, each with its place on the command line.
+pub fn settings(matches: &ArgMatches) -> Vec<(usize, String)> {
+    let last = |id| matches.indices_of(id).and_then(Iterator::last);
+    let mut formats = matches.get_many("format").into_iter().flatten().rev();
+    let format = formats.find_map(|format| match format {
+        Format::Racewatch => Some("format=racewatch"),
+        Format::Tsan => Some("format=tsan"),
+        _ => None,
+    });
+    let passes = matches.get_flag("update_baseline").then_some("exitcode=0");
+    let settings = [
+        last("format").zip(format),
+        last("update_baseline").zip(passes),
+    ];
+    let settings = settings.into_iter().flatten();
+    settings.map(|(place, it)| (place, it.to_owned())).collect()
+}
+
+#[derive(Clone, Copy)]
 enum Form {
     Github,
     Html,
@@ -36,15 +78,6 @@ enum Form {
 }
 
 impl Form {
-    fn of_file_flag(name: &str) -> Option<Self> {
-        match name {
-            "--html" => Some(Self::Html),
-            "--json" => Some(Self::Json),
-            "--sarif" => Some(Self::Sarif),
-            _ => None,
-        }
-    }
-
     fn render(self, document: &Document) -> Result<String> {
         match self {
             Self::Github => Ok(github::annotations(document, &Repository::here())),
@@ -55,66 +88,39 @@ impl Form {
     }
 }
 
-/// What the flags ask for.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Exports {
-    printed: Option<Form>,
-    files: Vec<(Form, PathBuf)>,
-    updates_baseline: bool,
-    /// The file of the option `baseline`, once the options are known.
-    baseline: String,
-}
-
 impl Exports {
-    pub fn takes_a_value(name: &str) -> bool {
-        Form::of_file_flag(name).is_some()
+    fn printed(&self) -> Option<Form> {
+        self.format.iter().rev().find_map(|format| match format {
+            Format::Json => Some(Form::Json),
+            Format::Sarif => Some(Form::Sarif),
+            Format::Github => Some(Form::Github),
+            Format::Racewatch | Format::Tsan => None,
+        })
     }
 
-    /// Takes the flag `name` if it is one of these. It may add to the run-time `settings`.
-    pub fn take(
-        &mut self,
-        name: &str,
-        value: Option<&OsStr>,
-        settings: &mut Vec<String>,
-    ) -> Result<bool> {
-        if let Some(form) = Form::of_file_flag(name) {
-            let path = value.filter(|path| !path.is_empty());
-            let path = path.with_context(|| format!("`{name}` needs the path of a file"))?;
-            self.files.push((form, path.into()));
-        } else if name == UPDATE {
-            ensure!(value.is_none(), "`{UPDATE}` takes no value");
-            self.updates_baseline = true;
-            settings.push("exitcode=0".to_owned());
-        } else if let ("--format", Some(value)) = (name, value) {
-            self.printed = Some(match &*value.to_string_lossy() {
-                "github" => Form::Github,
-                "json" => Form::Json,
-                "sarif" => Form::Sarif,
-                "racewatch" | "tsan" => return Ok(false),
-                other => {
-                    bail!("`--format` takes json, sarif, github, racewatch or tsan, not `{other}`")
-                }
-            });
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
+    fn files(&self) -> impl Iterator<Item = (Form, &PathBuf)> {
+        let forms = [Form::Json, Form::Sarif, Form::Html].into_iter();
+        let lists = forms.zip([&self.json, &self.sarif, &self.html]);
+        lists.flat_map(|(form, paths)| paths.iter().map(move |path| (form, path)))
     }
 
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        self.printed().is_none() && self.files().next().is_none() && !self.update_baseline
     }
 
     /// Whether standard output must hold the document and nothing else.
     pub fn owns_stdout(&self) -> bool {
-        matches!(self.printed, Some(Form::Json | Form::Sarif))
+        matches!(self.printed(), Some(Form::Json | Form::Sarif))
     }
 
     /// Fails before the run, not after it, for a file that cannot be read or written.
     pub fn prepare(&self, options: &Options) -> Result<Self> {
         let baseline = options.baseline.clone();
-        if self.updates_baseline {
-            ensure!(!baseline.is_empty(), "`{UPDATE}` needs `--baseline FILE`");
+        if self.update_baseline {
+            ensure!(
+                !baseline.is_empty(),
+                "`--update-baseline` needs `--baseline FILE`"
+            );
             if !Path::new(&baseline).exists() {
                 write(baseline.as_ref(), &json(&Baseline::default())?)?;
             }
@@ -122,35 +128,35 @@ impl Exports {
         if !baseline.is_empty() {
             Baseline::read(&baseline)?;
         }
-        for (_, path) in &self.files {
+        for (_, path) in self.files() {
             // It keeps its contents for now: it may be the baseline too.
             in_place(path, |path| {
                 File::options().append(true).create(true).open(path)
             })?;
         }
         Ok(Self {
-            baseline,
+            baseline_file: baseline,
             ..self.clone()
         })
     }
 
     /// Writes all that is asked for. `document` is called only if there is something.
     pub fn write(&self, document: impl FnOnce() -> Document, console: Console) -> Result<()> {
-        if self.printed.is_none() && self.files.is_empty() && !self.updates_baseline {
+        if self.is_empty() {
             return Ok(());
         }
         let document = document();
-        if self.updates_baseline {
-            let mut baseline = Baseline::read(&self.baseline)?;
+        if self.update_baseline {
+            let mut baseline = Baseline::read(&self.baseline_file)?;
             let added = baseline.add(&document);
-            write(self.baseline.as_ref(), &json(&baseline)?)?;
-            console.status("Updated", &format!("{}: {added} new", self.baseline));
+            write(self.baseline_file.as_ref(), &json(&baseline)?)?;
+            console.status("Updated", &format!("{}: {added} new", self.baseline_file));
         }
-        for (form, path) in &self.files {
+        for (form, path) in self.files() {
             write(path, &form.render(&document)?)?;
             console.status("Wrote", &path.display().to_string());
         }
-        if let Some(form) = self.printed {
+        if let Some(form) = self.printed() {
             match io::stdout().write_all(form.render(&document)?.as_bytes()) {
                 // The reader has seen enough.
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}

@@ -2,13 +2,12 @@
 
 mod check;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use clap::{Arg, CommandFactory, Parser, ValueEnum};
+use clap::{Args, ValueEnum};
 use racewatch_abi::{EXIT_FAILURE, EXIT_FINDING};
 use racewatch_litmus::{Bounds, Model, Outcome, Test, Verdict, reference, runtime};
 
@@ -17,15 +16,13 @@ use check::Checker;
 
 const DEFAULT_MODEL: &str = "cpp17";
 
-/// Says what the threads of a C11 litmus test can do, in the layout of herd7
-#[derive(Parser)]
+/// Say what the threads of a C11 litmus test can do, in the layout of herd7
+#[derive(Args)]
 #[command(
-    name = "racewatch litmus",
-    no_binary_name = true,
     after_help = "Exit status: 0 whatever the verdicts, 66 if --check finds a difference, \
                   70 if a test could not be run"
 )]
-struct Arguments {
+pub struct Arguments {
     /// What finds the executions
     #[arg(long, value_enum, default_value_t = Engine::Reference)]
     engine: Engine,
@@ -73,19 +70,7 @@ struct Runner {
     tally: Tally,
 }
 
-/// For completions.
-pub fn arguments() -> Vec<Arg> {
-    Arguments::command().get_arguments().cloned().collect()
-}
-
-pub fn main(words: &[OsString], console: Console) -> Result<i32> {
-    let arguments = match Arguments::try_parse_from(words) {
-        Ok(arguments) => arguments,
-        Err(error) => {
-            let _ = error.print();
-            return Ok(if error.use_stderr() { EXIT_FAILURE } else { 0 });
-        }
-    };
+pub fn main(arguments: Arguments, console: Console) -> Result<i32> {
     let mut files = Vec::new();
     for path in &arguments.paths {
         files.extend(tests_at(path)?);

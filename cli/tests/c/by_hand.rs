@@ -81,10 +81,10 @@ fn config_names_its_paths_and_its_mistakes() {
     );
     project.check_c("./a.out");
     for (words, message) in [
-        ("", "needs a flag"),
-        ("--ldflags", "no flag `--ldflags`"),
-        ("--libs --cc", "stands alone"),
-        ("--compiler tcc --libs", "not `tcc`"),
+        ("", "not provided: <--cflags|--libs"),
+        ("--ldflags", "unexpected argument '--ldflags'"),
+        ("--libs --cc", "'--libs' cannot be used with"),
+        ("--compiler tcc --libs", "'tcc'"),
     ] {
         let outcome = project.sh(&format!("racewatch config {words}"));
         outcome.refused(message);

@@ -19,7 +19,7 @@ fn flags_take_the_place_of_variables() {
     run("--exitcode 0").exits(0).says(&the_store());
     run("--color always").exits(66).says("\x1b[");
     assert_eq!(run("--halt-on-error").exits(66).stdout, "");
-    run("--history-size 9").refused("`--history-size` takes 0 to 7, not `9`");
+    run("--history-size 9").refused("'9' for '--history-size <VALUE>': it takes 0 to 7");
     run("--release").refused("no flag `--release`");
 
     let variable = "TSAN_OPTIONS=exitcode=5 racewatch run";

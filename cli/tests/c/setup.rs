@@ -94,5 +94,5 @@ fn bash_completes_commands_flags_and_values() {
     }
     project
         .sh("racewatch completions csh")
-        .refused("takes bash");
+        .refused("values: bash");
 }
