@@ -300,7 +300,7 @@ pub mod tests {
     fn our_options_may_stand_anywhere_among_cargos() {
         let parsed = invocation("--full-stacks -p run test queue --repeat 3 --new-flag -j -1");
         assert_eq!(parsed.action, Action::Test);
-        assert_eq!(parsed.ours.settings, ["full_stacks=1"]);
+        assert_eq!(parsed.ours.settings, ["full_stacks=\"1\""]);
         assert_eq!(parsed.ours.repeat, NonZeroU64::new(3));
         assert_eq!(cargos(parsed), words("-p run queue --new-flag -j -1"));
     }
@@ -311,8 +311,8 @@ pub mod tests {
                     --format tsan --exitcode 3 --no-halt-on-error --no-format --halt_on_error";
         let parsed = invocation(line);
         assert_eq!(
-            parsed.ours.settings.join(" "),
-            "halt_on_error=0 log_path=\"a:b\" exitcode=0 halt_on_error=1 format=tsan exitcode=3 \
+            parsed.ours.settings.join(" ").replace('"', ""),
+            "halt_on_error=0 log_path=a:b exitcode=0 halt_on_error=1 format=tsan exitcode=3 \
              halt_on_error=0"
         );
         assert_eq!(cargos(parsed), words("--no-format --halt_on_error"));

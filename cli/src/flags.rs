@@ -51,11 +51,7 @@ pub fn in_one_line(error: clap::Error) -> anyhow::Error {
     let text = error.render().to_string();
     let is_complaint = |line: &&str| !line.starts_with("Usage:") && !line.starts_with("For more");
     let lines = text.trim_start_matches("error: ").lines();
-    let lines = lines.take_while(is_complaint).map(str::trim);
-    anyhow!(
-        lines
-            .filter(|line| !line.is_empty())
-            .collect::<Vec<_>>()
-            .join(" ")
-    )
+    let words = lines.take_while(is_complaint).map(str::trim);
+    let complaint = words.collect::<Vec<_>>().join(" ");
+    anyhow!(complaint.trim_end().replace("  tip: ", "; "))
 }

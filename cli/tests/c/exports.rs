@@ -138,7 +138,7 @@ fn a_bad_file_is_refused_before_the_run() {
         ),
         ("--update-baseline", "needs `--baseline FILE`"),
         ("--html store.c/page", "cannot write store.c/page"),
-        ("--json", "needs the path of a file"),
+        ("--json", "value is required for '--json"),
     ] {
         let outcome = project.sh(&format!("racewatch run {flags} -- ./a.out"));
         assert_eq!(outcome.refused(message).stdout, "");
