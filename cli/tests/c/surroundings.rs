@@ -63,5 +63,6 @@ fn a_fork_stops_the_other_threads_in_a_sandbox_without_membarrier() {
     project.build("racewatch cc -O1 sandbox.c");
     project.sh("./a.out").clean().prints("20 children");
     // With no way left to make the barrier, the child could inherit a lock.
-    project.sh("./a.out mprotect").refused("refuses membarrier");
+    let refused = project.sh("./a.out mprotect");
+    refused.exits(70).says("refuses membarrier");
 }

@@ -143,3 +143,27 @@ fn thread_locals_may_be_aligned_above_a_page() {
         }
     });
 }
+
+#[test]
+fn blocks_are_glibcs_beside_a_library_that_has_its_own_allocator() {
+    let user = r#"#define _GNU_SOURCE
+        #include <malloc.h>
+        #include <stdlib.h>
+        #include <string.h>
+        __attribute__((constructor)) void allocate(void) {
+            void *blocks[] = {
+                realloc(malloc(1), 99), reallocarray(calloc(1, 1), 2, 2), memalign(64, 1), valloc(1),
+                pvalloc(1), aligned_alloc(64, 64), strdup("a"), strndup("a", 1), realpath(".", 0), 0
+            };
+            if (posix_memalign(&blocks[9], 64, 1) || reallocarray(0, -1ul, 2)) abort();
+            for (int i = 0; i < 10; free(blocks[i++]))
+                if (!malloc_usable_size(blocks[i])) abort();
+        }"#;
+    let project = project("allocator");
+    project.file("allocator.c", include_str!("files/allocator.c"));
+    project.file("user.c", user).build(
+        "racewatch cc -fno-builtin -shared -fPIC allocator.c -o allocator.so
+         racewatch cc -w -fno-builtin main.c store.c user.c -Wl,--no-as-needed ./allocator.so",
+    );
+    project.check_c("./a.out");
+}

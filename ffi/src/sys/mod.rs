@@ -5,6 +5,7 @@
 pub mod symbol;
 
 pub mod barrier;
+pub mod blocks;
 pub mod environment;
 pub mod errno;
 pub mod failure;

@@ -1,4 +1,4 @@
-//! The malloc family. The blocks are glibc's own.
+//! The malloc family. The blocks are glibc's own, so whatever allocates is asked for by glibc's version.
 //!
 //! libc and the loader guard their own blocks with locks that we cannot see: one thread's `printf`
 //! allocates the buffer that another's `fclose` frees. So their allocations are no writes, and their
@@ -13,19 +13,11 @@ use racewatch_rt::Ignore;
 use super::{loader, malloc_hooks, mmap};
 use crate::runtime::context::{with_runtime, with_thread};
 use crate::runtime::process::runtime;
+use crate::sys::blocks::glibcs;
 use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
 use crate::sys::glibc::{self, BLOCK_HEADER, LARGEST_IN_HEAP};
 use crate::sys::module;
-
-// `dlsym` allocates, so these are reached by glibc's second names for them.
-unsafe extern "C" {
-    safe fn __libc_malloc(size: usize) -> Given;
-    safe fn __libc_calloc(count: usize, size: usize) -> Given;
-    safe fn __libc_valloc(size: usize) -> Given;
-    safe fn __libc_realloc(block: Given, size: usize) -> Given;
-    safe fn __libc_free(block: Given);
-}
 
 const PAGE: usize = 4096;
 const LIBC: usize = 0;
@@ -41,7 +33,7 @@ pub fn start() {
 /// A use after free of a mapping only faults. glibc keeps blocks in its heap, where such a use is
 /// found, up to the size of the largest mapping that has been freed.
 pub fn keep_large_blocks_in_heap() {
-    keeping_errno(|| __libc_free(__libc_malloc(LARGEST_IN_HEAP)));
+    keeping_errno(|| (glibcs().free)((glibcs().malloc)(LARGEST_IN_HEAP)));
 }
 
 /// A call of one of the functions here.
@@ -156,7 +148,7 @@ fn freeing(block: Given, mut call: Call) {
 fn reallocate(old: Given, size: usize, call: Call) -> Given {
     let old_size = (!old.is_null()).then(|| block_size(old)).flatten();
     freeing(old, call);
-    let new = __libc_realloc(old, size);
+    let new = (glibcs().realloc)(old, size);
     if let Some(old_size) = old_size.filter(|_| new.is_null() && size != 0) {
         // It failed, and the old block lives on.
         allocated(old, old_size, call);
@@ -164,23 +156,19 @@ fn reallocate(old: Given, size: usize, call: Call) -> Given {
     allocated(new, size, call)
 }
 
-fn aligned(alignment: usize, size: usize) -> Given {
-    next!(__libc_memalign as fn(usize, usize) -> Given)(alignment, size)
-}
-
 intercept! {
     fn malloc(size: usize) -> Given
-        = |_, pc, caller| allocated(__libc_malloc(size), size, Call { pc, caller });
+        = |_, pc, caller| allocated((glibcs().malloc)(size), size, Call { pc, caller });
 
     fn calloc(count: usize, size: usize) -> Given = |_, pc, caller| {
-        allocated(__libc_calloc(count, size), count.wrapping_mul(size), Call { pc, caller })
+        allocated((glibcs().calloc)(count, size), count.wrapping_mul(size), Call { pc, caller })
     };
 
     fn memalign(alignment: usize, size: usize) -> Given = |_, pc, caller| {
-        allocated(aligned(alignment, size), size, Call { pc, caller })
+        allocated((glibcs().memalign)(alignment, size), size, Call { pc, caller })
     };
 
-    fn aligned_alloc(alignment: usize, size: usize) -> Given = |real, pc, caller| {
+    fn aligned_alloc@"GLIBC_2.16"(alignment: usize, size: usize) -> Given = |real, pc, caller| {
         allocated(real(alignment, size), size, Call { pc, caller })
     };
 
@@ -188,7 +176,7 @@ intercept! {
         if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
             return libc::EINVAL;
         }
-        let block = keeping_errno(|| aligned(alignment, size));
+        let block = keeping_errno(|| (glibcs().memalign)(alignment, size));
         allocated(block, size, Call { pc, caller });
         if block.is_null() {
             return libc::ENOMEM;
@@ -198,9 +186,9 @@ intercept! {
     };
 
     fn valloc(size: usize) -> Given
-        = |_, pc, caller| allocated(__libc_valloc(size), size, Call { pc, caller });
+        = |_, pc, caller| allocated((glibcs().memalign)(PAGE, size), size, Call { pc, caller });
 
-    fn pvalloc(size: usize) -> Given = |real, pc, caller| {
+    fn pvalloc@"GLIBC_2.2.5"(size: usize) -> Given = |real, pc, caller| {
         allocated(real(size), size.wrapping_add(PAGE - 1) & !(PAGE - 1), Call { pc, caller })
     };
 
@@ -208,7 +196,7 @@ intercept! {
         = |_, pc, caller| reallocate(block, size, Call { pc, caller });
 
     // glibc's would make the call its own. The `realloc` may be the program's.
-    fn reallocarray(block: Given, count: usize, size: usize) -> Given = |real, _| {
+    fn reallocarray@"GLIBC_2.26"(block: Given, count: usize, size: usize) -> Given = |real, _| {
         match count.checked_mul(size) {
             // SAFETY: it asks of the block what `reallocarray` does.
             Some(size) => Given::in_register(unsafe { libc::realloc(block.raw(), size) } as usize),
@@ -221,11 +209,11 @@ intercept! {
             return;
         }
         freeing(block, Call { pc, caller });
-        __libc_free(block)
+        (glibcs().free)(block)
     };
 
     // The bytes past the size that was asked for may still be marked as freed.
-    fn malloc_usable_size(block: Given) -> usize = |real, _| {
+    fn malloc_usable_size@"GLIBC_2.2.5"(block: Given) -> usize = |real, _| {
         let asked = (!block.is_null()).then(|| block_size(block)).flatten();
         asked.unwrap_or_else(|| real(block))
     };

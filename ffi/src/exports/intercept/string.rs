@@ -108,7 +108,8 @@ macro_rules! strings {
             = |real, pc| appended(real(to, from, limit, room), from, limit, pc);
     } };
     (@duplicate $c:ty, $name:ident) => { intercept! {
-        fn $name(from: Given<$c>) -> Given<$c> = |real, pc| duplicated(real(from), from, WHOLE, pc);
+        fn $name@"GLIBC_2.2.5"(from: Given<$c>) -> Given<$c>
+            = |real, pc| duplicated(real(from), from, WHOLE, pc);
     } };
     (@compare $c:ty, $name:ident) => { intercept! {
         fn $name(left: Given<$c>, right: Given<$c>) -> c_int
@@ -228,7 +229,7 @@ fn decimal(text: Bytes, pc: usize) -> c_long {
 
 intercept! {
     fn strlen(text: Bytes) -> usize = |_, pc| measured(plain::strlen()(text), text, WHOLE, pc);
-    fn strndup(from: Bytes, limit: usize) -> Bytes
+    fn strndup@"GLIBC_2.2.5"(from: Bytes, limit: usize) -> Bytes
         = |real, pc| duplicated(real(from, limit), from, limit, pc);
     fn strcasecmp(left: Bytes, right: Bytes) -> c_int
         = |real, pc| compared_folded(real(left, right), [left, right], WHOLE, pc);
