@@ -27,8 +27,8 @@ pub struct Config {
     pub lock_order: bool,
     /// After how many operations an atomic gets a faster record of its own. 255 is never.
     pub hot_after: u8,
-    /// How many of its first atomic operations each thread notes, to explain races.
-    pub noted_atomics: u64,
+    /// How many of its first atomic operations each thread adds to its trail, to explain races.
+    pub trailed_atomics: u64,
     /// The width of the counter of epochs, 10 to 32. Tests narrow it, to come to its end.
     pub epoch_bits: u32,
 }
@@ -41,7 +41,7 @@ impl Config {
             finished_history_bytes: 32 << 20 << steps,
             lock_order: true,
             hot_after: 250,
-            noted_atomics: 1 << 16,
+            trailed_atomics: 1 << 16,
             epoch_bits: 32,
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use racewatch_events::Memory;
 
 use crate::depot::StackId;
-use crate::epoch::ThreadId;
+use crate::epoch::{Epoch, ThreadId};
 use crate::history::History;
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub(crate) struct Record {
     pub(crate) system_id: u32,
     pub(crate) name: Option<Box<str>>,
     pub(crate) finished: bool,
+    /// Its last, once it has finished.
+    pub(crate) epoch: Epoch,
     pub(crate) history: Option<Arc<History>>,
     pub(crate) stack: Range<usize>,
     pub(crate) thread_locals: Range<usize>,
@@ -49,10 +51,10 @@ impl Registry {
         &mut self.records[thread.0 as usize]
     }
 
-    pub(crate) fn finish(&mut self, thread: ThreadId) {
+    pub(crate) fn finish(&mut self, thread: ThreadId, epoch: Epoch) {
         let memory = |history: &Option<Arc<History>>| history.as_deref().map_or(0, History::memory);
         let record = self.record(thread);
-        record.finished = true;
+        (record.finished, record.epoch) = (true, epoch);
         self.remembered_bytes += memory(&record.history);
         self.remembered.push_back(thread);
         while self.remembered_bytes > self.budget {
@@ -61,6 +63,13 @@ impl Registry {
             };
             self.remembered_bytes -= memory(&self.record(oldest).history.take());
         }
+    }
+
+    /// The last epoch of each thread that has finished.
+    pub(crate) fn endings(&self) -> Vec<(ThreadId, Epoch)> {
+        let records = (0..).map(ThreadId).zip(&self.records);
+        let finished = records.filter(|(_, record)| record.finished);
+        finished.map(|(id, record)| (id, record.epoch)).collect()
     }
 
     /// The histories of the `count` newest threads, as far as they are kept.

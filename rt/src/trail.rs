@@ -52,7 +52,7 @@ pub(crate) struct Trail {
     pub(crate) steps: VecDeque<Step>,
     /// Older steps are gone.
     pub(crate) is_cut: bool,
-    /// The position in the history from which nothing was noted.
+    /// The position in the history from which nothing was added.
     pub(crate) ended_at: Option<usize>,
 }
 

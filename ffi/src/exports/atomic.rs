@@ -45,7 +45,7 @@ pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u
     with_thread(|thread| {
         let value = thread.atomic_load(address, size, caller.pc(), order, load);
         let transfer = || Some(location.transfer(AtomicKind::Load, order, value, value));
-        thread.note(address, caller.pc(), transfer);
+        thread.add_to_trail(address, caller.pc(), transfer);
         value
     })
     .unwrap_or_else(load)

@@ -147,11 +147,13 @@ impl Location {
         prefetch::to_write(self.address.raw());
         let (address, size) = self.probe();
         let transfer = |&old: &u128| Some(transfer(old));
-        with_thread(|thread| thread.atomic_noted(address, size, caller.pc(), &operation, transfer))
-            .unwrap_or_else(|| operation().0)
+        with_thread(|thread| {
+            thread.atomic_with_trail(address, size, caller.pc(), &operation, transfer)
+        })
+        .unwrap_or_else(|| operation().0)
     }
 
-    /// What the detector notes of an operation that found `old` and left `new`.
+    /// What a trail keeps of an operation that found `old` and left `new`.
     #[inline(always)]
     pub fn transfer(self, kind: AtomicKind, order: Order, old: u128, new: u128) -> Transfer {
         let mask = u64::MAX >> (64 - 8 * self.size.min(8));

@@ -39,7 +39,7 @@ pub(super) fn install(options: Options, upward: fn(Notice)) -> &'static Runtime 
     let mut config = Config::with_history_size(options.history_size.into());
     config.lock_order = options.detect_deadlocks;
     if options.explain_all {
-        config.noted_atomics = u64::MAX;
+        config.trailed_atomics = u64::MAX;
     }
     RUNTIME.get_or_init(|| Runtime {
         // SAFETY: the map is in `.bss`, and this runs once.

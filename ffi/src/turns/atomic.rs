@@ -100,7 +100,7 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
             },
         };
         let (old, new) = (performed.old, performed.new.unwrap_or(performed.old));
-        thread.note(access.address, pc, || {
+        thread.add_to_trail(access.address, pc, || {
             Some(location.transfer(kind, order, old, new))
         });
         if performed.missed.is_some() {

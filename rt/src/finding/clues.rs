@@ -60,7 +60,7 @@ impl Later<'_> {
             return clues;
         }
         let mut after = (trail.steps).partition_point(|step| step.position <= access.position);
-        // An atomic access is noted just before it enters the history.
+        // An atomic access enters the trail just before it enters the history.
         let pc = self
             .detector
             .sites

@@ -58,12 +58,12 @@ impl<'d> Thread<'d> {
         pc: usize,
         operation: impl FnOnce() -> (T, Effect),
     ) -> T {
-        self.atomic_noted(address, size, pc, operation, |_| None)
+        self.atomic_with_trail(address, size, pc, operation, |_| None)
     }
 
-    /// [`atomic`](Self::atomic), with a [`note`](Self::note) of what the result says.
+    /// [`atomic`](Self::atomic), which also [adds to the trail](Self::add_to_trail) what the result says.
     #[inline(always)]
-    pub fn atomic_noted<T>(
+    pub fn atomic_with_trail<T>(
         &mut self,
         address: usize,
         size: usize,
@@ -75,13 +75,13 @@ impl<'d> Thread<'d> {
             Home::Hot(hot) => {
                 hot.announce();
                 let (result, effect) = operation();
-                self.note(address, pc, || transfer(&result));
+                self.add_to_trail(address, pc, || transfer(&result));
                 self.account_hot(hot, address, pc, effect);
                 result
             }
             Home::Page(page) => {
                 let (result, effect) = operation();
-                self.note(address, pc, || transfer(&result));
+                self.add_to_trail(address, pc, || transfer(&result));
                 self.account(page, address, size, pc, effect);
                 result
             }
@@ -117,8 +117,13 @@ impl<'d> Thread<'d> {
     /// Keeps an atomic operation in mind, to explain later races. To be sure of its place among the
     /// location's operations, no other may come between.
     #[inline(always)]
-    pub fn note(&mut self, address: usize, pc: usize, transfer: impl FnOnce() -> Option<Transfer>) {
-        if self.notes.have_room() {
+    pub fn add_to_trail(
+        &mut self,
+        address: usize,
+        pc: usize,
+        transfer: impl FnOnce() -> Option<Transfer>,
+    ) {
+        if self.trail.have_room() {
             if let Some(transfer) = transfer() {
                 self.add_step(address, pc, transfer);
             }
@@ -129,7 +134,7 @@ impl<'d> Thread<'d> {
     fn add_step(&mut self, address: usize, pc: usize, transfer: Transfer) {
         if self.synchronises() {
             let (view, log) = (&self.checker.view, &self.log);
-            (self.notes).add(view, log, &self.fences, address, pc, transfer);
+            (self.trail).add(view, log, &self.fences, address, pc, transfer);
         }
     }
 
@@ -146,7 +151,7 @@ impl<'d> Thread<'d> {
         if self.ignored.has_any() {
             return None;
         }
-        // SAFETY: a home lasts for one operation, which from here on only notes, logs and releases.
+        // SAFETY: a home lasts for one operation, which from here on only writes the trail, logs and releases.
         unsafe { self.passes.lock(address, size, writes) }
     }
 

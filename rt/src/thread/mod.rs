@@ -23,10 +23,10 @@ use crate::finding::{Findings, Later};
 use crate::part::checker::Checker;
 use crate::part::ignored::{Ignore, Ignored};
 use crate::part::log::Log;
-use crate::part::notes::Notes;
 use crate::part::passes::Passes;
 use crate::part::sweeps::Sweeps;
 use crate::part::synchronize::Fences;
+use crate::part::trail_writer::TrailWriter;
 use crate::registry::Record;
 use crate::shadow::Shadow;
 use crate::site::Site;
@@ -47,7 +47,7 @@ pub struct Thread<'d> {
     fences: Fences,
     passes: Passes,
     sweeps: Sweeps<'d>,
-    notes: Notes<'d>,
+    trail: TrailWriter<'d>,
     ignored: Ignored,
     findings: Findings,
 }
@@ -75,7 +75,7 @@ impl<'d> Thread<'d> {
             fences: Fences::default(),
             passes: Passes::default(),
             sweeps: Sweeps::new(&detector.forgettings),
-            notes: Notes::new(&detector.ticks, detector.config.noted_atomics),
+            trail: TrailWriter::new(&detector.ticks, detector.config.trailed_atomics),
             ignored: Ignored::default(),
             findings: Findings::default(),
         }
@@ -94,10 +94,20 @@ impl<'d> Thread<'d> {
     /// Ends the thread. Whoever joins it acquires the result.
     pub fn finish(mut self) -> Release {
         self.abandon_locks();
-        let mut end = Release::default();
+        let (mut end, last) = (Release::default(), self.epoch());
         self.release(&mut end);
-        self.detector.registry.lock().finish(self.id());
+        self.detector.registry.lock().finish(self.id(), last);
         end
+    }
+
+    /// Makes all that has finished happen before this thread's future, joined or not.
+    pub fn outlive_finished(&mut self) {
+        let mut all = Release::default();
+        let endings = self.detector.registry.lock().endings();
+        for (thread, epoch) in endings {
+            all.clock.advance(thread, epoch);
+        }
+        self.acquire(&all);
     }
 
     /// Names the thread in reports.

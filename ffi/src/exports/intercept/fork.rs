@@ -46,7 +46,10 @@ extern "C" fn in_child() {
     context::within(crate::turns::process::leave_in_child);
     context::within(findings::reset);
     gate::open_in_child();
-    with_thread(move |thread| pasts.drain(..).for_each(|past| thread.acquire(&past)));
+    with_thread(move |thread| {
+        pasts.drain(..).for_each(|past| thread.acquire(&past));
+        thread.outlive_finished();
+    });
 }
 
 /// The program is about to fork past libc. What it does until [`announced`] is not checked.

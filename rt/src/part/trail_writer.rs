@@ -1,4 +1,4 @@
-//! Notes a thread's atomic operations in its [`Trail`](crate::trail::Trail).
+//! Writes a thread's atomic operations into its [`Trail`](crate::trail::Trail).
 
 use super::log::Log;
 use super::synchronize::Fences;
@@ -8,7 +8,7 @@ use crate::trail::{CALLERS, Step, Ticks, Transfer};
 /// A load that finds nothing new costs one unit of the allowance, and any other step this many.
 const STEP_COST: u64 = 16;
 
-pub(crate) struct Notes<'d> {
+pub(crate) struct TrailWriter<'d> {
     ticks: &'d Ticks,
     /// At 0 the trail has ended, and an atomic operation pays only for this test.
     allowance: u64,
@@ -17,7 +17,7 @@ pub(crate) struct Notes<'d> {
     last: (usize, u64, usize, u64),
 }
 
-impl<'d> Notes<'d> {
+impl<'d> TrailWriter<'d> {
     pub(crate) fn new(ticks: &'d Ticks, steps: u64) -> Self {
         Self {
             ticks,
