@@ -300,7 +300,7 @@ pub mod tests {
     fn our_options_may_stand_anywhere_among_cargos() {
         let parsed = invocation("--full-stacks -p run test queue --repeat 3 --new-flag -j -1");
         assert_eq!(parsed.action, Action::Test);
-        assert_eq!(parsed.ours.settings, ["full_stacks=\"1\""]);
+        assert_eq!(parsed.ours.settings, ["full_stacks=1"]);
         assert_eq!(parsed.ours.repeat, NonZeroU64::new(3));
         assert_eq!(cargos(parsed), words("-p run queue --new-flag -j -1"));
     }

@@ -27,8 +27,7 @@ pub fn flags() -> Vec<Arg> {
 fn flag(option: &'static Help, prefix: &str) -> Arg {
     let name = format!("{prefix}{}", option.name.replace('_', "-"));
     let flag = Arg::new(name.clone()).long(name).action(ArgAction::Append);
-    let flag = flag.help_heading("Run-time options, with their names in the variables");
-    flag.value_parser(|value: &str| setting(option, value))
+    flag.help_heading("Run-time options, with their names in the variables")
 }
 
 /// Help shows only the one that changes the default.
@@ -37,7 +36,9 @@ fn switch(option: &'static Help, value: &'static str) -> Arg {
         ("0", Some((first, rest))) => ("no-", format!("Do not {}{rest}", first.to_lowercase())),
         _ => ("", option.text.to_owned()),
     };
+    let setting = |value: &str| anyhow::Ok(Setting(format!("{}={value}", option.name)));
     let flag = flag(option, prefix)
+        .value_parser(setting)
         .num_args(0)
         .default_missing_value(value);
     (flag.hide(value == option.default)).help(format!("{text} ({}={value})", option.name))
@@ -53,7 +54,8 @@ fn valued(option: &'static Help) -> Arg {
         true => ("PATH", ValueHint::FilePath),
         false => ("VALUE", ValueHint::Other),
     };
-    (flag(option, "").value_name(value_name).value_hint(hint)).help(help)
+    let flag = flag(option, "").value_parser(|value: &str| setting(option, value));
+    (flag.value_name(value_name).value_hint(hint)).help(help)
 }
 
 fn setting(&Help { name, values, .. }: &Help, value: &str) -> Result<Setting> {
