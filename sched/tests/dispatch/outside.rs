@@ -56,9 +56,9 @@ fn a_closure_that_has_handed_work_out_does_not_time_out_at_once() {
     world.dispatcher.note_talk();
     assert_eq!(world.wait(0, lock(Some(SECOND))), turn(0));
     assert_eq!(world.times(), [1000, 1000]);
-    // A longer wait is cut short after the grace.
+    // A longer wait is cut short after the grace. Each lull ends at the next look.
     assert_eq!(world.wait(0, lock(Some(30 * SECOND))), turn(0));
-    assert_eq!(world.times(), [3000, 30_000]);
+    assert_eq!(world.times(), [3001, 30_000]);
 }
 
 #[test]
