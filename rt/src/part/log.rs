@@ -2,6 +2,7 @@
 
 use super::held::HeldLocks;
 use super::stack::CallStack;
+use super::view::View;
 use crate::cell::Cell;
 use crate::depot::{Depot, StackId};
 use crate::detector::Detector;
@@ -58,7 +59,7 @@ impl<'d> Log<'d> {
     #[inline(always)]
     pub(crate) fn access_quickly(
         &mut self,
-        epoch: Epoch,
+        view: &View,
         site: Site,
         address: usize,
         size: usize,
@@ -66,7 +67,7 @@ impl<'d> Log<'d> {
         if !self.recorder.is_ready() || self.held.has_changed() || self.stack.has_changed() {
             return None;
         }
-        let id = self.sites.at_home(site)?;
+        let (id, epoch) = (self.sites.at_home(site)?, view.epoch());
         let telling = match self.stack.call_into_std() {
             Some(pc) => self.sites.at_home(site.in_call(pc))?,
             None => id,

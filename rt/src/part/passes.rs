@@ -92,7 +92,6 @@ impl Passes {
             hot,
             state,
             version,
-            has_changed: false,
         })
     }
 
@@ -169,7 +168,6 @@ pub(crate) struct LockedHot<'a> {
     state: SpinGuard<'a, HotState, rank::Hot>,
     /// As it was when the lock was taken.
     version: u64,
-    has_changed: bool,
 }
 
 impl LockedHot<'_> {
@@ -189,33 +187,48 @@ impl LockedHot<'_> {
         pc: usize,
         effect: Effect,
     ) {
-        fences.read(view, &mut self, effect);
+        let (pass, release, version) = (self.pass, &mut self.state.release, self.version);
+        let mut latest = Latest {
+            pass,
+            release,
+            version,
+            has_changed: false,
+        };
+        fences.read(view, &mut latest, effect);
         let slot = match effect {
-            Effect::Load(_) => &self.pass.visit.read,
-            _ => &self.pass.visit.write,
+            Effect::Load(_) => &latest.pass.visit.read,
+            _ => &latest.pass.visit.write,
         };
         if slot.get().epoch() != view.epoch() {
-            let size = self.pass.size;
+            let size = latest.pass.size;
             let site = Site::new(pc, effect.kind(), size);
             let new = log.access(view.epoch(), site, address, size);
             slot.set(new.with_bytes(bytes_of(address, size)));
         }
-        fences.write(view, &mut self, effect);
-        if self.has_changed {
+        fences.write(view, &mut latest, effect);
+        if latest.has_changed {
             // The thread has added only what it knows.
-            self.pass.acquired += u64::from(self.pass.acquired == self.version);
-            self.pass.gathered += u64::from(self.pass.gathered == self.version);
+            latest.pass.acquired += u64::from(latest.pass.acquired == version);
+            latest.pass.gathered += u64::from(latest.pass.gathered == version);
         } else {
-            self.hot.set_version(self.version);
+            self.hot.set_version(version);
         }
     }
 }
 
-impl Location for LockedHot<'_> {
+/// A hot atomic's release, during one operation.
+struct Latest<'a> {
+    pass: &'a mut Pass,
+    release: &'a mut Release,
+    version: u64,
+    has_changed: bool,
+}
+
+impl Location for Latest<'_> {
     #[inline(always)]
     fn show(&mut self, order: Order, mut take: impl FnMut(&Release)) {
         if self.pass.seen(order) != self.version {
-            take(&self.state.release);
+            take(self.release);
             self.pass.gathered = self.version;
             if order.acquires() {
                 self.pass.acquired = self.version;
@@ -225,9 +238,9 @@ impl Location for LockedHot<'_> {
 
     #[inline(always)]
     fn clear(&mut self, comes_again: impl FnOnce(&Release) -> bool) {
-        if !comes_again(&self.state.release) {
-            self.has_changed = !self.state.release.clock.is_empty();
-            self.state.release.clear();
+        if !comes_again(self.release) {
+            self.has_changed = !self.release.clock.is_empty();
+            self.release.clear();
         }
         (self.pass.acquired, self.pass.gathered) = (self.version, self.version);
     }
@@ -235,6 +248,6 @@ impl Location for LockedHot<'_> {
     #[inline(always)]
     fn extend(&mut self) -> &mut Release {
         self.has_changed = true;
-        &mut self.state.release
+        self.release
     }
 }

@@ -174,7 +174,13 @@ impl<'d> Thread<'d> {
     #[inline(never)]
     fn account_hot(&mut self, hot: LockedHot, address: usize, pc: usize, effect: Effect) {
         let (view, log) = (&mut self.checker.view, &mut self.log);
-        hot.account(view, log, &mut self.fences, address, pc, effect);
+        let fences = &mut self.fences;
+        // Has the code once for each kind, which so tests its kind only here.
+        match effect {
+            Effect::Load(it) => hot.account(view, log, fences, address, pc, Effect::Load(it)),
+            Effect::Store(it) => hot.account(view, log, fences, address, pc, Effect::Store(it)),
+            Effect::Update(it) => hot.account(view, log, fences, address, pc, Effect::Update(it)),
+        }
     }
 
     fn account(&mut self, mut page: Page, address: usize, size: usize, pc: usize, effect: Effect) {

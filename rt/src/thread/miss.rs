@@ -17,7 +17,8 @@ impl Thread<'_> {
         };
         let place = region.place(address);
         place.prefetch::<WRITE>();
-        match self.log.access_quickly(self.epoch(), site, address, size) {
+        let view = &self.checker.view;
+        match self.log.access_quickly(view, site, address, size) {
             Some(new) => self.record_logged::<WRITE>(place, size, site, new),
             None => self.log_and_record::<WRITE>(address, size, site),
         }
@@ -88,7 +89,8 @@ impl Thread<'_> {
         if !is_in_word(address, size) {
             return self.access_range::<false>(address..address.saturating_add(size), site);
         }
-        match self.log.access_quickly(self.epoch(), site, address, size) {
+        let view = &self.checker.view;
+        match self.log.access_quickly(view, site, address, size) {
             Some(new) => self.read_logged(address, size, site, new),
             None => self.log_and_read(address, size, site),
         }
