@@ -1,4 +1,4 @@
-//! The order in which our own locks are taken.
+//! The order in which our spin locks are taken.
 //!
 //! A thread may wait for a lock only if all that it holds stand higher in the table. Debug builds,
 //! and those with the feature `check-ranks`, panic otherwise. `try_lock` waits for nothing, and is
