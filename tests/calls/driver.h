@@ -12,6 +12,17 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+// Older headers lack these.
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
+#ifndef SYS_epoll_pwait2
+#define SYS_epoll_pwait2 441
+#endif
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452
+#endif
+
 enum returns { Int, Long, Nonzero, Nothing };
 
 extern struct call {
