@@ -5,7 +5,7 @@
 
 use crate::explore::Plan;
 use anyhow::{Context, Result};
-use racewatch_abi::options::FINDINGS_VARIABLE;
+use racewatch_abi::options::{self, FINDINGS_FILE, FINDINGS_VARIABLE, TSAN_VARIABLE};
 use serde::{Deserialize, Serialize};
 use std::env;
 use std::ffi::OsString;
@@ -18,7 +18,6 @@ use tempfile::TempDir;
 const VARIABLE: &str = "RACEWATCH_SESSION";
 const SETTINGS: &str = "settings";
 const EVENTS: &str = "events";
-const FINDINGS: &str = "findings";
 
 /// What the command tells the link steps and the runners.
 #[derive(Debug, Deserialize, Serialize)]
@@ -95,7 +94,8 @@ pub enum Event {
 pub struct Session(TempDir);
 
 impl Session {
-    pub fn create(settings: &Settings) -> Result<Self> {
+    /// `options` is the value of our variable for the checked processes.
+    pub fn create(settings: &Settings, options: &str) -> Result<Self> {
         // Programs run in other directories than we do.
         let parent = path::absolute(env::temp_dir())?;
         let directory = TempDir::with_prefix_in("racewatch-", &parent).with_context(|| {
@@ -104,6 +104,10 @@ impl Session {
         })?;
         let session = Self(directory);
         fs::write(session.file(SETTINGS), serde_json::to_vec(settings)?)?;
+        // For the processes whose parents clear the environment.
+        fs::write(session.file(options::VARIABLE), options)?;
+        let tsan = env::var_os(TSAN_VARIABLE).unwrap_or_default();
+        fs::write(session.file(TSAN_VARIABLE), tsan.as_encoded_bytes())?;
         File::create(session.events())?;
         File::create(session.findings())?;
         Ok(session)
@@ -118,7 +122,7 @@ impl Session {
     }
 
     pub fn findings(&self) -> PathBuf {
-        self.file(FINDINGS)
+        self.file(FINDINGS_FILE)
     }
 
     /// Makes `command` and all that it starts members.
@@ -145,7 +149,7 @@ impl Member {
     }
 
     pub fn findings(&self) -> PathBuf {
-        self.0.join(FINDINGS)
+        self.0.join(FINDINGS_FILE)
     }
 
     pub fn send(&self, event: &Event) -> Result<()> {

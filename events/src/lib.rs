@@ -3,11 +3,13 @@
 #![forbid(unsafe_code)]
 
 mod clues;
+mod lapse;
 mod lock;
 mod race;
 mod stuck;
 
 pub use clues::{AtomicKind, AtomicStep, Clues, Handover};
+pub use lapse::{Crash, Lapse, LapseKind};
 pub use lock::{Hold, Lock, LockCycle, LockMisuse, LockStep, Misuse};
 pub use race::{Access, AccessKind, External, Race};
 pub use stuck::{Cause, RawStuck, RawWait, Stall};
@@ -24,6 +26,8 @@ pub enum Report {
     LockCycle(LockCycle),
     /// A wrong use of a mutex.
     LockMisuse(LockMisuse),
+    /// What one thread does wrong by itself.
+    Lapse(Lapse),
 }
 
 /// A call stack.

@@ -175,6 +175,11 @@ impl Reporter {
                 raw::Misuse::DestroyLocked => options.report_destroy_locked,
                 _ => options.report_mutex_bugs,
             },
+            raw::Report::Lapse(lapse) => match lapse.kind {
+                raw::LapseKind::ThreadLeak => options.report_thread_leaks,
+                raw::LapseKind::OpenRegion => true,
+                _ => options.report_signal_unsafe,
+            },
         };
         wanted && options.report_bugs
     }
@@ -197,6 +202,7 @@ impl Reporter {
                     steps.map(|step| (step.thread, step.held, &step.held_at, &step.wanted_at));
                 hash(steps.collect::<Vec<_>>())
             }
+            raw::Report::Lapse(lapse) => hash((lapse.kind, &lapse.stack)),
             raw::Report::LockMisuse(misuse) => hash((
                 misuse.kind,
                 misuse.thread,
@@ -208,6 +214,9 @@ impl Reporter {
 
     fn judge(&mut self, report: &raw::Report) -> Verdict {
         let mut finding = self.resolver.resolve(report);
+        if matches!(&finding.problem, crate::Problem::Lapse(lapse) if lapse.is_owned_in_rust()) {
+            return Verdict::Dropped;
+        }
         let key = finding.key();
         let entry = builtin::entry_for(&finding).filter(|_| self.options.builtin_suppressions);
         if let Some(entry) = entry {

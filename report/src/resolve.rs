@@ -6,7 +6,8 @@ use std::path::Path;
 use racewatch_events as raw;
 
 use crate::finding::{
-    Access, External, Finding, Hold, Lock, LockMisuse, LockStep, Memory, Problem, Race, Thread,
+    Access, External, Finding, Hold, Lapse, Lock, LockMisuse, LockStep, Memory, Problem, Race,
+    Thread,
 };
 use crate::frame::{Frame, Stack};
 use crate::symbols::Symbols;
@@ -34,6 +35,7 @@ impl Resolver {
                 let locks = std::slice::from_ref(&misuse.lock);
                 (self.misuse(misuse), locks, &misuse.threads)
             }
+            raw::Report::Lapse(lapse) => (self.lapse(lapse), &[][..], &lapse.threads),
         };
         self.finding(problem, locks, threads)
     }
@@ -124,6 +126,15 @@ impl Resolver {
             thread: misuse.thread,
             stack: self.stack(&misuse.stack),
             holder: holder.map(|(thread, stack)| (*thread, self.stack(stack))),
+        })
+    }
+
+    fn lapse(&mut self, lapse: &raw::Lapse) -> Problem {
+        Problem::Lapse(Lapse {
+            kind: lapse.kind,
+            thread: lapse.thread,
+            stack: self.stack(&lapse.stack),
+            number: lapse.number,
         })
     }
 

@@ -1,5 +1,6 @@
 //! Options, suppressions, hooks and exit statuses, on small C programs.
 
+mod endings;
 mod harness;
 mod libraries;
 
@@ -32,12 +33,13 @@ fn the_clean_twins_are_silent_whatever_the_options() {
 }
 
 #[test]
-fn exitcode_follows_tsans_rules() {
+fn exitcode_is_the_status_after_a_finding() {
     for (words, options, status) in [
         ("", "", 66),
         ("return5", "", 66),
         ("_exit0", "", 66),
-        ("_exit5", "", 5),
+        ("_exit5", "", 66),
+        ("_exit5", "exitcode=0", 5),
         ("return5", "exitcode=9", 9),
         ("return5", "exitcode=0", 5),
         ("_exit0", "exitcode=0", 0),
@@ -246,13 +248,6 @@ fn the_command_follows_the_hooks_and_warns_once_for_all_processes() {
     (twice().tsan("log_path=log exitcode=0").exits(0))
         .says(0, "WARNING")
         .says(1, "racewatch: the reports are in ");
-}
-
-#[test]
-fn an_exit_can_wait_until_the_other_threads_have_ended() {
-    let run = Run::new(build("late.c", "late", &[]));
-    let outcome = run.tsan("atexit_sleep_ms=100000").exits(66);
-    outcome.says(1, "the memory is the global shared");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! | comment | meaning |
 //! |---|---|
-//! | `// expect: race` | the verdict, in the first line; or `use-after-free`, `lock-order`, `misuse`, `clean` |
+//! | `// expect: race` | the verdict, in the first line; or `use-after-free`, `lock-order`, `misuse`, `clean`, or a kind of the JSON report such as `thread-leak` |
 //! | `// shows: TEXT` | the reports contain the text |
 //! | `// omits: TEXT` | they do not |
 //! | `code // side A` | an access or lock operation of the finding `A`; one line may stand for both sides |
@@ -90,6 +90,7 @@ impl Expectation {
             Kind::UseAfterFree => "use-after-free",
             Kind::LockOrderInversion => "lock-order",
             Kind::LockMisuse(_) => "misuse",
+            Kind::Lapse(_) => finding.kind().name(),
             // Only a search finds these.
             Kind::Stuck(_) | Kind::Failure => return false,
         };
@@ -97,6 +98,7 @@ impl Expectation {
             Problem::Race(race) => vec![&race.current.stack, &race.previous.stack],
             Problem::LockCycle(steps) => steps.iter().map(|step| &step.wanted_at).collect(),
             Problem::LockMisuse(misuse) => vec![&misuse.stack],
+            Problem::Lapse(lapse) => vec![&lapse.stack],
             Problem::Halt(_) => return false,
         };
         verdict == self.verdict

@@ -21,6 +21,8 @@ pub const VARIABLE: &str = "RACEWATCH_OPTIONS";
 pub const TSAN_VARIABLE: &str = "TSAN_OPTIONS";
 /// The environment variable that names a file to append findings to, in place of printing them.
 pub const FINDINGS_VARIABLE: &str = "RACEWATCH_FINDINGS_FILE";
+/// The name of the command's own. Beside it lies a file for each variable of options, with its value.
+pub const FINDINGS_FILE: &str = "findings";
 
 /// Declares each option once: its help, name, default, and the kind of value that it takes.
 macro_rules! options {
@@ -63,8 +65,8 @@ macro_rules! options {
 options! {
     /// After a finding, end with SIGABRT in place of `exitcode`.
     abort_on_error: bool = "0", SWITCH;
-    /// How long an exit waits for the threads that still run, so that their races are seen too.
-    atexit_sleep_ms: u32 = "0", MILLISECONDS;
+    /// The longest that an exit waits for the threads that can still run, so that their races are seen.
+    atexit_sleep_ms: u32 = "1000", MILLISECONDS;
     /// A JSON report or baseline, whose findings are known and are kept out.
     baseline: String = "", TEXT;
     /// Keep out the races that a few popular crates make on purpose.
@@ -83,6 +85,18 @@ options! {
     full_stacks: bool = "0", SWITCH;
     /// End the program at the first finding.
     halt_on_error: bool = "0", SWITCH;
+    /// Print the stack of a crash with SIGABRT.
+    handle_abort: bool = "0", SWITCH;
+    /// Print the stack of a crash with SIGSEGV.
+    handle_segv: bool = "1", SWITCH;
+    /// Print the stack of a crash with SIGBUS.
+    handle_sigbus: bool = "1", SWITCH;
+    /// Print the stack of a crash with SIGFPE.
+    handle_sigfpe: bool = "1", SWITCH;
+    /// Print the stack of a crash with SIGILL.
+    handle_sigill: bool = "0", SWITCH;
+    /// Print the stack of a crash with SIGTRAP.
+    handle_sigtrap: bool = "0", SWITCH;
     /// List the options when the program starts.
     help: bool = "0", SWITCH;
     /// Each step doubles the history that a thread keeps, from which earlier stacks are rebuilt.
@@ -103,6 +117,10 @@ options! {
     report_destroy_locked: bool = "1", SWITCH;
     /// Report other wrong uses of a lock, such as unlocking one that is not held.
     report_mutex_bugs: bool = "1", SWITCH;
+    /// Report signal handlers that use the allocator or spoil `errno`.
+    report_signal_unsafe: bool = "1", SWITCH;
+    /// Report threads that have ended, and were neither joined nor detached.
+    report_thread_leaks: bool = "1", SWITCH;
     /// With `format=tsan`, also show where each held lock of an inversion was taken.
     second_deadlock_stack: bool = "0", SWITCH;
     /// Leave out of each path in a report all up to the end of this text.

@@ -62,15 +62,15 @@ fn errors_name_the_option() {
 #[test]
 fn settings_for_tsan_get_one_warning_each_unless_they_are_met() {
     let mut loaded = Loaded::default();
-    let hook = "exitcode=3 report_signal_unsafe=1 report_thread_leaks=1";
+    let hook = "exitcode=3 die_after_fork=1 log_to_syslog=1";
     loaded.apply(Source::Hook, hook).unwrap();
-    let variable = "report_signal_unsafe=0 report_thread_leaks=1 history_size=9 bogus=1 bogus=2 \
+    let variable = "die_after_fork=0 log_to_syslog=1 history_size=9 bogus=1 bogus=2 \
                     atexit_sleep_ms=0 second_deadlock_stack=1 handle_segv=false";
     loaded.apply(Source::TsanVariable, variable).unwrap();
     let expected = [
         r#"TSAN_OPTIONS: unknown option "bogus" is ignored"#,
         "TSAN_OPTIONS: history_size=9 is taken as 7, the largest",
-        "TSAN_OPTIONS: report_thread_leaks=1 is not supported, and is ignored",
+        "TSAN_OPTIONS: log_to_syslog=1 is not supported, and is ignored",
     ];
     assert_eq!(loaded.warnings().collect::<Vec<_>>(), expected);
     assert_eq!(
@@ -95,7 +95,10 @@ fn every_spelling_that_tsan_reads_or_shows_is_read() {
         ("history_size=' 2' exitcode=", "history_size=2 exitcode=0"),
         ("history_size=-1", "history_size=7"),
         ("history_size=99999999999999999999", "history_size=7"),
-        ("exitcode=-1 atexit_sleep_ms=-1", "exitcode=255"),
+        (
+            "exitcode=-1 atexit_sleep_ms=-1",
+            "exitcode=255 atexit_sleep_ms=0",
+        ),
         ("exitcode=300", "exitcode=44"),
         ("color=no", "color=never"),
         ("handle_segv=exclusive verbosity= io_sync=0x1", ""),

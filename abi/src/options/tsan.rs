@@ -37,12 +37,6 @@ const OPTIONS: &[Foreign] = &[
     Foreign("flush_memory_ms", Number(0)),
     Foreign("flush_symbolizer_ms", Number(0)),
     Foreign("force_seq_cst_atomics", Switch(false)),
-    Foreign("handle_abort", Number(0)),
-    Foreign("handle_segv", Number(0)),
-    Foreign("handle_sigbus", Number(0)),
-    Foreign("handle_sigfpe", Number(0)),
-    Foreign("handle_sigill", Number(0)),
-    Foreign("handle_sigtrap", Number(0)),
     Foreign("ignore_interceptors_accesses", Switch(false)),
     Foreign("include", Other),
     Foreign("include_if_exists", Other),
@@ -51,8 +45,6 @@ const OPTIONS: &[Foreign] = &[
     Foreign("log_to_syslog", Switch(false)),
     Foreign("memory_limit_mb", Number(0)),
     Foreign("print_full_thread_history", Switch(false)),
-    Foreign("report_signal_unsafe", Switch(false)),
-    Foreign("report_thread_leaks", Switch(false)),
     Foreign("stop_on_start", Switch(false)),
     Foreign("suppress_equal_addresses", Switch(false)),
     Foreign("suppress_equal_stacks", Switch(true)),
@@ -76,6 +68,9 @@ fn lenient_number(value: &str) -> Option<i64> {
 pub(super) fn respell(name: &str, value: &str) -> Option<(String, Option<String>)> {
     if name == "color" {
         return Some(("never".to_owned(), None));
+    }
+    if name.starts_with("handle_") && ["2", "exclusive"].contains(&value) {
+        return Some(("1".to_owned(), None));
     }
     let number = lenient_number(value)?;
     let largest = MAX_HISTORY_SIZE.into();
@@ -105,7 +100,6 @@ impl Foreign {
             // Several numbers were switches once, and still take their words.
             Number(ours) => match (SWITCH.parse)(value) {
                 Some(switch) => i64::from(switch) == *ours,
-                None if value == "exclusive" && name.starts_with("handle_") => false,
                 None => NUMBER.read(name, value)? == *ours,
             },
             Either => SWITCH.read(name, value).map(|_| true)?,

@@ -66,7 +66,7 @@ pub fn run(invocation: &Invocation, console: &mut Console) -> Result<i32> {
     };
 
     let signals = Signals::block();
-    let session = Session::create(&settings)?;
+    let session = Session::create(&settings, &output.chosen.text)?;
     session.admit(&mut cargo);
     cargo.env(options::VARIABLE, &output.chosen.text);
     let mut artifacts = (invocation.action == Action::Build)

@@ -57,10 +57,11 @@ pub fn main(invocation: &Invocation, words: &[OsString], console: &mut Console) 
     provide_runtime(&mut command, &words[0], *console)?;
 
     let signals = Signals::block();
-    let session = Session::create(&Settings {
+    let settings = Settings {
         link: None,
         repeat: runs.map(|runs| RepeatSettings::plain(runs, search)),
-    })?;
+    };
+    let session = Session::create(&settings, &chosen.text)?;
     session.admit(&mut command);
     let meter = Meter::new(*console, false);
     let exports = &invocation.ours.exports;

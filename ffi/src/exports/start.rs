@@ -7,10 +7,11 @@ use racewatch_abi::options::FINDINGS_VARIABLE;
 
 use super::intercept;
 use crate::findings::{self, ending};
-use crate::runtime::context;
+use crate::runtime::context::{self, with_runtime, with_thread};
 use crate::runtime::process::Notice;
-use crate::runtime::settings;
+use crate::runtime::{run, settings, signal};
 use crate::sys::environment::{stack_top, variable};
+use crate::sys::errno::keeping_errno;
 use crate::sys::failure::{FINDINGS_FILE, exit, on_panic};
 use crate::turns;
 
@@ -27,7 +28,7 @@ std::arch::global_asm!(
 pub extern "C" fn start() {
     let prepare = || {
         std::panic::set_hook(Box::new(on_panic));
-        if let Some(file) = variable(FINDINGS_VARIABLE) {
+        if let Some(file) = run::variable(FINDINGS_VARIABLE) {
             FINDINGS_FILE.get_or_init(|| file.to_owned());
         }
         intercept::start();
@@ -55,7 +56,14 @@ fn on_notice(notice: Notice) {
         }
         Notice::ForeignThread(inside) => intercept::thread::start_foreign(inside),
         Notice::Handled(signal) => turns::signal::handled(signal),
-        Notice::Crash(signal, at) => turns::signal::crashed(signal, at),
+        Notice::Delivery(handler, number, info, machine) => {
+            signal::run(handler, number, info, machine)
+        }
+        Notice::Interrupted => intercept::malloc_hooks::take_part(),
+        Notice::Crash(crash) => {
+            turns::signal::crashed(crash.signal, crash.pc);
+            findings::crash::end(&crash, turns::is_on());
+        }
     }
 }
 
@@ -65,8 +73,14 @@ fn watch_exit() {
         ending::decided().inspect(|options| ending::die(options));
     }
     extern "C" fn at_exit(_: usize) {
+        // To call `exit` inside a region is no fault, but to return from `main` is.
+        with_thread(|thread| thread.caller().is_none().then(|| thread.check_regions()));
+        // In a search the threads run as the schedule says.
         if !turns::process::before_exit() {
-            ending::linger();
+            keeping_errno(ending::linger);
+            with_runtime(|inside| {
+                findings::leaks::report(inside, intercept::thread::leaked(inside))
+            });
         }
         if let Some(options) = ending::decided() {
             // SAFETY: a null stream means all streams.
@@ -93,10 +107,7 @@ intercept! {
     fn _Exit(status: c_int) = |_, _| exit_now(status);
 }
 
-/// A failure that skips the exit handlers keeps its status.
-fn exit_now(status: c_int) {
-    match ending::decided() {
-        Some(options) if status == 0 => ending::die(options),
-        _ => exit(status),
-    }
+pub fn exit_now(status: c_int) {
+    ending::decided().inspect(|options| ending::die(options));
+    exit(status)
 }

@@ -1,87 +1,63 @@
-//! Turns a crash after a finding into status 66, and lets a report that is under way come out.
-//!
-//! The handlers are installed at the first race, so a correct program never meets them.
+//! A signal that ends the process: a crash shows its stack, and after a finding the status is 66.
 
-use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
+use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
-use std::{mem, ptr};
 
-use libc::{SIG_DFL, SIG_IGN, siginfo_t};
+use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+use racewatch_abi::options::Options;
+use racewatch_events::Crash;
 
-use super::verdict::{IS_ALERT, conclude, exit_status};
-use crate::runtime::process::{Notice, tell};
+use super::reporter::{is_reporting, with_reporter};
+use super::verdict::{FOUND, IS_ALERT, exit_status, is_decisive, sum_up};
+use crate::runtime::context::at_crash;
+use crate::runtime::fatal;
+use crate::runtime::process::runtime;
 use crate::sys::failure::{exit, last_words};
+use crate::sys::heap;
 
-const SIGNALS: [c_int; 6] = {
-    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
-    [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP]
-};
-
-/// The program's own actions.
-static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
-
-/// Sets the action if there is a new one, and returns the old.
-fn swap_action(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
-    // SAFETY: zeros are a valid action, and both pointers are valid or null.
-    unsafe {
-        let mut old = mem::zeroed();
-        libc::sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &mut old);
-        old
-    }
+/// The signals whose stacks are shown.
+fn shown(options: &Options) -> impl Iterator<Item = c_int> + use<> {
+    let all = [
+        (SIGSEGV, options.handle_segv),
+        (SIGBUS, options.handle_sigbus),
+        (SIGFPE, options.handle_sigfpe),
+        (SIGILL, options.handle_sigill),
+        (SIGTRAP, options.handle_sigtrap),
+        (SIGABRT, options.handle_abort),
+    ];
+    all.into_iter().filter(|it| it.1).map(|it| it.0)
 }
 
+pub fn start(options: &Options) {
+    shown(options).for_each(fatal::watch);
+}
+
+/// From now on no signal ends the process unseen, or cuts a report short.
 pub fn watch() {
-    let mut first = false;
-    let previous = PREVIOUS.get_or_init(|| {
-        first = true;
-        IS_ALERT.store(true, SeqCst);
-        SIGNALS.map(|signal| swap_action(signal, None))
-    });
-    for (&signal, previous) in SIGNALS.iter().zip(previous).filter(|_| first) {
-        let ours = libc::sigaction {
-            sa_sigaction: on_crash as *const () as usize,
-            sa_flags: previous.sa_flags | libc::SA_SIGINFO,
-            ..*previous
-        };
-        if previous.sa_sigaction != SIG_IGN {
-            swap_action(signal, Some(&ours));
-        }
+    if !IS_ALERT.swap(true, SeqCst) {
+        fatal::watch_all();
     }
 }
 
-extern "C" fn on_crash(signal: c_int, info: *mut siginfo_t, machine: *mut c_void) {
-    let index = SIGNALS.iter().position(|&known| known == signal);
-    let Some((previous, index)) = PREVIOUS.get().zip(index) else {
-        return;
-    };
-    let previous = &previous[index];
-    if previous.sa_sigaction != SIG_DFL {
-        type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
-        // SAFETY: it is the program's handler, and one with fewer parameters ignores the rest.
-        unsafe { mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, info, machine) };
-        // A handler that gives up, as std's does, restores the default action.
-        if swap_action(signal, None).sa_sigaction != SIG_DFL {
-            return;
-        }
+/// Returns if the signal is to end the process. A search tells of a crash in its story.
+pub fn end(crash: &Crash, is_searched: bool) {
+    let Some(runtime) = runtime() else { return };
+    // The crash may have come inside the runtime, and then its locks stay held.
+    if !is_reporting() && heap::is_usable() {
+        at_crash(|thread, inside| {
+            let is_shown = shown(&inside.options).any(|signal| signal == crash.signal);
+            if let Some(thread) = thread.filter(|_| is_shown && !is_searched) {
+                let stack = thread.capture_stack(crash.pc + 1);
+                with_reporter(inside, |it| it.print_crash(crash, thread.number(), &stack));
+            }
+            sum_up(inside);
+        });
     }
-    // SAFETY: it is a signal handler's context.
-    let registers = unsafe { &(*machine.cast::<libc::ucontext_t>()).uc_mcontext.gregs };
-    tell(Notice::Crash(
-        signal,
-        registers[libc::REG_RIP as usize] as usize,
-    ));
-    if conclude() {
+    if FOUND.load(SeqCst) && is_decisive(&runtime.options) {
+        let signal = crash.signal;
         last_words(format_args!(
             "racewatch: the program crashed with signal {signal} after a finding"
         ));
         exit(exit_status());
     }
-    let default = libc::sigaction {
-        sa_sigaction: SIG_DFL,
-        ..*previous
-    };
-    swap_action(signal, Some(&default));
-    // SAFETY: it has no preconditions. The signal arrives when this handler returns.
-    unsafe { libc::raise(signal) };
 }

@@ -2,16 +2,17 @@
 
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, Instant};
 
 use racewatch_abi::options::Options;
+use racewatch_rt::Backoff;
 
 use super::hooks;
-use super::verdict::sum_up;
-use crate::runtime::context::{Inside, with_runtime};
+use super::verdict::{FOUND, sum_up};
+use crate::runtime::context::with_runtime;
 use crate::runtime::process;
 use crate::sys::failure::exit;
-use crate::sys::{kernel, signal};
+use crate::sys::kernel::{self, MILLISECOND};
+use crate::sys::{signal, tasks};
 
 /// The program's function to call before a finding ends it, or 0.
 static CALLBACK: AtomicUsize = AtomicUsize::new(0);
@@ -36,18 +37,26 @@ pub fn die(options: &Options) -> ! {
 
 /// Prints the summary, and returns the options if a finding decides how the process ends.
 pub fn decided() -> Option<&'static Options> {
-    let failed = hooks::on_finalize(sum_up().is_some());
+    with_runtime(sum_up);
+    let failed = hooks::on_finalize(FOUND.load(SeqCst));
     let options = &process::runtime().filter(|_| failed)?.options;
     (options.exitcode != 0 || options.abort_on_error).then_some(options)
 }
 
-/// Gives the threads that still run the time to race with what the exit handlers have done.
+/// Gives the threads that can still run the time to race with what the program has done last.
 pub fn linger() {
     let pause = process::runtime().map_or(0, |runtime| runtime.options.atexit_sleep_ms);
-    let end = Instant::now() + Duration::from_millis(pause.into());
-    // The kernel also knows the threads that have yet to start.
-    let has_others = |_: Inside| kernel::count_threads() > 1;
-    while pause > 0 && with_runtime(has_others) == Some(true) && Instant::now() < end {
-        std::thread::sleep(Duration::from_millis(1));
+    let now = || kernel::now(libc::CLOCK_MONOTONIC);
+    let (end, mut backoff) = (now() + u64::from(pause) * MILLISECOND, Backoff::default());
+    while let Some(left @ 1..) = end.checked_sub(now()) {
+        // One thread may wake another and block between two glances, so we look twice.
+        let is_quiet = with_runtime(|_| {
+            let first = tasks::if_all_blocked(left);
+            first.is_some() && first == tasks::if_all_blocked(left)
+        });
+        if is_quiet != Some(false) {
+            return;
+        }
+        backoff.wait();
     }
 }

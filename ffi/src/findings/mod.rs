@@ -1,9 +1,10 @@
 //! Takes what the detector finds to the reporter, and ends the process rightly.
 
-mod crash;
+pub mod crash;
 mod dead_stack;
 pub mod ending;
 pub mod hooks;
+pub mod leaks;
 mod reporter;
 mod verdict;
 
@@ -17,7 +18,6 @@ use crate::runtime::context::{Inside, with_runtime};
 use crate::sys::errno::keeping_errno;
 use crate::sys::failure::fail;
 use crate::sys::signal::postponing_cancellation;
-pub use crash::watch as watch_crashes;
 pub use reporter::with_reporter;
 use verdict::FOUND;
 pub use verdict::exit_status;
@@ -31,6 +31,7 @@ pub fn start(loaded: &Loaded) {
     }
     let read = suppressions(&loaded.options).unwrap_or_else(|error| fail(format_args!("{error}")));
     reporter::SUPPRESSIONS.get_or_init(|| read);
+    crash::start(&loaded.options);
 }
 
 fn suppressions(options: &Options) -> Result<Suppressions, SuppressionError> {
@@ -50,6 +51,7 @@ fn suppressions(options: &Options) -> Result<Suppressions, SuppressionError> {
 /// Counts a finding that the program shows by itself.
 pub fn publish_quietly(inside: Inside, finding: racewatch_report::Finding) {
     FOUND.store(true, SeqCst);
+    keeping_errno(crash::watch);
     with_reporter(inside, |reporter| reporter.publish(finding, false));
 }
 

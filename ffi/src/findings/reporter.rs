@@ -1,5 +1,6 @@
 //! The process's one reporter.
 
+use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -17,6 +18,15 @@ use crate::sys::stack::Stack;
 static REPORTER: Mutex<Option<(Reporter, Stack)>> = Mutex::new(None);
 pub static SUPPRESSIONS: OnceLock<Suppressions> = OnceLock::new();
 
+thread_local! {
+    static IS_REPORTING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the calling thread has the reporter.
+pub fn is_reporting() -> bool {
+    IS_REPORTING.get()
+}
+
 pub fn new(options: &Options) -> Reporter {
     let file = FINDINGS_FILE.get();
     Reporter::new(
@@ -26,7 +36,8 @@ pub fn new(options: &Options) -> Reporter {
 }
 
 pub fn with_reporter<R>(inside: Inside, work: impl FnOnce(&mut Reporter) -> R) -> R {
-    keeping_errno(|| {
+    IS_REPORTING.set(true);
+    let result = keeping_errno(|| {
         let mut reporter = REPORTER.lock().unwrap_or_else(PoisonError::into_inner);
         let (reporter, stack) = reporter.get_or_insert_with(|| {
             let suppressions = SUPPRESSIONS.get().cloned().unwrap_or_default();
@@ -36,7 +47,9 @@ pub fn with_reporter<R>(inside: Inside, work: impl FnOnce(&mut Reporter) -> R) -
             )
         });
         postponing_cancellation(|| stack.run(|| work(reporter)))
-    })
+    });
+    IS_REPORTING.set(false);
+    result
 }
 
 pub fn restart(_: Inside) {

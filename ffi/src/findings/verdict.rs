@@ -6,33 +6,27 @@ use racewatch_abi::EXIT_FINDING;
 use racewatch_abi::options::Options;
 
 use super::reporter::with_reporter;
-use crate::runtime::context::with_runtime;
+use crate::runtime::context::Inside;
 use crate::runtime::process::runtime;
 
 pub static FOUND: AtomicBool = AtomicBool::new(false);
 /// A report has been begun, or a search may begin one.
 pub static IS_ALERT: AtomicBool = AtomicBool::new(false);
 
-/// Waits for a report that is under way, and prints the summary. Returns the options if there was
-/// a finding.
-pub fn sum_up() -> Option<&'static Options> {
-    with_runtime(|inside| {
-        let notice = inside.detector.lost_precision();
-        if notice.is_some() || IS_ALERT.load(SeqCst) {
-            with_reporter(inside, |reporter| {
-                notice.inspect(|notice| reporter.notice(notice));
-                reporter.finish();
-            });
-        }
-    });
-    let runtime = runtime().filter(|_| FOUND.load(SeqCst))?;
-    Some(&runtime.options)
+/// Waits for a report that is under way, and prints the summary.
+pub fn sum_up(inside: Inside) {
+    let notice = inside.detector.lost_precision();
+    if notice.is_some() || IS_ALERT.load(SeqCst) {
+        with_reporter(inside, |reporter| {
+            notice.inspect(|notice| reporter.notice(notice));
+            reporter.finish();
+        });
+    }
 }
 
-/// Prints the summary of a process that has crashed. Returns whether a finding makes it end with
-/// [`exit_status`], and not with its signal.
-pub fn conclude() -> bool {
-    sum_up().is_some_and(|options| options.exitcode != 0 && !options.abort_on_error)
+/// Whether a finding makes a process that crashes end with [`exit_status`], and not with its signal.
+pub fn is_decisive(options: &Options) -> bool {
+    options.exitcode != 0 && !options.abort_on_error
 }
 
 /// The exit status of a process with a finding.

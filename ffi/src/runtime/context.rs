@@ -1,19 +1,22 @@
 //! The calling thread's way into the runtime.
 
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
 
+use libc::{siginfo_t, ucontext_t};
 use racewatch_abi::entry::ThreadState;
 use racewatch_abi::options::Options;
 use racewatch_abi::shadow::stamp;
 
+use super::deferred::Deferred;
 use super::gate;
 use super::process::{self, Notice, Runtime, runtime, tell};
-use super::signal::Deferred;
+use crate::sys::given::Given;
 
 pub type Thread = racewatch_rt::Thread<'static>;
 
@@ -110,6 +113,17 @@ impl Context {
         if self.deferred.is_waiting() {
             self.deferred.deliver();
         }
+    }
+
+    /// Keeps a signal until the thread leaves the runtime, if it is inside and the signal can wait.
+    pub(super) fn hold_back(
+        &self,
+        signal: c_int,
+        handler: usize,
+        info: Given<siginfo_t>,
+        machine: Given<ucontext_t>,
+    ) -> bool {
+        self.is_busy() && self.deferred.hold(signal, handler, info, machine)
     }
 
     /// The running fiber.
@@ -242,6 +256,12 @@ pub fn within<R>(work: impl FnOnce(Inside<'_>) -> R) -> Option<R> {
         true => runtime().map(Inside::new).map(work),
         false => with_runtime(work),
     }
+}
+
+/// [`within`] for a thread that will never go on, wherever it was.
+pub fn at_crash(work: impl FnOnce(Option<&Thread>, Inside<'_>)) {
+    // SAFETY: it is the leaked box or null, and whoever has borrowed it never runs again.
+    within(|inside| work(unsafe { current().thread().as_ref() }, inside));
 }
 
 /// Makes the runtime, unless it is there or being made, and says whether it did.

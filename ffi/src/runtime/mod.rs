@@ -1,8 +1,12 @@
 //! The process's one detector, and a thread's way in and out of it.
 
 pub mod context;
+mod deferred;
+pub mod fatal;
 pub mod gate;
+pub mod handler;
 pub mod location;
 pub mod process;
+pub mod run;
 pub mod settings;
 pub mod signal;

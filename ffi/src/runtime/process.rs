@@ -3,11 +3,14 @@
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
+use libc::{sighandler_t, siginfo_t, ucontext_t};
 use racewatch_abi::options::Options;
 use racewatch_abi::shadow::MAP_SIZE;
+use racewatch_events::Crash;
 use racewatch_rt::{Config, Detector, Map};
 
 use super::context::{Inside, Thread};
+use crate::sys::given::Given;
 
 pub struct Runtime {
     pub detector: Detector,
@@ -23,8 +26,12 @@ pub enum Notice<'visit> {
     ForeignThread(Inside<'visit>),
     /// The program's handler of this signal has returned.
     Handled(c_int),
-    /// This signal ends the process, at the instruction with this address.
-    Crash(c_int, usize),
+    /// The calling thread has left the runtime, and this handler of a signal can run now.
+    Delivery(sighandler_t, c_int, Given<siginfo_t>, Given<ucontext_t>),
+    /// A handler is about to run that may have interrupted the allocator.
+    Interrupted,
+    /// A signal is about to end the process.
+    Crash(Crash),
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use racewatch_abi::options::{Format, Loaded, Source};
 
-use crate::sys::environment::variable;
+use super::run::variable;
 use crate::sys::failure::fail;
 
 /// The name of gcc's runtime, for which ours can stand in.

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout};
 
 use dlmalloc::Dlmalloc;
-use racewatch_rt::{SpinLock, rank};
+use racewatch_rt::{Backoff, SpinLock, rank};
 
 use super::errno::keeping_errno;
 use super::failure::fail;
@@ -12,6 +12,16 @@ struct Heap(SpinLock<Dlmalloc, rank::Heap>);
 
 #[global_allocator]
 static HEAP: Heap = Heap(SpinLock::new(Dlmalloc::new()));
+
+/// False if the heap stays locked, as it does for a thread that has crashed inside it.
+pub fn is_usable() -> bool {
+    const ABOUT_A_SECOND: usize = 64;
+    let mut backoff = Backoff::default();
+    (0..ABOUT_A_SECOND).any(|_| {
+        backoff.wait();
+        !HEAP.0.is_locked()
+    })
+}
 
 impl Heap {
     fn obtain(&self, how: impl FnOnce(&mut Dlmalloc) -> *mut u8) -> *mut u8 {

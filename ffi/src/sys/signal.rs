@@ -3,9 +3,12 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use libc::{SIG_DFL, SIGABRT};
+use libc::SIGABRT;
 
 use super::kernel;
+
+/// All but the two that glibc keeps for itself, which must never be blocked for long.
+pub const PROGRAM_SIGNALS: u64 = !(0b11 << 31);
 
 /// The kernel's `sigaction`, which differs from libc's.
 #[derive(Default)]
@@ -49,18 +52,24 @@ pub fn swap_action(signal: c_int, new: Option<&Action>) -> Action {
     unsafe { swap(libc::SYS_rt_sigaction, signal, new) }
 }
 
-/// Raises SIGABRT past the program's handler and our own.
-pub fn abort() {
-    let default = Action {
-        handler: SIG_DFL,
-        ..Action::default()
-    };
-    swap_action(SIGABRT, Some(&default));
-    swap_mask(Some(&!bit(SIGABRT)));
-    let ids = [std::process::id() as c_int, kernel::thread_id(), SIGABRT];
+/// libc's form of the action that a signal starts with.
+pub fn default_action() -> libc::sigaction {
+    // SAFETY: zeros are `SIG_DFL`, with no flags and an empty mask.
+    unsafe { std::mem::zeroed() }
+}
+
+/// Raises a signal past the program's handler and our own. It waits if it is blocked.
+pub fn raise_unhandled(signal: c_int) {
+    swap_action(signal, Some(&Action::default()));
+    let ids = [std::process::id() as c_int, kernel::thread_id(), signal];
     let [process, thread, signal] = ids.map(|id| id as usize);
     // SAFETY: it takes no pointers.
     unsafe { kernel::call(libc::SYS_tgkill, [process, thread, signal, 0, 0, 0]) };
+}
+
+pub fn abort() {
+    raise_unhandled(SIGABRT);
+    swap_mask(Some(&!bit(SIGABRT)));
 }
 
 /// Runs `work`, which may call libc's cancellation points, and leaves any request pending.

@@ -49,3 +49,13 @@ pub fn walk(mut visit: impl FnMut(Frame) -> bool) {
     }
     _Unwind_Backtrace(step, &mut (&mut visit as Visit));
 }
+
+/// Whether the thread is inside a call of the function at this address.
+pub fn is_within(function: usize) -> bool {
+    let mut is_found = false;
+    walk(|frame| {
+        is_found = frame.function() == function;
+        !is_found
+    });
+    is_found
+}

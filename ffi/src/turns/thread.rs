@@ -81,7 +81,7 @@ fn admit_child(inside: Inside<'_>, own: &mut Thread, seat: Arc<Seat>) -> Option<
         state.tell(parent.index(), |_| Deed::Spawns(seat.number));
         // By now the program has its own handlers, such as std's for stack overflows.
         if index == 1 && state.story.is_some() && state.closure().is_none() {
-            findings::watch_crashes();
+            findings::crash::watch();
         }
         index
     })?;

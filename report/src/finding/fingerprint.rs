@@ -4,7 +4,7 @@
 
 use std::hash::Hasher;
 
-use racewatch_events::{Misuse, Stall};
+use racewatch_events::{LapseKind, Misuse, Stall};
 
 use super::{Finding, Kind};
 use crate::frame::{Frame, Origin, Stack, file_name};
@@ -24,6 +24,10 @@ impl Kind {
             Self::LockMisuse(Misuse::DestroyLocked) => "destroy-locked",
             Self::LockMisuse(Misuse::Invalid) => "invalid-lock",
             Self::LockMisuse(Misuse::Held) => "lock-held",
+            Self::Lapse(LapseKind::ThreadLeak) => "thread-leak",
+            Self::Lapse(LapseKind::SignalUnsafe) => "signal-unsafe-call",
+            Self::Lapse(LapseKind::SpoiltErrno) => "errno-in-signal-handler",
+            Self::Lapse(LapseKind::OpenRegion) => "ignore-not-ended",
             Self::Stuck(Stall::Deadlock) => "deadlock",
             Self::Stuck(Stall::NoProgress) => "no-progress",
             Self::Failure => "failure",

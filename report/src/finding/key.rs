@@ -33,6 +33,7 @@ impl Finding {
             Problem::Race(race) => race.accesses().map(|side| site(&side.stack)).into(),
             Problem::LockCycle(steps) => steps.iter().map(step).collect(),
             Problem::LockMisuse(misuse) => vec![site(&misuse.stack)],
+            Problem::Lapse(lapse) => vec![site(&lapse.stack)],
             Problem::Halt(halt) => {
                 let sites = halt.telling_stops().map(|stop| site(&stop.stack));
                 let sites: BTreeSet<_> = sites.chain([halt.subject.clone()]).collect();

@@ -3,16 +3,18 @@
 mod cause;
 mod fingerprint;
 mod key;
+mod lapse;
 mod lock;
 mod race;
 
-use racewatch_events::{Misuse, Stall, ThreadNumber};
+use racewatch_events::{LapseKind, Misuse, Stall, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::Stack;
 use crate::search::{Halt, Schedule};
 pub use cause::{Cause, Guard, Half};
 pub use key::Key;
+pub use lapse::Lapse;
 pub use lock::{Hold, Lock, LockMisuse, LockStep};
 pub use race::{Access, External, Memory, Race};
 
@@ -48,6 +50,8 @@ pub enum Problem {
     LockCycle(Vec<LockStep>),
     /// A wrong use of a lock.
     LockMisuse(LockMisuse),
+    /// What one thread does wrong by itself.
+    Lapse(Lapse),
     /// A searched schedule is stuck, or the program has failed in it.
     Halt(Halt),
 }
@@ -64,6 +68,8 @@ pub enum Kind {
     LockOrderInversion,
     /// An operation that a lock's state does not allow.
     LockMisuse(#[serde(with = "lock::MisuseName")] Misuse),
+    /// What one thread does wrong by itself.
+    Lapse(LapseKind),
     /// The threads of a searched schedule are stuck.
     Stuck(Stall),
     /// The program has panicked, crashed or exited with an error in a searched schedule.
@@ -102,6 +108,7 @@ impl Finding {
             Problem::Race(_) => Kind::DataRace,
             Problem::LockCycle(_) => Kind::LockOrderInversion,
             Problem::LockMisuse(misuse) => Kind::LockMisuse(misuse.kind),
+            Problem::Lapse(lapse) => Kind::Lapse(lapse.kind),
             Problem::Halt(halt) => halt.stall.map_or(Kind::Failure, Kind::Stuck),
         }
     }
@@ -128,6 +135,7 @@ impl Finding {
     pub(crate) fn operations(&self) -> Vec<(ThreadNumber, &Stack)> {
         match &self.problem {
             Problem::Race(race) => race.accesses().map(|a| (a.thread, &a.stack)).into(),
+            Problem::Lapse(lapse) => vec![(lapse.thread, &lapse.stack)],
             Problem::Halt(halt) => halt.stops.iter().map(|s| (s.thread, &s.stack)).collect(),
             Problem::LockCycle(steps) => (steps.iter())
                 .flat_map(|step| [(step.thread, &step.wanted_at), (step.thread, &step.held_at)])
@@ -175,6 +183,7 @@ impl Problem {
                     allocation,
                 )
             }
+            Self::Lapse(lapse) => (vec![&mut lapse.stack], None),
             Self::Halt(halt) => (halt.stops.iter_mut().map(|s| &mut s.stack).collect(), None),
             Self::LockCycle(steps) => {
                 let stacks = steps

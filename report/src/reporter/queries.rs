@@ -1,4 +1,4 @@
-//! What a program may ask the reporter through the sanitizers' interface.
+//! What the reporter says outside findings: to the sanitizers' interface, and of a crash.
 
 use std::path::Path;
 
@@ -17,6 +17,17 @@ impl Reporter {
         (options.format, options.color) = (Format::Tsan, Color::Never);
         options.print_summary = true;
         Renderer::new(&options, Path::new("")).report(&self.resolver.resolve(report))
+    }
+
+    /// Prints the stack of a thread that a signal is about to end.
+    pub fn print_crash(&mut self, crash: &raw::Crash, thread: raw::ThreadNumber, at: &raw::Stack) {
+        self.resolver.refresh();
+        let (stack, folder) = (self.resolver.stack(at), std::env::current_dir());
+        let renderer = Renderer::new(&self.options, folder.as_deref().unwrap_or(Path::new("")));
+        output::print(
+            &self.options.log_path,
+            &renderer.crash(crash, thread, &stack),
+        );
     }
 
     /// What lies at an address that is in no heap block, stack or thread-local storage.

@@ -16,8 +16,8 @@ const TYPES: &[(&str, Scope)] = &[
     ("mutex", Scope::Mutex),
     ("deadlock", Scope::Deadlock),
     ("called_from_lib", Scope::CalledFromLib),
-    ("thread", Scope::Nothing),
-    ("signal", Scope::Nothing),
+    ("thread", Scope::Thread),
+    ("signal", Scope::Signal),
 ];
 
 impl Suppressions {

@@ -8,6 +8,8 @@ mod suggest;
 
 use std::collections::BTreeSet;
 
+use racewatch_events::LapseKind;
+
 use crate::finding::{Finding, Memory, Problem};
 use crate::frame::{Frame, Stack};
 pub use baseline::Baseline;
@@ -38,8 +40,17 @@ enum Scope {
     Mutex,
     Deadlock,
     CalledFromLib,
-    /// A kind of report that racewatch does not make.
-    Nothing,
+    Thread,
+    Signal,
+}
+
+impl Scope {
+    fn of(lapse: LapseKind) -> Self {
+        match lapse {
+            LapseKind::ThreadLeak | LapseKind::OpenRegion => Self::Thread,
+            LapseKind::SignalUnsafe | LapseKind::SpoiltErrno => Self::Signal,
+        }
+    }
 }
 
 impl Suppressions {
@@ -70,6 +81,7 @@ impl Suppressions {
                 (Scope::Race, Problem::Race(_))
                 | (Scope::Mutex, Problem::LockMisuse(_))
                 | (Scope::Deadlock, Problem::LockCycle(_)) => &all,
+                (scope, Problem::Lapse(lapse)) if scope == Scope::of(lapse.kind) => &all,
                 (Scope::RaceTop, Problem::Race(_)) => &tops,
                 (Scope::CalledFromLib, _) => &libraries,
                 _ => return false,

@@ -1,6 +1,6 @@
 //! The suppression that a report offers.
 
-use super::names;
+use super::{Scope, names};
 use crate::finding::{Finding, Kind};
 use crate::frame::{Frame, Stack};
 use crate::name;
@@ -12,6 +12,8 @@ impl Finding {
             Kind::DataRace | Kind::UseAfterFree => "race",
             Kind::LockOrderInversion => "deadlock",
             Kind::LockMisuse(_) => "mutex",
+            Kind::Lapse(kind) if Scope::of(kind) == Scope::Thread => "thread",
+            Kind::Lapse(_) => "signal",
             Kind::Stuck(_) | Kind::Failure => return None,
         };
         let line = |stack: &Stack| {

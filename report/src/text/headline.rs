@@ -10,6 +10,7 @@ impl Renderer {
             Problem::Race(race) => self.race_headline(race),
             Problem::LockCycle(steps) => self.cycle_headline(finding, steps),
             Problem::LockMisuse(misuse) => self.misuse_headline(finding, misuse),
+            Problem::Lapse(lapse) => self.lapse_headline(lapse),
             Problem::Halt(halt) => self.halt_headline(halt),
         }
     }

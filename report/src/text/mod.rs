@@ -4,6 +4,7 @@ mod cause;
 mod excerpt;
 mod fold;
 mod headline;
+mod lapse;
 mod locks;
 mod page;
 mod place;

@@ -40,6 +40,7 @@ impl Renderer {
             }
             Problem::LockCycle(steps) => self.cycle(page, finding, steps),
             Problem::LockMisuse(misuse) => self.misuse(page, finding, misuse),
+            Problem::Lapse(lapse) => self.lapse(page, finding, lapse),
             Problem::Halt(halt) => self.halt(page, finding, halt),
         }
         self.locks(page, finding);

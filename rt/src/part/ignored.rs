@@ -1,5 +1,7 @@
 //! What a program asks the detector to look away from.
 
+use crate::depot::StackId;
+
 /// What a region ignores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ignore {
@@ -9,26 +11,48 @@ pub enum Ignore {
     Sync,
 }
 
-/// How many regions of each kind the thread is in.
 #[derive(Default)]
-pub(crate) struct Ignored([u32; 2]);
+pub(crate) struct Ignored {
+    /// How many regions of each kind the thread is in.
+    depths: [u32; 2],
+    /// How many of those are the program's own, and where the outermost began.
+    opened: [Option<(u32, StackId)>; 2],
+}
 
 impl Ignored {
+    pub(crate) fn open(&mut self, what: Ignore, start: impl FnOnce() -> StackId) {
+        self.opened[what as usize]
+            .get_or_insert_with(|| (0, start()))
+            .0 += 1;
+        self.begin(what);
+    }
+
+    pub(crate) fn close(&mut self, what: Ignore) {
+        if let Some((count, start)) = self.opened[what as usize] {
+            self.opened[what as usize] = (count > 1).then_some((count - 1, start));
+            self.end(what);
+        }
+    }
+
+    pub(crate) fn outermost(&self) -> Option<StackId> {
+        self.opened.iter().flatten().map(|it| it.1).next()
+    }
+
     pub(crate) fn begin(&mut self, what: Ignore) {
-        self.0[what as usize] += 1;
+        self.depths[what as usize] += 1;
     }
 
     pub(crate) fn end(&mut self, what: Ignore) {
-        self.0[what as usize] = self.0[what as usize].saturating_sub(1);
+        self.depths[what as usize] = self.depths[what as usize].saturating_sub(1);
     }
 
     #[inline(always)]
     pub(crate) fn has(&self, what: Ignore) -> bool {
-        self.0[what as usize] > 0
+        self.depths[what as usize] > 0
     }
 
     #[inline(always)]
     pub(crate) fn has_any(&self) -> bool {
-        self.0 != [0; 2]
+        self.depths != [0; 2]
     }
 }

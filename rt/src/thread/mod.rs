@@ -4,6 +4,7 @@
 mod access;
 mod atomic;
 mod heap;
+mod lapse;
 mod locks;
 mod miss;
 mod stack;

@@ -68,7 +68,7 @@ macro_rules! inert_hooks {
 
 // The header's calls that have none. A futex orders nothing: the atomic operations around it do.
 inert_hooks! {
-    adjtimex alarm bdflush brk clock_adjtime dup epoll_create epoll_create1 exit exit_group
+    adjtimex alarm bdflush brk clock_adjtime dup epoll_create epoll_create1 exit
     fanotify_init fanotify_mark fchdir fchmod fchown fchown16 fcntl fcntl64 fdatasync flock
     fstatfs64 fsync ftruncate futex get_mempolicy get_robust_list getcpu getegid getegid16 geteuid
     geteuid16 getgid getgid16 getgroups getgroups16 gethostname getpeername getpgid getpgrp getpid

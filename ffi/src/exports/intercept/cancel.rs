@@ -4,11 +4,11 @@ use std::ffi::c_int;
 use std::sync::Once;
 
 use crate::runtime::context;
-use crate::runtime::signal::{self, PROGRAM_SIGNALS};
+use crate::runtime::signal;
 use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
 use crate::sys::glibc::SIGCANCEL;
-use crate::sys::signal::{postponing_cancellation, swap_mask};
+use crate::sys::signal::{PROGRAM_SIGNALS, postponing_cancellation, swap_mask};
 
 const ASYNCHRONOUS: c_int = 1;
 

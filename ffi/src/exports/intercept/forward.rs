@@ -123,7 +123,7 @@ forwarded! {
     pthread_mutexattr_getprioceiling pthread_mutexattr_getprotocol pthread_mutexattr_getpshared
     pthread_mutexattr_getrobust pthread_mutexattr_gettype pthread_rwlockattr_getkind_np
     pthread_rwlockattr_getpshared pthread_setcancelstate pthread_sigmask ptrace ptsname ptsname_r
-    pututxline raise random_r readdir readdir64 readdir64_r readdir_r regcomp regerror regfree
+    pututxline random_r readdir readdir64 readdir64_r readdir_r regcomp regerror regfree
     remquo remquof remquol rewind scandir scandir64 sched_getparam sem_destroy sem_init sem_open
     sem_unlink setbuf setbuffer setgrent setlinebuf setlocale setpwent setvbuf shmctl sigaltstack
     sigandset sigblock sigemptyset sigfillset signalfd sigorset sigpending sigprocmask sigsetmask

@@ -1,18 +1,25 @@
-//! Calls that interrupt a thread. Only a search cares about them.
+//! Calls that interrupt a thread.
 
 use std::ffi::{c_int, c_uint};
 
 use libc::{pid_t, pthread_t};
 
+use crate::runtime::handler::{Arrival, sending};
 use crate::turns::{self, signal::send};
 
 intercept! {
-    fn pthread_kill(thread: pthread_t, signal: c_int) -> c_int
-        = |real, pc| send(signal, pc, || real(thread, signal));
+    fn raise(signal: c_int) -> c_int = |real, _| sending(Arrival::Invited, || real(signal));
+    fn pthread_kill(thread: pthread_t, signal: c_int) -> c_int = |real, pc| {
+        match thread == super::thread::pthread_self() {
+            true => send(signal, pc, || sending(Arrival::Invited, || real(thread, signal))),
+            false => send(signal, pc, || real(thread, signal)),
+        }
+    };
     fn kill(process: pid_t, signal: c_int) -> c_int = |real, pc| {
+        let real = || sending(Arrival::Sent, || real(process, signal));
         match turns::is_on() && process == std::process::id() as pid_t {
-            true => send(signal, pc, || real(process, signal)),
-            false => real(process, signal),
+            true => send(signal, pc, real),
+            false => real(),
         }
     };
     fn pthread_cancel(handle: pthread_t) -> c_int

@@ -83,7 +83,7 @@ fn allocated(block: Given, size: usize, call: Call) -> Given {
 #[inline(never)]
 fn allocated_with_hooks(block: Given, size: usize, call: Call) {
     record(block, size, call.past_wrappers());
-    malloc_hooks::after_malloc(block, size);
+    malloc_hooks::after_malloc(block, size, call.pc);
 }
 
 #[inline(always)]
@@ -130,7 +130,7 @@ fn freeing(block: Given, mut call: Call) {
         return;
     }
     if malloc_hooks::takes_part() {
-        malloc_hooks::before_free(block);
+        malloc_hooks::before_free(block, call.pc);
         call = call.past_wrappers();
     }
     if call.is_internal() {

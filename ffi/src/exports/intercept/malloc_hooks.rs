@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::runtime::context::{self, with_runtime};
+use crate::runtime::handler;
 use crate::sys::given::Given;
 use crate::sys::overrides::{self, OnFree, OnMalloc};
 use crate::sys::unwinder;
@@ -12,7 +13,7 @@ use crate::sys::unwinder;
 /// How many frames may lie between here and a wrapper's caller.
 const DEEPEST_WRAPPER: usize = 12;
 
-/// The program has a hook or a wrapper.
+/// The program has a hook or a wrapper, or a signal's handler that must not allocate has run.
 static TAKES_PART: AtomicBool = AtomicBool::new(false);
 /// TSan has room for as many.
 static INSTALLED: [OnceLock<(OnMalloc, OnFree)>; 5] = [const { OnceLock::new() }; 5];
@@ -58,9 +59,13 @@ extern "C" fn __sanitizer_install_malloc_and_free_hooks(
     let Some(pair) = on_malloc.zip(on_free) else {
         return 0;
     };
-    TAKES_PART.store(true, Relaxed);
+    take_part();
     let place = INSTALLED.iter().position(|place| place.set(pair).is_ok());
     place.map_or(0, |index| index as c_int + 1)
+}
+
+pub fn take_part() {
+    TAKES_PART.store(true, Relaxed);
 }
 
 #[inline(always)]
@@ -73,13 +78,15 @@ fn installed() -> impl Iterator<Item = (OnMalloc, OnFree)> {
 }
 
 #[cold]
-pub fn after_malloc(block: Given, size: usize) {
+pub fn after_malloc(block: Given, size: usize, pc: usize) {
+    handler::check_allocation(pc);
     let hooks = overrides::on_malloc().into_iter();
     (hooks.chain(installed().map(|pair| pair.0))).for_each(|hook| hook(block, size));
 }
 
 #[cold]
-pub fn before_free(block: Given) {
+pub fn before_free(block: Given, pc: usize) {
+    handler::check_allocation(pc);
     let hooks = overrides::on_free().into_iter();
     (hooks.chain(installed().map(|pair| pair.1))).for_each(|hook| hook(block));
 }

@@ -22,7 +22,7 @@ mod libatomic;
 mod loader;
 mod lock;
 mod malloc;
-mod malloc_hooks;
+pub mod malloc_hooks;
 mod memory;
 pub mod mmap;
 mod notify;

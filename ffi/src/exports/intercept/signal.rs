@@ -4,8 +4,10 @@ use std::ffi::c_int;
 
 use libc::{SIG_ERR, SIG_IGN, sighandler_t};
 
+use crate::runtime::fatal;
 use crate::runtime::signal::replace;
 use crate::sys::given::Given;
+use crate::sys::signal::default_action;
 
 fn set_handler(
     signal: c_int,
@@ -28,7 +30,9 @@ intercept! {
             status = real(signal, action.as_mut().map_or(Given::NULL, Given::of), old);
             (status == 0).then(|| old.get()).flatten().map_or(SIG_ERR, |old| old.sa_sigaction)
         });
-        if before != SIG_ERR {
+        if status == 0 && old.get().is_some_and(|old| old.sa_sigaction == fatal::handler()) {
+            old.set(default_action());
+        } else if before != SIG_ERR {
             old.set(libc::sigaction { sa_sigaction: before, ..old.read() });
         }
         status

@@ -15,12 +15,12 @@ use super::thread_memory::{make_room_by_default, program_thread_locals, with_roo
 use crate::runtime::context::{
     self, Inside, Thread, with_runtime, with_thread, with_thread_inside,
 };
-use crate::runtime::signal::PROGRAM_SIGNALS;
 use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
 use crate::sys::glibc::DESTRUCTOR_ROUNDS;
 use crate::sys::kernel;
-use crate::sys::signal::swap_mask;
+use crate::sys::signal::{PROGRAM_SIGNALS, swap_mask};
+use crate::sys::signal_stack;
 use crate::turns::{self, Limit, sync::for_c11};
 
 /// To us its argument and its result are only words.
@@ -63,7 +63,7 @@ unsafe extern "C" {
         attributes: Given<pthread_attr_t>,
         state: &mut c_int,
     ) -> c_int;
-    safe fn pthread_self() -> pthread_t;
+    pub safe fn pthread_self() -> pthread_t;
 }
 
 pub fn start_main(inside: Inside, stack_top: usize) {
@@ -118,6 +118,7 @@ fn is_known_place(end: usize) -> bool {
 fn begin(mut thread: Thread) {
     thread.set_system_id(kernel::thread_id() as u32);
     context::current().begin(thread);
+    signal_stack::provide();
     await_round(1);
 }
 
@@ -133,8 +134,10 @@ extern "C" fn on_end(round: *mut c_void) {
     if round.addr() < DESTRUCTOR_ROUNDS {
         return await_round(round.addr() + 1);
     }
+    with_thread(Thread::check_regions);
     turns::thread::before_end();
-    with_runtime(|_| {
+    with_runtime(|inside| {
+        signal_stack::withdraw(|addresses| inside.detector.forget(addresses));
         let past = context::current().end()?.finish();
         let end = JOINABLE.lock().get(&pthread_self())?.clone();
         end.past.set(past).ok()
@@ -162,6 +165,20 @@ extern "C" fn run(start: usize) -> usize {
     }
     // Nothing is left to drop if it unwinds.
     routine(argument)
+}
+
+/// The threads that have ended, and are neither joined nor detached. If the main thread is one,
+/// it has left the process to the others, and nobody need join them.
+pub fn leaked(_: Inside) -> Vec<ThreadNumber> {
+    let joinable = JOINABLE.lock();
+    let ended = joinable.values().filter(|it| it.past.get().is_some());
+    let mut numbers: Vec<_> = ended.map(|it| it.number).collect();
+    numbers.sort_unstable();
+    if numbers.first() == Some(&0) {
+        Vec::new()
+    } else {
+        numbers
+    }
 }
 
 pub fn forget_joinable() {

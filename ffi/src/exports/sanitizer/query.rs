@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int};
 
 use racewatch_events::{
-    Access, AccessKind, Lock, LockStep, Memory, Misuse, Race, Report, Stack, Thread,
+    Access, AccessKind, LapseKind, Lock, LockStep, Memory, Misuse, Race, Report, Stack, Thread,
 };
 
 use super::answer::{Out, lasting};
@@ -27,6 +27,12 @@ fn description(report: &Report) -> &'static CStr {
             (VptrRead | VptrWrite, _) | (_, VptrRead | VptrWrite) => c"data-race-vptr",
             _ if race.external.is_some() => c"external-race",
             _ => c"data-race",
+        },
+        Report::Lapse(lapse) => match lapse.kind {
+            LapseKind::ThreadLeak => c"thread-leak",
+            LapseKind::SignalUnsafe => c"signal-unsafe-call",
+            LapseKind::SpoiltErrno => c"errno-in-signal-handler",
+            LapseKind::OpenRegion => c"ignore-not-ended",
         },
         Report::LockCycle(_) => c"lock-order-inversion",
         Report::LockMisuse(misuse) => match misuse.kind {
@@ -61,6 +67,7 @@ fn lock_stacks(report: &Report) -> Vec<&Stack> {
             let holder = misuse.holder.iter().map(|(_, stack)| stack);
             [&misuse.stack].into_iter().chain(holder).collect()
         }
+        Report::Lapse(lapse) if lapse.kind != LapseKind::ThreadLeak => vec![&lapse.stack],
         _ => Vec::new(),
     }
 }
@@ -75,6 +82,7 @@ fn race(report: &Report) -> Option<&Race> {
 fn locks_and_threads(report: &Report) -> (&[Lock], &[Thread]) {
     match report {
         Report::Race(race) => (&race.locks, &race.threads),
+        Report::Lapse(lapse) => (&[], &lapse.threads),
         Report::LockCycle(cycle) => (&cycle.locks, &cycle.threads),
         Report::LockMisuse(misuse) => (std::slice::from_ref(&misuse.lock), &misuse.threads),
     }

@@ -8,6 +8,7 @@ use racewatch_rt::Ignore;
 
 use crate::runtime::context::with_thread;
 use crate::sys::given::Given;
+use crate::sys::symbol::Caller;
 
 /// Exports `$function` under each of the names.
 macro_rules! aliases {
@@ -61,11 +62,11 @@ extern "C" fn happens_before(_: usize, _: c_int, object: usize) {
     release(object);
 }
 
-extern "C" fn ignore<const BEGIN: bool, const SYNC: bool>() {
+extern "C" fn ignore<const BEGIN: bool, const SYNC: bool>(caller: Caller) {
     let what = if SYNC { Ignore::Sync } else { Ignore::Accesses };
     with_thread(|thread| match BEGIN {
-        true => thread.begin_ignoring(what),
-        false => thread.end_ignoring(what),
+        true => thread.open_region(what, caller.pc()),
+        false => thread.close_region(what),
     });
 }
 

@@ -31,7 +31,7 @@ fn take_own(
             Report::Race(race) => Some(race),
             // It is found once in a process, and so would not replay. The search finds the deadlock.
             Report::LockCycle(_) => continue,
-            Report::LockMisuse(_) => None,
+            Report::LockMisuse(_) | Report::Lapse(_) => None,
         };
         let is_wanted = match state.closure() {
             Some(closure) => closure.finding.is_none(),

@@ -4,11 +4,11 @@ mod locks;
 mod race;
 mod stack;
 
-use racewatch_events::ThreadNumber;
+use racewatch_events::{LapseKind, ThreadNumber};
 
 use super::Renderer;
 use super::page::{Page, Style};
-use crate::finding::{Finding, Memory, Problem};
+use crate::finding::{Finding, Lapse, Memory, Problem};
 
 const RULE: &str = "==================";
 
@@ -20,6 +20,7 @@ impl Renderer {
             Problem::Race(race) => &race::title(race),
             Problem::LockCycle(_) => "lock-order-inversion (potential deadlock)",
             Problem::LockMisuse(misuse) => locks::title(misuse.kind),
+            Problem::Lapse(lapse) => super::lapse::tsan_title(lapse.kind),
             // ThreadSanitizer has no such report.
             Problem::Halt(_) => return self.own_report(finding),
         };
@@ -30,9 +31,20 @@ impl Renderer {
             Problem::Race(race) => self.tsan_race(page, finding, race),
             Problem::LockCycle(steps) => self.tsan_cycle(page, finding, steps),
             Problem::LockMisuse(misuse) => self.tsan_misuse(page, finding, misuse),
+            Problem::Lapse(lapse) => self.tsan_lapse(page, lapse),
             Problem::Halt(_) => {}
         }
         self.tsan_threads(page, finding);
+        if let Problem::Lapse(Lapse {
+            kind: LapseKind::ThreadLeak,
+            number: count @ 2..,
+            ..
+        }) = finding.problem
+        {
+            page.plain(&format!("  And {} more similar thread leaks.", count - 1))
+                .end()
+                .end();
+        }
         if self.print_summary {
             page.plain("SUMMARY: ThreadSanitizer: ").plain(title);
             if let Some((_, stack)) = finding.operations().first() {
@@ -55,7 +67,10 @@ impl Renderer {
             ),
             Problem::LockCycle(steps) => (steps.iter().map(|step| step.thread).collect(), None),
             Problem::LockMisuse(misuse) => (Vec::new(), locks::location(misuse)),
-            Problem::Halt(_) => return,
+            Problem::Lapse(lapse) if lapse.kind == LapseKind::ThreadLeak => {
+                (vec![lapse.thread], None)
+            }
+            Problem::Lapse(_) | Problem::Halt(_) => return,
         };
         numbers.extend(memory.and_then(Memory::owner));
         let mut told = std::collections::BTreeSet::new();

@@ -32,7 +32,7 @@ impl Renderer {
     }
 
     /// Such as " a.c:7:5 in main", for the innermost frame that is not the runtime's.
-    pub(super) fn tsan_site(&self, page: &mut Page, stack: &Stack) {
+    pub(in crate::text) fn tsan_site(&self, page: &mut Page, stack: &Stack) {
         let frames = &stack.frames;
         if let Some(frame) = frames.iter().find(|f| !f.interceptor).or(frames.first()) {
             let path = frame.module.as_deref().unwrap_or_default();

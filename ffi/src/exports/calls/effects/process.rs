@@ -1,7 +1,8 @@
-//! Mappings and forks.
+//! Mappings, forks and exits.
 
 use crate::exports::calls::call::{Call, Phase, Word};
 use crate::exports::intercept::{fork, mmap};
+use crate::exports::start;
 use crate::runtime::context;
 
 impl Call {
@@ -37,6 +38,14 @@ impl Call {
     pub fn replaces(&self, start: Word, size: Word, flags: Word) {
         if flags.int() & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) == libc::MAP_FIXED {
             self.unmaps(start, size);
+        }
+    }
+
+    /// A hook may be all that there is of the call.
+    #[inline(always)]
+    pub fn exits(&self, status: Word) {
+        if self.phase == Phase::Release && !self.is_hook {
+            start::exit_now(status.int());
         }
     }
 

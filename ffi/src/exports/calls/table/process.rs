@@ -8,6 +8,7 @@ calls! {
         => replaces(hint, size, flags), maps(start, size);
     #[apart] [][munmap](start, size) => unmaps(start, size);
     #[apart] [][mremap](old, old_size, size) -> Long(start) => remaps(old, old_size, start, size);
+    #[apart] [][exit_group](status) => exits(status);
     #[apart] [][fork]() => forks();
     #[apart] [][vfork]() => lends_thread();
     #[dry] [][process_vm_readv](_, vector, count) -> Long => scatters(vector, count);

@@ -1,0 +1,41 @@
+//! Regions that the program asks to be ignored, and what a thread does wrong by itself.
+
+use racewatch_events::{Lapse, LapseKind, Report, Stack};
+
+use super::Thread;
+use crate::part::ignored::Ignore;
+
+/// How many frames of a region's start are kept.
+const REGION_FRAMES: usize = 16;
+
+impl Thread<'_> {
+    /// [Begins to ignore](Self::begin_ignoring) for the program, which must close the region.
+    pub fn open_region(&mut self, what: Ignore, pc: usize) {
+        let start = || self.log.keep_stack(pc, REGION_FRAMES);
+        self.ignored.open(what, start);
+    }
+
+    /// Ends such a region, if the thread is in one.
+    pub fn close_region(&mut self, what: Ignore) {
+        self.ignored.close(what);
+    }
+
+    /// Reports a region that is still open, as the thread comes to its end.
+    pub fn check_regions(&mut self) {
+        if let Some(start) = self.ignored.outermost() {
+            self.lapse(LapseKind::OpenRegion, self.detector.depot.get(start), 0);
+        }
+    }
+
+    /// Reports a fault of this thread's.
+    pub fn lapse(&mut self, kind: LapseKind, stack: Stack, number: u32) {
+        let thread = self.number();
+        self.findings.reports.push(Report::Lapse(Lapse {
+            kind,
+            thread,
+            stack,
+            number,
+            threads: self.describe_threads([thread].into_iter()),
+        }));
+    }
+}
