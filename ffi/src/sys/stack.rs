@@ -1,4 +1,4 @@
-//! A stack for the reporter. Reading debug data takes more than a program's thread may have left.
+//! A stack of our own, for work that takes more than a program's thread may have left.
 
 use memmap2::MmapMut;
 
@@ -9,7 +9,7 @@ pub struct Stack(MmapMut);
 impl Stack {
     pub fn new() -> Self {
         let pages = MmapMut::map_anon(SIZE);
-        Self(pages.unwrap_or_else(|error| panic!("cannot map a stack for reports: {error}")))
+        Self(pages.unwrap_or_else(|error| panic!("cannot map a stack: {error}")))
     }
 
     pub fn run<R>(&mut self, work: impl FnOnce() -> R) -> R {

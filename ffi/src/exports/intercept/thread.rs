@@ -21,6 +21,7 @@ use crate::sys::glibc::DESTRUCTOR_ROUNDS;
 use crate::sys::kernel;
 use crate::sys::signal::{PROGRAM_SIGNALS, swap_mask};
 use crate::sys::signal_stack;
+use crate::sys::stack::Stack;
 use crate::turns::{self, Limit, sync::for_c11};
 
 /// To us its argument and its result are only words.
@@ -84,9 +85,14 @@ pub fn start_main(inside: Inside, stack_top: usize) {
 
 /// Starts to check a thread that did not come from our `pthread_create`, such as a timer's.
 pub fn start_foreign(inside: Inside) {
-    let mut thread = inside.runtime().detector.attach();
-    super::notify::acquire_requests(&mut thread);
-    start_other(inside, thread);
+    #[inline(never)]
+    fn start(inside: Inside) {
+        let mut thread = inside.runtime().detector.attach();
+        super::notify::acquire_requests(&mut thread);
+        start_other(inside, thread);
+    }
+    // glibc's own threads have the smallest of stacks.
+    keeping_errno(|| Stack::new().run(|| start(inside)));
 }
 
 fn start_other(inside: Inside, mut thread: Thread) {
