@@ -27,9 +27,11 @@ const ABI: [&str; 10] = [
 /// The runtime's own calls of `NAME` go to this prefix and `NAME`, if it defines that.
 const PLAIN_PREFIX: &str = "__racewatch_plain_";
 
-/// The runtime's own calls of these reach a program's replacement, as those of libc would.
-const REPLACEABLE: [&str; 6] = [
+/// The runtime's own calls of these reach a program's replacement, as those of libc would. It also
+/// tells by their addresses whether the program has replaced the first four.
+const REPLACEABLE: [&str; 7] = [
     "malloc",
+    "calloc",
     "realloc",
     "free",
     "posix_memalign",

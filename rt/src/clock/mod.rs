@@ -37,7 +37,7 @@ impl VectorClock {
     }
 
     /// Sets a thread's entry to an epoch later than any that the clock has seen of it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(&mut self, thread: ThreadId, epoch: Epoch) {
         debug_assert!(epoch > self.get(thread));
         match list::search(&self.recent, thread) {
