@@ -7,6 +7,7 @@ use racewatch_events::{AccessKind, Hold, Misuse};
 use super::Thread;
 use crate::lock::{Chain, Dependency, Fault, Lock, LockTraits, Node};
 use crate::part::held::HeldLocks;
+use crate::part::ignored::Ignore;
 use crate::part::view::View;
 use crate::shadow::PAGE;
 
@@ -143,10 +144,29 @@ impl Thread<'_> {
         }
     }
 
+    /// Starts on the code of a lock of the program's own, whose accesses and atomics are ignored.
+    pub fn enter_lock(&mut self) {
+        self.inside_locks += 1;
+        self.begin_ignoring(Ignore::Accesses);
+        self.begin_ignoring(Ignore::Sync);
+    }
+
+    /// Leaves that code.
+    pub fn leave_lock(&mut self) {
+        self.inside_locks = self.inside_locks.saturating_sub(1);
+        self.end_ignoring(Ignore::Accesses);
+        self.end_ignoring(Ignore::Sync);
+    }
+
+    /// Other locks that such code takes, an allocator's say, also guard what is used outside it.
+    fn locks_synchronise(&self) -> bool {
+        self.synchronises() || self.inside_locks > 0
+    }
+
     /// Has got a lock, `count` times over.
     pub fn take_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
         let (stack, mut taken) = (self.log.keep_stack(pc, FRAMES), None);
-        let syncs = self.synchronises();
+        let syncs = self.locks_synchronise();
         self.with_lock(hold.lock, traits, pc, |view, held, lock| {
             let is_own = lock.is_owned_by(view.id());
             if hold.exclusive && is_own && lock.traits.reentrant {
@@ -186,7 +206,7 @@ impl Thread<'_> {
     /// Is about to give up a lock: once, or `wholly`, as often as it took it. Returns how often.
     pub fn give_lock(&mut self, hold: Hold, traits: LockTraits, wholly: bool, pc: usize) -> u32 {
         self.touch_lock(hold.lock, pc);
-        let (syncs, mut count) = (self.synchronises(), 1);
+        let (syncs, mut count) = (self.locks_synchronise(), 1);
         self.with_lock(hold.lock, traits, pc, |view, held, lock| {
             let is_own = lock.is_owned_by(view.id());
             let misuse = match hold.exclusive {

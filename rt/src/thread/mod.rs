@@ -50,6 +50,8 @@ pub struct Thread<'d> {
     sweeps: Sweeps<'d>,
     trail: TrailWriter<'d>,
     ignored: Ignored,
+    /// How many of the program's own locks are running their code.
+    inside_locks: u32,
     findings: Findings,
 }
 
@@ -78,6 +80,7 @@ impl<'d> Thread<'d> {
             sweeps: Sweeps::new(&detector.forgettings),
             trail: TrailWriter::new(&detector.ticks, detector.config.trailed_atomics),
             ignored: Ignored::default(),
+            inside_locks: 0,
             findings: Findings::default(),
         }
     }

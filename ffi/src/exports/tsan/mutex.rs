@@ -6,7 +6,7 @@ use std::ffi::c_int;
 
 use racewatch_abi::entry::FRAME_OF_STD;
 use racewatch_events::Hold;
-use racewatch_rt::{Ignore, LockTraits};
+use racewatch_rt::LockTraits;
 
 use crate::runtime::context::{self, Thread, with_thread};
 use crate::sys::symbol::Caller;
@@ -99,22 +99,12 @@ export!("globl", "__tsan_mutex_post_signal", resume);
 export!("globl", "__tsan_mutex_pre_divert", resume);
 export!("globl", "__tsan_mutex_post_divert", pause);
 
-fn look_away(thread: &mut Thread) {
-    thread.begin_ignoring(Ignore::Accesses);
-    thread.begin_ignoring(Ignore::Sync);
-}
-
-fn look_back(thread: &mut Thread) {
-    thread.end_ignoring(Ignore::Accesses);
-    thread.end_ignoring(Ignore::Sync);
-}
-
 extern "C" fn pause() {
-    with_thread(look_away);
+    with_thread(Thread::enter_lock);
 }
 
 extern "C" fn resume() {
-    with_thread(look_back);
+    with_thread(Thread::leave_lock);
 }
 
 fn create(lock: usize, flags: Flags, pc: usize) {
@@ -131,7 +121,7 @@ fn pre_lock(lock: usize, flags: Flags, pc: usize) {
         if !flags.has(Flags::TRY_LOCK) {
             thread.want_lock(flags.hold(lock), flags.traits(), pc);
         }
-        look_away(thread);
+        thread.enter_lock();
     });
 }
 
@@ -142,7 +132,7 @@ fn post_lock(lock: usize, flags: Flags, recursion: c_int, pc: usize) {
         1
     };
     with_thread(|thread| {
-        look_back(thread);
+        thread.leave_lock();
         flags.declare(thread, lock, pc);
         if !flags.has(Flags::TRY_LOCK_FAILED) {
             thread.take_lock(flags.hold(lock), flags.traits(), count, pc);
@@ -154,7 +144,7 @@ fn pre_unlock(lock: usize, flags: Flags, pc: usize) -> c_int {
     let wholly = flags.has(Flags::RECURSIVE_UNLOCK);
     let count = with_thread(|thread| {
         let count = thread.give_lock(flags.hold(lock), flags.traits(), wholly, pc);
-        look_away(thread);
+        thread.enter_lock();
         count as c_int
     });
     count.unwrap_or(1)
