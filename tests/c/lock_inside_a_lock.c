@@ -1,27 +1,38 @@
 // expect: race
-// A lock that an annotated lock takes in its own code orders what it guards. Its atomics do not.
-#include <racewatch.h>
+// An annotated lock that another takes in its own code orders what it guards. A mutex there is a part
+// of the outer lock, and does not order its readers.
+#include <sanitizer/tsan_interface.h>
 
 #include "support.h"
 
-pthread_mutex_t arena = PTHREAD_MUTEX_INITIALIZER;
-int outer, header, flag;
+pthread_mutex_t part = PTHREAD_MUTEX_INITIALIZER;
+int outer, arena, header;
+
+void use_arena(int value) {
+    __tsan_mutex_pre_lock(&arena, 0);
+    __tsan_mutex_post_lock(&arena, 0, 0);
+    if (value) header = value; // side A
+    __tsan_mutex_pre_unlock(&arena, 0);
+    __tsan_mutex_post_unlock(&arena, 0);
+}
+
+void read_lock_and_unlock(int allocates) {
+    __tsan_mutex_pre_lock(&outer, __tsan_mutex_read_lock);
+    pthread_mutex_lock(&part), pthread_mutex_unlock(&part);
+    if (allocates) use_arena(0);
+    __tsan_mutex_post_lock(&outer, __tsan_mutex_read_lock, 0);
+    __tsan_mutex_pre_unlock(&outer, __tsan_mutex_read_lock);
+    __tsan_mutex_post_unlock(&outer, __tsan_mutex_read_lock);
+}
 
 void first(void) {
-    pthread_mutex_lock(&arena);
-    header = 1; // side A
-    __atomic_store_n(&flag, 1, __ATOMIC_RELEASE);
-    pthread_mutex_unlock(&arena);
+    use_arena(1);
+    read_lock_and_unlock(0);
 }
 
 void second(void) {
-    __tsan_mutex_pre_lock(&outer, 0);
-    USE(__atomic_load_n(&flag, __ATOMIC_ACQUIRE));
-    if (fixed()) pthread_mutex_lock(&arena), pthread_mutex_unlock(&arena);
-    __tsan_mutex_post_lock(&outer, 0, 0);
+    read_lock_and_unlock(fixed());
     USE(header); // side A
-    __tsan_mutex_pre_unlock(&outer, 0);
-    __tsan_mutex_post_unlock(&outer, 0);
 }
 
 int main(void) { unordered(first, second); }

@@ -46,6 +46,10 @@ impl Ignored {
         self.depths[what as usize] = self.depths[what as usize].saturating_sub(1);
     }
 
+    pub(crate) fn depth(&self, what: Ignore) -> u32 {
+        self.0[what as usize]
+    }
+
     #[inline(always)]
     pub(crate) fn has(&self, what: Ignore) -> bool {
         self.depths[what as usize] > 0

@@ -158,15 +158,17 @@ impl Thread<'_> {
         self.end_ignoring(Ignore::Sync);
     }
 
-    /// Other locks that such code takes, an allocator's say, also guard what is used outside it.
-    fn locks_synchronise(&self) -> bool {
-        self.synchronises() || self.inside_locks > 0
+    /// Another annotated lock that such code takes, an allocator's say, also guards what is used
+    /// outside it. One of libc's is taken for a part of the outer lock, and would order its readers.
+    fn lock_synchronises(&self, traits: LockTraits) -> bool {
+        self.synchronises()
+            || !traits.native && self.ignored.depth(Ignore::Sync) == self.inside_locks
     }
 
     /// Has got a lock, `count` times over.
     pub fn take_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
         let (stack, mut taken) = (self.log.keep_stack(pc, FRAMES), None);
-        let syncs = self.locks_synchronise();
+        let syncs = self.lock_synchronises(traits);
         self.with_lock(hold.lock, traits, pc, |view, held, lock| {
             let is_own = lock.is_owned_by(view.id());
             if hold.exclusive && is_own && lock.traits.reentrant {
@@ -206,7 +208,7 @@ impl Thread<'_> {
     /// Is about to give up a lock: once, or `wholly`, as often as it took it. Returns how often.
     pub fn give_lock(&mut self, hold: Hold, traits: LockTraits, wholly: bool, pc: usize) -> u32 {
         self.touch_lock(hold.lock, pc);
-        let (syncs, mut count) = (self.locks_synchronise(), 1);
+        let (syncs, mut count) = (self.lock_synchronises(traits), 1);
         self.with_lock(hold.lock, traits, pc, |view, held, lock| {
             let is_own = lock.is_owned_by(view.id());
             let misuse = match hold.exclusive {
