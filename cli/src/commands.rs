@@ -28,6 +28,7 @@ const CHECKING: [(&str, &str); 5] = [
 
 /// The commands whose arguments are all ours.
 #[derive(Parser)]
+#[command(args_override_self = true)]
 pub enum Tool {
     Config(c::config::Flags),
     Litmus(litmus::Arguments),

@@ -1,9 +1,11 @@
 // expect: race
 // An annotated lock that another takes in its own code orders what it guards. A mutex there is a part
 // of the outer lock, and does not order its readers.
-#include <sanitizer/tsan_interface.h>
+#include <racewatch.h>
 
 #include "support.h"
+
+enum { READ = 1 << 3 };
 
 pthread_mutex_t part = PTHREAD_MUTEX_INITIALIZER;
 int outer, arena, header;
@@ -17,12 +19,12 @@ void use_arena(int value) {
 }
 
 void read_lock_and_unlock(int allocates) {
-    __tsan_mutex_pre_lock(&outer, __tsan_mutex_read_lock);
+    __tsan_mutex_pre_lock(&outer, READ);
     pthread_mutex_lock(&part), pthread_mutex_unlock(&part);
     if (allocates) use_arena(0);
-    __tsan_mutex_post_lock(&outer, __tsan_mutex_read_lock, 0);
-    __tsan_mutex_pre_unlock(&outer, __tsan_mutex_read_lock);
-    __tsan_mutex_post_unlock(&outer, __tsan_mutex_read_lock);
+    __tsan_mutex_post_lock(&outer, READ, 0);
+    __tsan_mutex_pre_unlock(&outer, READ);
+    __tsan_mutex_post_unlock(&outer, READ);
 }
 
 void first(void) {

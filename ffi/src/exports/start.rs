@@ -67,6 +67,15 @@ fn on_notice(notice: Notice) {
     }
 }
 
+unsafe extern "C" {
+    pub safe fn __cxa_atexit(
+        handler: extern "C" fn(usize),
+        argument: usize,
+        module: usize,
+    ) -> c_int;
+    safe fn __cxa_at_quick_exit(handler: extern "C" fn(), module: usize) -> c_int;
+}
+
 /// Registered before all other exit handlers, ours runs after them.
 fn watch_exit() {
     extern "C" fn at_quick_exit() {
@@ -87,14 +96,6 @@ fn watch_exit() {
             unsafe { libc::fflush(ptr::null_mut()) };
             ending::die(options);
         }
-    }
-    unsafe extern "C" {
-        safe fn __cxa_atexit(
-            handler: extern "C" fn(usize),
-            argument: usize,
-            module: usize,
-        ) -> c_int;
-        safe fn __cxa_at_quick_exit(handler: extern "C" fn(), module: usize) -> c_int;
     }
     // With no module it runs after every module's destructors, where `atexit` would run it among
     // the program's.

@@ -161,8 +161,8 @@ impl Context {
         result
     }
 
-    /// Starts to check the calling thread as `thread`. It must be busy.
-    pub fn begin(&'static self, mut thread: Thread) {
+    /// Starts to check the calling thread as `thread`.
+    pub fn begin(&'static self, _: Inside<'_>, mut thread: Thread) {
         // SAFETY: the context lives as long as its system thread, and `end` runs before that ends.
         unsafe { thread.move_state_to(NonNull::from(&self.state)) };
         self.thread.set(Box::into_raw(Box::new(thread)));

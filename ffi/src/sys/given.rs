@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU32;
 
 /// A pointer from the program, which vouches for it as it would to libc: it is null where the
 /// function's manual allows that, and otherwise leads to all that the manual says, until the call
-/// returns. With a bad one we fault where libc would.
+/// returns. With a bad one we may fault, where the kernel would return an error.
 ///
 /// That is why the methods are safe. So a `Given` is only ever a parameter of an exported function,
 /// the result of the real one, or read through another, and none is kept past the call.

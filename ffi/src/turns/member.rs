@@ -48,8 +48,12 @@ impl Member {
         member.seat().is_aside.store(false, SeqCst);
     }
 
-    /// Ends the calling thread's membership. It must use no `Member` after this.
-    pub fn withdraw(_: Inside<'_>) {
+    /// Ends the calling thread's membership.
+    ///
+    /// # Safety
+    ///
+    /// The thread must use no `Member` that it has got before.
+    pub unsafe fn withdraw(_: Inside<'_>) {
         if let Some(member) = OWN.take() {
             // SAFETY: `enrol` leaked the box, and the caller's promise.
             drop(unsafe { Box::from_raw(member.0.as_ptr()) });

@@ -112,7 +112,8 @@ pub fn give_up() {
 pub fn leave_in_child(inside: Inside<'_>) {
     if is_on() {
         Member::own().inspect(|member| member.world().over.store(1, SeqCst));
-        Member::withdraw(inside);
+        // SAFETY: no step is under way in a `fork`, and only a step keeps its member.
+        unsafe { Member::withdraw(inside) };
         World::forget_all(inside);
     }
 }

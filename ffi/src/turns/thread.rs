@@ -132,7 +132,8 @@ pub fn end() {
         }
     };
     member.aside(|| pass_turn(member.world(), leave));
-    with_runtime(Member::withdraw);
+    // SAFETY: the thread ends, and that was its last use of a member.
+    with_runtime(|inside| unsafe { Member::withdraw(inside) });
 }
 
 /// Joins a thread. `limit` is `None` for a call that only tries.

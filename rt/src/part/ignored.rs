@@ -47,7 +47,7 @@ impl Ignored {
     }
 
     pub(crate) fn depth(&self, what: Ignore) -> u32 {
-        self.0[what as usize]
+        self.depths[what as usize]
     }
 
     #[inline(always)]

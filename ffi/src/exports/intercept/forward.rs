@@ -50,11 +50,7 @@ extern "C" fn __racewatch_look_up_forwarded() {
 symbol!("weak", "__racewatch_forward_atexit", ["jmp {0}"], sym at_exit);
 
 extern "C" fn at_exit(handler: extern "C" fn(usize)) -> c_int {
-    __cxa_atexit(handler, 0, 0)
-}
-
-unsafe extern "C" {
-    safe fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, module: usize) -> c_int;
+    crate::exports::start::__cxa_atexit(handler, 0, 0)
 }
 
 /// Defines other names for our interceptors. Any further arguments are of no use to us.

@@ -80,7 +80,7 @@ pub fn start_main(inside: Inside, stack_top: usize) {
     let stack = stack_top - limit.min(MAIN_STACK_LIMIT)..stack_top;
     thread.set_memory(stack, program_thread_locals());
     add_joinable(pthread_self(), thread.number());
-    begin(thread);
+    begin(inside, thread);
 }
 
 /// Starts to check a thread that did not come from our `pthread_create`, such as a timer's.
@@ -112,7 +112,7 @@ fn start_other(inside: Inside, mut thread: Thread) {
     }
     turns::reused_as_stack(inside, start..end);
     thread.set_memory(start..end, program_thread_locals());
-    begin(thread);
+    begin(inside, thread);
 }
 
 /// Whether a recent stack ended here too, so that its shadow memory is about to be used again.
@@ -121,9 +121,9 @@ fn is_known_place(end: usize) -> bool {
     ENDS[end % ENDS.len()].swap(end, Ordering::Relaxed) == end
 }
 
-fn begin(mut thread: Thread) {
+fn begin(inside: Inside, mut thread: Thread) {
     thread.set_system_id(kernel::thread_id() as u32);
-    context::current().begin(thread);
+    context::current().begin(inside, thread);
     signal_stack::provide();
     await_round(1);
 }

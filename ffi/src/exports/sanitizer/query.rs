@@ -210,8 +210,8 @@ extern "C" fn __tsan_get_report_loc_object_type(
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_get_report_tag(report: &Report, tag: Out<usize>) -> c_int {
     let kind = race(report).and_then(|race| race.external.as_ref());
-    answer(Some(kind), |kind, _| {
-        tag.set(kind.map_or(0, external::tag_of))
+    answer(Some(kind), |kind, inside| {
+        tag.set(kind.map_or(0, |kind| external::tag_of(inside, kind)))
     })
 }
 

@@ -6,7 +6,7 @@ use std::ffi::c_char;
 use racewatch_events::{AccessKind, External, Report};
 use racewatch_rt::SpinLock;
 
-use crate::runtime::context::{with_runtime, with_thread};
+use crate::runtime::context::{Inside, with_runtime, with_thread};
 use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 
@@ -43,8 +43,7 @@ extern "C" fn __tsan_external_assign_tag(object: usize, tag: usize) {
     with_runtime(|_| ASSIGNED.lock().insert(object, tag));
 }
 
-/// The thread must be busy.
-pub fn tag_of(kind: &External) -> usize {
+pub fn tag_of(_: Inside, kind: &External) -> usize {
     let index = KINDS.lock().iter().position(|known| known == kind);
     index.map_or(0, |index| index + 1)
 }
