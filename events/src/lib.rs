@@ -57,6 +57,13 @@ pub enum Memory {
     Stack(ThreadNumber),
     /// A thread's thread-local storage.
     ThreadLocal(ThreadNumber),
+    /// Something that libc or the kernel keeps for the program.
+    Object {
+        /// What it is.
+        object: Object,
+        /// Who opened it, and where, if that was seen.
+        opened: Option<(ThreadNumber, Stack)>,
+    },
     /// Something else: a global, if the symbol table knows the address.
     Other,
 }
@@ -68,9 +75,21 @@ impl Memory {
             Self::Heap { thread, .. } | Self::Stack(thread) | Self::ThreadLocal(thread) => {
                 Some(thread)
             }
+            Self::Object { ref opened, .. } => opened.as_ref().map(|opened| opened.0),
             Self::Other => None,
         }
     }
+}
+
+/// Something that libc or the kernel keeps for the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Object {
+    /// A descriptor, by its number.
+    Descriptor(i32),
+    /// A `FILE` or a `DIR`.
+    Stream,
+    /// What libc keeps once for all threads, in words such as "the environment".
+    State(&'static str),
 }
 
 /// What is known about a thread.

@@ -275,6 +275,10 @@ impl Entry {
                 }
                 finding::Memory::Stack(_) => ("stack", None, None),
                 finding::Memory::ThreadLocal(_) => ("thread-local", None, None),
+                finding::Memory::Object { object, .. } => {
+                    let opening = race.memory.origin().map(|it| Stack::new(it, renderer));
+                    ("unknown", Some(object.to_string()), opening)
+                }
                 finding::Memory::Unknown => ("unknown", None, None),
             };
             Memory {

@@ -35,7 +35,7 @@ pub use collector::Collector;
 pub use event::{Error, FAILURE_LINE};
 pub use finding::{
     Access, Cause, External, Finding, Guard, Half, Hold, Key, Kind, Lapse, Lock, LockMisuse,
-    LockStep, Memory, Problem, Race, Test, Thread,
+    LockStep, Memory, Object, Problem, Race, Test, Thread,
 };
 pub use frame::{Excerpt, Frame, Location, Origin, Stack};
 pub use reporter::{Reporter, Verdict};

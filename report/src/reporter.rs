@@ -168,7 +168,14 @@ impl Reporter {
                 let kinds = [race.current.kind, race.previous.kind];
                 let is_atomic = kinds.contains(&AtomicRead) || kinds.contains(&AtomicWrite);
                 // As in TSan, an atomic access still races with the memory's end.
-                options.report_atomic_races || !is_atomic || kinds.contains(&Free)
+                match race.memory {
+                    raw::Memory::Object {
+                        object: raw::Object::State(_),
+                        ..
+                    } => options.report_libc_state_races,
+                    raw::Memory::Object { .. } => options.report_fd_races,
+                    _ => options.report_atomic_races || !is_atomic || kinds.contains(&Free),
+                }
             }
             raw::Report::LockCycle(_) => options.detect_deadlocks,
             raw::Report::LockMisuse(misuse) => match misuse.kind {

@@ -6,8 +6,8 @@ use std::path::Path;
 use racewatch_events as raw;
 
 use crate::finding::{
-    Access, External, Finding, Hold, Lapse, Lock, LockMisuse, LockStep, Memory, Problem, Race,
-    Thread,
+    Access, External, Finding, Hold, Lapse, Lock, LockMisuse, LockStep, Memory, Object, Problem,
+    Race, Thread,
 };
 use crate::frame::{Frame, Stack};
 use crate::symbols::Symbols;
@@ -176,6 +176,14 @@ impl Resolver {
             },
             raw::Memory::Stack(thread) => Memory::Stack(*thread),
             raw::Memory::ThreadLocal(thread) => Memory::ThreadLocal(*thread),
+            raw::Memory::Object { object, opened } => Memory::Object {
+                object: match *object {
+                    raw::Object::Descriptor(number) => Object::Descriptor(number),
+                    raw::Object::Stream => Object::Stream,
+                    raw::Object::State(name) => Object::State(name.to_owned()),
+                },
+                opened: (opened.as_ref()).map(|(thread, stack)| (*thread, self.stack(stack))),
+            },
             raw::Memory::Other => self.symbols.data(address),
         }
     }

@@ -33,12 +33,12 @@ mod trail;
 mod zeroed;
 
 pub use barrier::{Barrier, Round, arrive_in_phase};
-pub use channel::{Channels, Descriptor, Inode};
+pub use channel::{Act, Channels, File, Inode, Kernel, Name, Protocol};
 pub use clock::Release;
 pub use detector::{Config, Detector};
 pub use lock::LockTraits;
 pub use part::{ignored::Ignore, planes::hits_shared, stack::SavedStack, synchronize::Effect};
 pub use shadow::Map;
 pub use spin::{Backoff, SpinGuard, SpinLock};
-pub use thread::{Moment, Thread};
+pub use thread::{Moment, Origin, Thread};
 pub use trail::Transfer;

@@ -1,7 +1,6 @@
-//! The edges that barriers and descriptors make, and those that they must not.
+//! The edges that barriers make, and those that they must not.
 
-use racewatch_rt::Descriptor::{self, File, Nameless, Silent, Socket};
-use racewatch_rt::{Barrier, Channels, Config, Detector, Thread, arrive_in_phase};
+use racewatch_rt::{Barrier, Config, Detector, Thread, arrive_in_phase};
 
 fn threads<const N: usize>(detector: &Detector) -> [Thread<'_>; N] {
     [(); N].map(|()| detector.attach())
@@ -54,78 +53,4 @@ fn only_the_last_arrival_of_a_phase_follows_the_others() {
     assert!(arrive_in_phase(last, 0x1000, || true));
     assert!(!second.is_after(before[0]));
     assert!(last.is_after(before[0]) && last.is_after(before[1]));
-}
-
-const ENDS: [Descriptor; 2] = [Socket((1, 1)), Socket((1, 2))];
-const EVENTS: [Descriptor; 2] = [Nameless(3), Nameless(4)];
-/// It may be a copy of either eventfd.
-const COPY: Descriptor = Nameless(5);
-
-/// Whether what one thread does before `send` happens before what another does after `receive`.
-fn orders(
-    send: impl FnOnce(&mut Channels, &mut Thread),
-    receive: impl FnOnce(&mut Channels, &mut Thread),
-) -> bool {
-    let (detector, mut channels) = (Detector::new(Config::default()), Channels::new());
-    channels.add_pair((1, 1), (1, 2));
-    channels.add_event(3);
-    channels.add_event(4);
-    let [sender, receiver] = &mut threads(&detector);
-    let before = sender.moment();
-    send(&mut channels, sender);
-    receive(&mut channels, receiver);
-    receiver.is_after(before)
-}
-
-#[test]
-fn a_write_happens_before_the_reads_that_may_get_its_data() {
-    let table = [
-        (File((0, 1)), File((0, 1)), true),
-        (File((0, 1)), File((0, 2)), false),
-        (File((0, 1)), File((2, 1)), false),
-        (ENDS[0], ENDS[1], true),
-        (ENDS[1], ENDS[0], true),
-        (ENDS[0], ENDS[0], false),
-        (ENDS[0], Socket((1, 3)), false),
-        (Socket((1, 3)), Socket((1, 4)), true),
-        (EVENTS[0], EVENTS[0], true),
-        (EVENTS[0], EVENTS[1], false),
-        (EVENTS[0], COPY, true),
-        (COPY, EVENTS[0], true),
-        (COPY, COPY, true),
-        (Silent, Silent, false),
-    ];
-    for (row, (to, from, expected)) in table.into_iter().enumerate() {
-        let found = orders(|it, one| it.write(one, to), |it, one| it.read(one, from));
-        assert_eq!(found, expected, "row {row}");
-    }
-}
-
-#[test]
-fn epoll_passes_on_registrations_and_eventfds() {
-    let hear = |it: &mut Channels, one: &mut Thread| it.hear(one, Nameless(6));
-    assert!(orders(Channels::register, hear));
-    assert!(orders(|it, one| it.write(one, EVENTS[0]), hear));
-    assert!(!orders(|it, one| it.write(one, File((0, 2))), hear));
-    assert!(!orders(Channels::register, |it, one| it.read(one, EVENTS[0])));
-}
-
-#[test]
-fn a_number_that_is_used_again_has_the_edges_of_its_new_file() {
-    let write = |it: &mut Channels, one: &mut Thread| it.write(one, EVENTS[0]);
-    assert!(!orders(write, |it, one| {
-        it.add_event(3);
-        it.read(one, EVENTS[0]);
-    }));
-    assert!(orders(write, |it, one| {
-        it.retire(4);
-        it.read(one, EVENTS[1]);
-    }));
-}
-
-#[test]
-fn a_request_is_submitted_before_its_own_completion() {
-    let submit = |it: &mut Channels, one: &mut Thread| it.submit(one, 8);
-    assert!(orders(submit, |it, one| it.complete(one, 8)));
-    assert!(!orders(submit, |it, one| it.complete(one, 16)));
 }

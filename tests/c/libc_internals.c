@@ -30,11 +30,9 @@ static void use_libc(const char *zone) {
     USE(readdir(directory));
     assert(getaddrinfo("127.0.0.1", NULL, &hints, &found) == 0);
     freeaddrinfo(found);
-    setenv("TZ", zone, 1);
     tzset();
     USE(localtime_r(&(time_t){0}, &parts));
-    USE(setlocale(LC_ALL, "C.UTF-8"));
-    USE(setlocale(LC_ALL, "C"));
+    freelocale(newlocale(LC_ALL_MASK, "C.UTF-8", 0) ?: duplocale(LC_GLOBAL_LOCALE));
     USE(getpwnam_r("root", &entry, room, sizeof room, &user));
     USE(strlen(strerror(12345)));
     iconv_t converter = iconv_open("UTF-16", "UTF-8");
@@ -45,11 +43,7 @@ static void use_libc(const char *zone) {
 
 static void first(void) { use_libc("EST5"); }
 
-static void second(void) {
-    use_libc("CET-1");
-    fclose(file);
-    closedir(directory);
-}
+static void second(void) { use_libc("CET-1"); }
 
 static void count(void) {
     flockfile(stdout);
@@ -68,7 +62,10 @@ int main(void) {
     static int turn;
     file = fopen("/dev/null", "w");
     directory = opendir("/");
+    setenv("TZ", "EST5", 1);
     unordered(first, second);
+    fclose(file);
+    closedir(directory);
     unordered(count, count);
     pthread_detach(spawn(register_handler, &turn));
     await_turn(&turn, 1);

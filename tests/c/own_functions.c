@@ -43,7 +43,7 @@ char *text;
 
 // libc allocates the stream's buffer and frees it, under a lock of its own.
 static void print(void) { fputs("x", stream); }
-static void close_stream(void) { fclose(stream); }
+static void reopen_stream(void) { USE(freopen("/dev/null", "w", stream)); }
 
 static void change(void) { text[0] = 1; } // side A
 static void copy(void) { strcpy(text, "abc"); }
@@ -55,7 +55,7 @@ int main(void) {
     assert(blocks == before + 1 && strlen("four") == 4 && measured);
     assert(__interceptor_frexp(12, &exponent) == 0.75 && exponent == 4);
     stream = fopen("/dev/null", "w");
-    unordered(print, close_stream);
+    unordered(print, reopen_stream);
     in_turn(change, copy);
     assert(copies == 1 && __interceptor_atexit(succeed) == 0);
     return 1;

@@ -3,6 +3,7 @@
 mod endings;
 mod harness;
 mod libraries;
+mod objects;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -129,11 +130,11 @@ fn kinds_of_finding_can_be_turned_off() {
 #[test]
 fn a_setting_that_is_not_honoured_is_a_warning_and_a_bad_one_an_error() {
     let warned = race("fixed")
-        .tsan("bogus=1 report_thread_leaks=0 io_sync=2 io_sync=2")
+        .tsan("bogus=1 report_thread_leaks=0 verbosity=2 verbosity=2")
         .exits(0);
     let expected = "\
 racewatch: warning: TSAN_OPTIONS: unknown option \"bogus\" is ignored
-racewatch: warning: TSAN_OPTIONS: io_sync=2 is not supported, and is ignored
+racewatch: warning: TSAN_OPTIONS: verbosity=2 is not supported, and is ignored
 ";
     assert_eq!(warned.stderr, expected);
     race("")
@@ -241,8 +242,8 @@ fn the_command_follows_the_hooks_and_warns_once_for_all_processes() {
         let run = Run::new(RACEWATCH).args(["run", "--", "sh", "-c", r#""$0"; "$0"; true"#]);
         run.args([&*HOOKED])
     };
-    (twice().tsan("io_sync=2").exits(7))
-        .says(1, "io_sync=2 is not supported")
+    (twice().tsan("verbosity=2").exits(7))
+        .says(1, "verbosity=2 is not supported")
         .says(1, "WARNING: ThreadSanitizer: data race")
         .says(1, "ThreadSanitizer: reported 1 warnings\n");
     (twice().tsan("log_path=log exitcode=0").exits(0))

@@ -3,6 +3,7 @@
 // - The call changes no byte but those that the row writes, and the last word of each of those.
 // - The last byte of each buffer races with this thread, and no byte outside them does. What the
 //   call only reads does not race with a read. In the clean twin nothing races.
+// - To close a descriptor or a stream that it uses or opens races with it.
 // - What it sends or receives is ordered.
 #pragma once
 
@@ -16,6 +17,9 @@
 #ifndef SYS_openat2
 #define SYS_openat2 437
 #endif
+#ifndef SYS_faccessat2
+#define SYS_faccessat2 439
+#endif
 #ifndef SYS_epoll_pwait2
 #define SYS_epoll_pwait2 441
 #endif
@@ -23,14 +27,14 @@
 #define SYS_fchmodat2 452
 #endif
 
-enum returns { Int, Long, Nonzero, Nothing };
+enum returns { Int, Long, Nonzero, Zero, Nothing };
 
 extern struct call {
     const char *name;
     void (*prepare)(long *arguments), (*describe)(long *arguments);
     long (*make)(long *arguments);
     enum returns returns;
-    int is_dry;
+    int is_dry, may_fail;
 } calls[];
 
 static long (*named(const char *name))(long, ...) {
@@ -71,7 +75,7 @@ void AnnotateIgnoreWritesBegin(const char *, int), AnnotateIgnoreWritesEnd(const
 static const struct call *call;
 static long arguments[6];
 static unsigned char before[sizeof arena];
-static int turn, error, reports, faults, sent, received, does_receive;
+static int turn, error, reports, faults, sent, received, does_receive, is_fixed;
 
 void __tsan_on_report(void *report) { __atomic_fetch_add(&reports, 1, __ATOMIC_RELAXED); }
 
@@ -84,8 +88,9 @@ static void expect_reports(int count, const char *otherwise, long number) {
 }
 
 static void note(long result, int number) {
-    returned = call->returns == Int ? (int)result : result, error = number;
+    returned = call->returns == Int || call->returns == Zero ? (int)result : result, error = number;
     succeeded = call->returns == Nothing || returned != (call->returns == Nonzero ? 0 : -1);
+    if (call->returns == Zero) succeeded = returned == 0, error = returned;
 }
 
 static void *make_call(void *unused) {
@@ -115,7 +120,8 @@ static int use_of(const unsigned char *byte) {
 static void compare_with_real_call(void) {
     describe();
     // A container or a file system may lack the call.
-    if (!succeeded && error != ENOSYS && error != EPERM && error != ENOTSUP) fault("fails with", error);
+    int is_excused = call->may_fail || error == ENOSYS || error == EPERM || error == ENOTSUP;
+    if (!succeeded && !is_excused) fault("fails with", error);
     for (size_t at = 0; at < used; at++)
         if (arena[at] != before[at] && use_of(arena + at) < WRITE) fault("also writes byte", at);
     for (int i = 0; i < claim.count && !call->is_dry; i++) {
@@ -131,7 +137,7 @@ static void compare_with_real_call(void) {
         struct buffer it = claim.buffers[index]; \
         volatile unsigned char *last = it.start + it.size - 1; \
         if (it.use == READ) *last = 0; else USE(*last); \
-        expect_reports(!fixed(), "is wrongly checked at the end of buffer", index); \
+        expect_reports(!is_fixed, "is wrongly checked at the end of buffer", index); \
     }
 
 static void poke(void) {
@@ -150,6 +156,34 @@ static void poke(void) {
     POKE(5)
     POKE(6)
     POKE(7)
+    POKE(8)
+    POKE(9)
+    POKE(10)
+    POKE(11)
+}
+
+// Only the hook, since the call may have closed it already.
+#define CLOSE(index) \
+    if (index < claim.fd_count && claim.fds[index] > STDERR_FILENO) { \
+        named("__sanitizer_syscall_pre_impl_close")(claim.fds[index]); \
+        expect_reports(!is_fixed, "does not race with closing its descriptor", index); \
+    }
+
+static void close_objects(void) {
+    CLOSE(0)
+    CLOSE(1)
+    if (claim.opened > STDERR_FILENO) close(claim.opened);
+    if (!claim.stream) return;
+    if (claim.stream == open_listing || strstr(call->name, "opendir")) closedir(claim.stream);
+    else fclose(claim.stream);
+    expect_reports(!is_fixed, "does not race with closing its stream", 0);
+    forget_stream(claim.stream);
+}
+
+static int libc_lacks(const char *route_and_name) {
+    const char *name = route_and_name + strlen("LIBC_");
+    return !strncmp(route_and_name, "LIBC_", name - route_and_name) && !dlsym(RTLD_NEXT, name)
+        && !dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
 }
 
 static void check_call(void) {
@@ -165,20 +199,24 @@ static void check_call(void) {
     received = 1;
     if (does_receive) named("__sanitizer_syscall_pre_impl_write")(does_receive, 0L, 0L);
     pass_turn(&turn, 1), await_turn(&turn, 2);
-    if (fixed()) pthread_join(caller, NULL);
+    if (is_fixed) pthread_join(caller, NULL);
     UNCHECKED(compare_with_real_call());
     poke();
+    close_objects();
     if (claim.sends_to) {
+        // Some data, and then its end.
+        named("__sanitizer_syscall_post_impl_read")(1, claim.sends_to, 0L, 0L);
         named("__sanitizer_syscall_post_impl_read")(0, claim.sends_to, 0L, 0L);
         USE(sent);
         expect_reports(0, "makes no edge to descriptor", claim.sends_to);
     }
-    if (!fixed()) pthread_join(caller, NULL);
+    if (!is_fixed) pthread_join(caller, NULL);
 }
 
 int main(int count, char **words) {
-    root = words[1];
-    for (call = calls; call->name; call++) check_call();
+    root = words[1], is_fixed = fixed();
+    for (call = calls; call->name; call++)
+        if (!libc_lacks(call->name)) check_call();
     if (!faults) printf("%td calls agree with their rows\n", call - calls);
     return faults != 0;
 }

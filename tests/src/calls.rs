@@ -16,7 +16,7 @@ use regex_lite::Regex;
 use crate::{ROOT, SCRATCH, c, programs};
 
 const TABLE: &str = "../ffi/src/exports/calls/table";
-const ROW: &str = r"(?xs)^\s* (?:\#\[(?<mark>dry|apart)\])? \s* \[(?<libc>.*?)\] \s* \[(?<kernel>.*?)\]
+const ROW: &str = r"(?xs)^\s* (?:\#\[(?<mark>dry|apart|may_fail)\])? \s* \[(?<libc>.*?)\] \s* \[(?<kernel>.*?)\]
     \((?<arguments>.*?)\) \s* (?:->\s*(?<returns>\w+)(?:\((?<result>\w+)\))?)? \s* => (?<effects>.*)$";
 
 pub fn trials() -> Vec<Trial> {
@@ -100,9 +100,9 @@ fn generate(routes: &[&str]) -> Result<(String, usize)> {
                     text,
                     "static long {make}(long *a) {{ return BY_{route}({name}); }}"
                 )?;
-                let is_dry = u8::from(is_dry);
+                let [is_dry, may_fail] = [is_dry, part("mark") == "may_fail"].map(u8::from);
                 cases.push(format!(
-                    "{{\"{make}\", prepare_{index}, describe_{index}, {make}, {returns}, {is_dry}}},\n"
+                    "{{\"{make}\", prepare_{index}, describe_{index}, {make}, {returns}, {is_dry}, {may_fail}}},\n"
                 ));
             }
         }

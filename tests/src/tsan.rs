@@ -16,9 +16,10 @@ use regex_lite::{Captures, Regex};
 use crate::{ROOT, SCRATCH, c};
 
 /// The programs on whose findings the two agree, each with whose pass instruments our build.
-const PROGRAMS: [[&str; 2]; 12] = [
+const PROGRAMS: [[&str; 2]; 13] = [
     ["access_sizes.c", "compiler"],
     ["annotated_static.c", "racewatch"],
+    ["descriptor_closed.c", "racewatch"],
     ["freed_blocks.cpp", "compiler"],
     ["heap_blocks.cpp", "compiler"],
     ["heap_blocks.cpp", "racewatch"],

@@ -44,6 +44,11 @@ pub(super) const HISTORY_SIZE: Kind<u8> = Kind {
     parse: |value| number(value).filter(|size| *size <= MAX_HISTORY_SIZE),
 };
 
+pub(super) const IO_SYNC: Kind<u8> = Kind {
+    values: "0, 1 or 2",
+    parse: |value| number(value).filter(|level| *level <= 2),
+};
+
 pub(super) const FORMAT: Kind<Format> = Kind {
     values: "racewatch or tsan",
     parse: |value| match value {

@@ -11,7 +11,7 @@ mod tests;
 mod tsan;
 
 pub use error::{OptionError, SourceError};
-use kind::{COLOR, FORMAT, HISTORY_SIZE, LOG, MILLISECONDS, STATUS, SWITCH, TEXT};
+use kind::{COLOR, FORMAT, HISTORY_SIZE, IO_SYNC, LOG, MILLISECONDS, STATUS, SWITCH, TEXT};
 pub use sources::{Loaded, Source};
 pub use syntax::setting;
 
@@ -103,6 +103,8 @@ options! {
     history_size: u8 = "0", HISTORY_SIZE;
     /// Drop a race in which libc made an access for a library that is not instrumented.
     ignore_noninstrumented_modules: bool = "0", SWITCH;
+    /// Input follows: with 0 no output; with 1 that whose data it gets; with 2 all earlier output.
+    io_sync: u8 = "1", IO_SYNC;
     /// Where reports go. A path gets `.PID` added.
     log_path: Log = "stderr", LOG;
     /// Print the summary; with `format=tsan`, the `SUMMARY` line of each report.
@@ -115,6 +117,10 @@ options! {
     report_bugs: bool = "1", SWITCH;
     /// Report the destruction of a lock that is held.
     report_destroy_locked: bool = "1", SWITCH;
+    /// Report races on descriptors and streams, such as a close beside a use.
+    report_fd_races: bool = "1", SWITCH;
+    /// Report races on what libc keeps for all threads, such as the environment.
+    report_libc_state_races: bool = "1", SWITCH;
     /// Report other wrong uses of a lock, such as unlocking one that is not held.
     report_mutex_bugs: bool = "1", SWITCH;
     /// Report signal handlers that use the allocator or spoil `errno`.

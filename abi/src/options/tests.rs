@@ -49,7 +49,10 @@ fn errors_name_the_option() {
             r#"option "full_stacks" takes 0 or 1, not """#,
         ),
         ("symbolize=2", r#"option "symbolize" takes 0 or 1, not "2""#),
-        ("io_sync=x", r#"option "io_sync" takes a number, not "x""#),
+        (
+            "verbosity=x",
+            r#"option "verbosity" takes a number, not "x""#,
+        ),
         (
             "color='a: é'",
             r#"option "color" takes auto, always or never, not "a: é""#,

@@ -40,7 +40,6 @@ const OPTIONS: &[Foreign] = &[
     Foreign("ignore_interceptors_accesses", Switch(false)),
     Foreign("include", Other),
     Foreign("include_if_exists", Other),
-    Foreign("io_sync", Number(1)),
     Foreign("log_exe_name", Switch(false)),
     Foreign("log_to_syslog", Switch(false)),
     Foreign("memory_limit_mb", Number(0)),

@@ -11,6 +11,12 @@ pub fn stack_top() -> usize {
     __libc_stack_end.addr()
 }
 
+/// The bytes of the pointer to the variables.
+pub fn list() -> std::ops::Range<usize> {
+    let start = (&raw const environ).addr();
+    start..start + size_of::<usize>()
+}
+
 /// A variable of the environment. Only for the start, when there is one thread.
 pub fn variable(name: &str) -> Option<&'static CStr> {
     // SAFETY: nobody writes `environ` meanwhile. The stack starts with the number of arguments, the

@@ -6,6 +6,7 @@ pub mod symbol;
 
 pub mod barrier;
 pub mod blocks;
+pub mod descriptor;
 pub mod environment;
 pub mod errno;
 pub mod failure;

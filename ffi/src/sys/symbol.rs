@@ -128,9 +128,24 @@ impl Next {
 
     #[cold]
     fn look_up(&self) -> *mut c_void {
-        let address = self.find();
+        let mut address = self.find();
+        if address.is_null() {
+            address = super::errno::keeping_errno(|| self.find_in_dropped_library());
+            self.address.store(address, Relaxed);
+        }
         assert!(!address.is_null(), "the C library has no {:?}", self.name);
         address
+    }
+
+    /// A linker drops a library if we define all that the program wanted of it.
+    fn find_in_dropped_library(&self) -> *mut c_void {
+        // SAFETY: all are C strings, and glibc's libraries may be loaded at any time.
+        let find = |library: &CStr| unsafe {
+            let library = NonNull::new(libc::dlopen(library.as_ptr(), libc::RTLD_NOW))?;
+            NonNull::new(libc::dlsym(library.as_ptr(), self.name.as_ptr()))
+        };
+        let found = [c"libm.so.6", c"libcrypt.so.1"].into_iter().find_map(find);
+        found.map_or(std::ptr::null_mut(), NonNull::as_ptr)
     }
 
     fn find(&self) -> *mut c_void {
@@ -161,7 +176,17 @@ impl Next {
     }
 }
 
+static SIGN_OF_GAMMA: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+/// The address of libm's `signgam`, or 0. The program may have a copy that hides the library's.
+pub fn sign_of_gamma() -> usize {
+    SIGN_OF_GAMMA.load(Relaxed).addr()
+}
+
 pub fn look_up_all() {
+    // SAFETY: the name is a C string.
+    let sign = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"signgam".as_ptr()) };
+    SIGN_OF_GAMMA.store(sign, Relaxed);
     look_up(section!(racewatch_next));
 }
 

@@ -83,9 +83,16 @@ pub fn await_input(fd: c_int, flags: c_int, pc: usize) -> Option<isize> {
         let (mut time, mut size) = ([0_u64; 2], size_of::<timeval>() as u32);
         // SAFETY: the first call takes no pointer, and the second fills in a `timeval`.
         let status = keeping_errno(|| unsafe {
-            let to = time.as_mut_ptr().cast();
-            libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_RCVTIMEO, to, &mut size);
-            libc::fcntl(fd, libc::F_GETFL)
+            let (level, name) = (libc::SOL_SOCKET, libc::SO_RCVTIMEO);
+            libc::syscall(
+                libc::SYS_getsockopt,
+                fd,
+                level,
+                name,
+                &raw mut time,
+                &raw mut size,
+            );
+            libc::syscall(libc::SYS_fcntl, fd, libc::F_GETFL) as c_int
         });
         let never_waits = libc::MSG_DONTWAIT | libc::MSG_ERRQUEUE | libc::MSG_OOB;
         let is_for_output = status & libc::O_ACCMODE == libc::O_WRONLY;

@@ -16,7 +16,7 @@ pub use cause::{Cause, Guard, Half};
 pub use key::Key;
 pub use lapse::Lapse;
 pub use lock::{Hold, Lock, LockMisuse, LockStep};
-pub use race::{Access, External, Memory, Race};
+pub use race::{Access, External, Memory, Object, Race};
 
 /// An error in a program.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -176,6 +176,7 @@ impl Problem {
             Self::Race(race) => {
                 let allocation = match &mut race.memory {
                     Memory::Heap { stack, .. } => Some(stack),
+                    Memory::Object { opened, .. } => opened.as_mut().map(|opened| &mut opened.1),
                     _ => None,
                 };
                 (

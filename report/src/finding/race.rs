@@ -1,5 +1,7 @@
 //! A data race or a use after free.
 
+use std::fmt;
+
 use racewatch_events::{AccessKind, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +36,13 @@ impl Race {
         self.accesses()
             .iter()
             .any(|side| kinds.contains(&side.kind))
+    }
+
+    pub(crate) fn object(&self) -> Option<&Object> {
+        match &self.memory {
+            Memory::Object { object, .. } => Some(object),
+            _ => None,
+        }
     }
 
     pub(crate) fn is_on_vptr(&self) -> bool {
@@ -130,6 +139,35 @@ pub enum Memory {
     },
     /// None of these: memory that the program mapped itself, say.
     Unknown,
+    /// Something that libc or the kernel keeps for the program.
+    Object {
+        /// What it is.
+        object: Object,
+        /// Who opened it, and where, if that was seen.
+        opened: Option<(ThreadNumber, Stack)>,
+    },
+}
+
+/// Something that libc or the kernel keeps for the program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Object {
+    /// A descriptor, by its number.
+    Descriptor(i32),
+    /// A `FILE` or a `DIR`.
+    Stream,
+    /// What libc keeps once for all threads, in words such as "the environment".
+    State(String),
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Descriptor(number) => write!(to, "file descriptor {number}"),
+            Self::Stream => to.write_str("a stream"),
+            Self::State(name) => to.write_str(name),
+        }
+    }
 }
 
 impl Memory {
@@ -139,6 +177,16 @@ impl Memory {
             Self::Heap { thread, .. } | Self::Stack(thread) | Self::ThreadLocal(thread) => {
                 Some(thread)
             }
+            Self::Object { ref opened, .. } => opened.as_ref().map(|opened| opened.0),
+            _ => None,
+        }
+    }
+
+    /// Where it was allocated or opened.
+    pub(crate) fn origin(&self) -> Option<&Stack> {
+        match self {
+            Self::Heap { stack, .. } => Some(stack),
+            Self::Object { opened, .. } => opened.as_ref().map(|opened| &opened.1),
             _ => None,
         }
     }

@@ -114,7 +114,7 @@ pub(crate) fn is_for_uninstrumented_module(finding: &Finding) -> bool {
 /// order all threads that allocate, and they read their own records without locks.
 pub const ALLOCATORS: [&str; 3] = ["jemalloc-sys", "libmimalloc-sys", "tikv-jemalloc-sys"];
 
-/// Whether libc made one of the finding's operations for one of [`ALLOCATORS`].
+/// Whether libc made one of the finding's operations for one of [`ALLOCATORS`], or for what may be one.
 pub(crate) fn is_for_allocator(finding: &Finding) -> bool {
     // The folder has the package's version after its name, or for a copy that is built, a hash.
     let is_package = |folder: &str| {
@@ -124,7 +124,23 @@ pub(crate) fn is_for_allocator(finding: &Finding) -> bool {
     };
     let stacks = finding.operations().into_iter().map(|side| side.1);
     let mut callers = stacks.filter_map(caller_of_libc);
-    callers.any(|frame| !frame.file().ends_with(".rs") && frame.file().split('/').any(is_package))
+    is_mapped_unseen(finding)
+        || callers
+            .any(|frame| !frame.file().ends_with(".rs") && frame.file().split('/').any(is_package))
+}
+
+/// Whether the earlier access is the mapping of memory by a module that is not instrumented. That may
+/// be an allocator, which hands the pages from thread to thread unseen.
+fn is_mapped_unseen(finding: &Finding) -> bool {
+    let earlier = finding.race().map(|race| &race.previous);
+    let mapping = earlier.filter(|it| it.kind == racewatch_events::AccessKind::Allocate);
+    let is_unplaced = finding
+        .race()
+        .is_some_and(|race| race.memory == Memory::Unknown);
+    is_unplaced
+        && mapping
+            .and_then(|it| caller_of_libc(&it.stack))
+            .is_some_and(|it| it.uninstrumented)
 }
 
 /// The frame that called the interceptor, if the stack may be an interceptor's.

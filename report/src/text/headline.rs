@@ -31,7 +31,10 @@ impl Renderer {
             }) => self.race(header, frames),
             Some(External { object, .. }) => self.race(&format!("race on {object}"), frames),
             None if race.is_on_vptr() => self.race("data race on a vptr", frames),
-            None => self.race("data race", frames),
+            None => match race.object() {
+                Some(object) => self.race(&format!("data race on {object}"), frames),
+                None => self.race("data race", frames),
+            },
         };
         what + &self.inside(stacks)
     }

@@ -8,7 +8,7 @@ use super::page::{Page, Style};
 use super::stack::INDENT;
 use super::threads::who;
 use super::{Renderer, count, list};
-use crate::finding::{Access, Finding, Memory, Problem, Race};
+use crate::finding::{Access, Finding, Memory, Object, Problem, Race};
 use crate::frame::Stack;
 
 const CUT: &str = "… the stack is cut here; a larger history_size (0 to 7) in RACEWATCH_OPTIONS \
@@ -76,7 +76,13 @@ impl Renderer {
         when: &str,
         style: Style,
     ) {
+        let kept = finding.race().and_then(Race::object);
         let kind = match access.kind {
+            AccessKind::Read if kept.is_some() => "use",
+            AccessKind::Allocate if kept.is_some() => "opening or first use",
+            AccessKind::Free if kept.is_some() => "close",
+            AccessKind::Write if matches!(kept, Some(Object::Descriptor(_))) => "close",
+            AccessKind::Write if kept.is_some() => "change",
             AccessKind::VptrRead => "virtual call's read",
             AccessKind::VptrWrite => "constructor's or destructor's write",
             AccessKind::ExternalRead => "read",
@@ -89,7 +95,9 @@ impl Renderer {
             AccessKind::Free => "free",
         };
         page.plain("  ").put(style, &format!("{when}{kind}"));
-        if let Some(object) = object(finding, access) {
+        if let Some(kept) = kept {
+            page.plain(&format!(" of {kept}"));
+        } else if let Some(object) = object(finding, access) {
             page.plain(" of ").plain(object);
         } else if let Some(size) = access.size {
             page.plain(" of ").plain(&count(size as u64, "byte"));
@@ -122,8 +130,19 @@ impl Renderer {
             0 if whole(size) => "is".to_owned(),
             _ => format!("is {}", part(offset)),
         };
-        page.plain("  the memory ");
+        page.plain(match race.object() {
+            Some(_) => "  the object ",
+            None => "  the memory ",
+        });
         match &race.memory {
+            Memory::Object { object, opened } => {
+                page.plain("is ").put(Style::Strong, &object.to_string());
+                page.plain(&match (object, opened) {
+                    (Object::State(_), _) => ", which libc keeps once for all threads".to_owned(),
+                    (_, Some((thread, _))) => format!(", opened by {}", who(finding, *thread)),
+                    (_, None) => ", whose opening was not seen".to_owned(),
+                })
+            }
             Memory::Global {
                 name, size, offset, ..
             } => {
@@ -160,7 +179,7 @@ impl Renderer {
             )),
         };
         page.end();
-        if let Memory::Heap { stack, .. } = &race.memory {
+        if let Some(stack) = race.memory.origin() {
             self.side_stack(page, stack);
         }
         if race.is_on_vptr() && !race.is_use_after_free() {

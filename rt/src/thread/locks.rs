@@ -167,6 +167,8 @@ impl Thread<'_> {
 
     /// Has got a lock, `count` times over.
     pub fn take_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
+        // Before the edge: a lock cannot publish its own initialisation.
+        self.touch_lock(hold.lock, pc);
         let (stack, mut taken) = (self.log.keep_stack(pc, FRAMES), None);
         let syncs = self.lock_synchronises(traits);
         self.with_lock(hold.lock, traits, pc, |view, held, lock| {
@@ -198,8 +200,6 @@ impl Thread<'_> {
             taken = Some(Arc::clone(&lock.node));
             fault
         });
-        // Taking a lock is no access under that lock.
-        self.touch_lock(hold.lock, pc);
         if let Some(node) = taken {
             self.log.held.push(node, hold.exclusive, stack);
         }

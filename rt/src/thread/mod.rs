@@ -7,6 +7,7 @@ mod heap;
 mod lapse;
 mod locks;
 mod miss;
+mod object;
 mod stack;
 mod sweep;
 mod weak;
@@ -31,6 +32,7 @@ use crate::part::trail_writer::TrailWriter;
 use crate::registry::Record;
 use crate::shadow::Shadow;
 use crate::site::Site;
+pub use object::Origin;
 pub use weak::Moment;
 
 /// How many frames of a spawn are kept.

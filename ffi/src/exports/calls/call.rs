@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::ops::{Add, Mul};
 
+use crate::exports::intercept::channel::Known;
 use crate::sys::given::Given;
 
 /// The registers of a call's arguments. Those that it does not take hold rubbish.
@@ -32,6 +33,10 @@ pub struct Call {
     /// A hook before a call need not be followed by the one after it.
     pub is_hook: bool,
     pub pc: usize,
+    /// What the kernel has last said of a descriptor during the call.
+    pub known: Known,
+    /// What an effect keeps from before the call. Assembly and hooks lose it.
+    pub kept: Option<usize>,
 }
 
 impl Call {
@@ -44,6 +49,8 @@ impl Call {
             answer: None,
             is_hook: false,
             pc,
+            known: None,
+            kept: None,
         }
     }
 
@@ -57,11 +64,7 @@ impl Call {
 
     #[inline(always)]
     pub fn result(&self) -> Word {
-        let value = self.outcome.unwrap_or(0);
-        Word {
-            value,
-            ..Word::NONE
-        }
+        Word::of(self.outcome.unwrap_or(0))
     }
 
     /// The result, if it is `phase` now and the call has succeeded.
@@ -85,10 +88,14 @@ pub struct Word {
 
 impl Word {
     /// Zero, for an argument that a call does not have.
-    pub const NONE: Self = Self {
-        value: 0,
-        place: usize::MAX,
-    };
+    pub const NONE: Self = Self::of(0);
+    pub const ALL_ONES: Self = Self::of(usize::MAX);
+
+    /// One that is no argument.
+    pub const fn of(value: usize) -> Self {
+        let place = usize::MAX;
+        Self { value, place }
+    }
 
     /// An `int` fills only the lower half.
     pub fn int(self) -> c_int {

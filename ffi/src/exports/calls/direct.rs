@@ -68,3 +68,13 @@ intercept! {
         checked(libc::SYS_mremap, [old, old_size, size, flags as usize, target, 0], pc)
     };
 }
+
+intercept! {
+    // It has one argument too many for a row. The row of `recvfrom` has all the others.
+    fn __recvfrom_chk(fd: usize, to: usize, size: usize, room: usize, flags: usize, from: usize, length: usize)
+        -> isize = |real, pc| {
+        let (arguments, row) = ([fd, to, size, flags, from, length], table::find(libc::SYS_recvfrom));
+        let make = |_| real(fd, to, size, room, flags, from, length);
+        row.map_or_else(|| make(arguments), |row| row.make(arguments, pc, make))
+    };
+}

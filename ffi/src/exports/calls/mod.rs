@@ -5,6 +5,7 @@
 //! | `table/` | a row for each call, and from it libc's symbols |
 //! | `effects/` | the words in which a row says what a call does |
 //! | `row` | puts a row's effects around a call |
+//! | `ahead` | functions with floats or many arguments, whose effects all come before the call |
 //! | `direct` | `syscall()`, and the functions that are no more than it |
 //! | `watched` | inline assembly, and the sanitizers' hooks |
 
@@ -14,4 +15,6 @@ mod effects;
 mod row;
 #[macro_use]
 mod table;
+// It takes the macro for a row from the table.
+mod ahead;
 mod watched;

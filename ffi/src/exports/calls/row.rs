@@ -13,6 +13,8 @@ pub enum Returns {
     Long,
     /// A pointer or a count, or 0.
     Nonzero,
+    /// An `int`: 0, or an error.
+    Zero,
     Nothing,
 }
 
@@ -38,6 +40,8 @@ impl Row {
             Returns::Int if result as i32 != -1 => Ok(result as i32 as usize),
             Returns::Long if result != -1 => Ok(result as usize),
             Returns::Nonzero if result != 0 => Ok(result as usize),
+            Returns::Zero if result as i32 == 0 => Ok(0),
+            Returns::Zero => Err(result as i32),
             Returns::Nothing => Ok(0),
             _ => Err(errno::get()),
         };

@@ -55,7 +55,7 @@ symbol!("globl", "racewatch_post_hook", ["movq xmm0, rax", "movq xmm1, [rsp]", "
 hooks! {
     chown16 = chown, fstat64 = fstat, fstatat64 = newfstatat, lchown16 = lchown, lstat64 = lstat,
     mmap_pgoff = mmap, newfstat = fstat, newlstat = lstat, newstat = stat, newuname = uname,
-    oldumount = umount2, recv = recvfrom, send = sendto, sendfile64 = sendfile, stat64 = stat,
+    oldumount = umount2, recv = read, send = write, sendfile64 = sendfile, stat64 = stat,
     umount = umount2,
 }
 
@@ -68,24 +68,20 @@ macro_rules! inert_hooks {
 
 // The header's calls that have none. A futex orders nothing: the atomic operations around it do.
 inert_hooks! {
-    adjtimex alarm bdflush brk clock_adjtime dup epoll_create epoll_create1 exit
-    fanotify_init fanotify_mark fchdir fchmod fchown fchown16 fcntl fcntl64 fdatasync flock
-    fstatfs64 fsync ftruncate futex get_mempolicy get_robust_list getcpu getegid getegid16 geteuid
-    geteuid16 getgid getgid16 getgroups getgroups16 gethostname getpeername getpgid getpgrp getpid
-    getppid getpriority getresgid getresgid16 getresuid getresuid16 getsid getsockname getsockopt
-    gettid getuid getuid16 inotify_init inotify_init1 inotify_rm_watch io_destroy ioctl ioperm
-    ioprio_get ioprio_set ipc kexec_load keyctl kill listen llseek lookup_dcookie lseek madvise
-    mbind migrate_pages mincore mlock mlockall move_pages mprotect msgctl msgget msgrcv msync
-    munlock munlockall ni_syscall nice old_getrlimit old_mmap old_readdir old_select olduname
-    open_by_handle_at pause pciconfig_iobase pciconfig_read pciconfig_write perf_event_open
-    personality ptrace reboot remap_file_pages restart_syscall rt_sigpending rt_sigqueueinfo
-    rt_tgsigqueueinfo sched_get_priority_max sched_get_priority_min sched_getparam
+    adjtimex alarm bdflush brk clock_adjtime exit fanotify_mark fchown16 fcntl64
+    fstatfs64 futex get_mempolicy get_robust_list getcpu getegid getegid16 geteuid geteuid16 getgid
+    getgid16 getgroups16 gethostname getpgid getpgrp getpid getppid getpriority getresgid16
+    getresuid16 getsid gettid getuid getuid16 inotify_rm_watch io_destroy ioperm ioprio_get
+    ioprio_set ipc kexec_load keyctl kill llseek lookup_dcookie madvise mbind migrate_pages mlock
+    mlockall move_pages mprotect msgctl msgget msync munlock munlockall ni_syscall nice
+    old_getrlimit old_mmap old_readdir old_select olduname pause pciconfig_iobase pciconfig_read
+    pciconfig_write personality ptrace reboot remap_file_pages restart_syscall rt_sigpending
+    rt_sigqueueinfo rt_tgsigqueueinfo sched_get_priority_max sched_get_priority_min
     sched_getscheduler sched_setscheduler sched_yield semctl semget semop semtimedop set_mempolicy
     set_robust_list set_tid_address setfsgid setfsgid16 setfsuid setfsuid16 setgid setgid16
     setgroups setgroups16 setns setpgid setpriority setregid setregid16 setresgid setresgid16
     setresuid setresuid16 setreuid setreuid16 setsid settimeofday setuid setuid16 sgetmask shmat
-    shmctl shmdt shmget sigaction signal sigpending sigprocmask socket socketcall spu_create spu_run
+    shmctl shmdt shmget sigaction signal sigpending sigprocmask socketcall spu_create spu_run
     ssetmask statfs64 stime sync syncfs sysctl sysfs syslog tgkill timer_create timer_delete
-    timer_getoverrun timerfd_create times tkill umask unshare ustat vhangup vmsplice wait4 waitid
-    waitpid
+    timer_getoverrun tkill umask unshare ustat vhangup vmsplice waitpid
 }

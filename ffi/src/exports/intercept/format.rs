@@ -5,16 +5,19 @@
 
 use std::ffi::c_int;
 
-use super::ranges::{Bytes, Ranges, WHOLE, Wide, check, extent};
+use super::channel::{self, Way};
+use super::ranges::{Bytes, Character, Ranges, WHOLE, Wide, check, extent};
+use super::stdio::{self, stdin, stdout};
 use super::variadic::Arguments;
 use crate::sys::given::Given;
 
 /// What is left of a format.
-struct Format(Bytes);
+struct Format<C>(Given<C>);
 
-impl Format {
+impl<C: Character> Format<C> {
     fn take_if(&mut self, wanted: impl Fn(u8) -> bool) -> Option<u8> {
-        let byte = Some(self.0.read()).filter(|&byte| byte != 0 && wanted(byte))?;
+        let byte = u8::try_from(self.0.read().into()).unwrap_or(u8::MAX);
+        let byte = Some(byte).filter(|&byte| byte != 0 && wanted(byte))?;
         self.0 = self.0.at(1);
         Some(byte)
     }
@@ -48,12 +51,12 @@ impl Format {
     }
 }
 
-fn print_arguments(ranges: &mut Ranges, format: Bytes, mut arguments: Arguments) {
+fn print_arguments<C: Character>(ranges: &mut Ranges, format: Given<C>, mut arguments: Arguments) {
     ranges.read_string(format, WHOLE);
     let mut format = Format(format);
     while format.pass(b'%') {
         while format.take(b"-+ #0'I") {}
-        let mut number = |format: &mut Format| match format.take(b"*") {
+        let mut number = |format: &mut Format<C>| match format.take(b"*") {
             true => usize::try_from(arguments.word().addr() as c_int).ok(),
             false => format.number().or(Some(0)),
         };
@@ -83,20 +86,35 @@ fn print_arguments(ranges: &mut Ranges, format: Bytes, mut arguments: Arguments)
 /// Where the text goes.
 #[derive(Clone, Copy)]
 enum Output {
-    Stream,
-    /// With its size.
+    /// Null for the system's log.
+    Stream(usize),
+    Descriptor(c_int),
+    /// With its size in characters.
     Buffer(Bytes, usize),
     /// A new block, whose address is stored here.
     Block(Given<Bytes>),
 }
 
-fn print(
+fn print<C: Character>(
     to: Output,
-    format: Bytes,
+    format: Given<C>,
     list: Given<Arguments>,
     pc: usize,
     call: impl Fn() -> c_int,
 ) -> c_int {
+    match to {
+        Output::Stream(stream) => {
+            stdio::uses(stream, pc);
+            stdio::talks(stream, Way::Out, pc);
+        }
+        Output::Descriptor(fd) => {
+            channel::with(Way::Out, None, pc, &mut |it, act| {
+                it.uses(act, fd);
+                it.writes_unseen(act, fd);
+            });
+        }
+        _ => {}
+    }
     // Copied before libc uses it up.
     let arguments = list.read();
     check(call(), pc, |ranges, length| {
@@ -105,8 +123,10 @@ fn print(
         };
         print_arguments(ranges, format, arguments);
         match to {
-            Output::Stream => {}
-            Output::Buffer(start, size) => ranges.write(start, size.min(length + 1)),
+            Output::Stream(_) | Output::Descriptor(_) => {}
+            Output::Buffer(start, size) => {
+                ranges.write(start, size.min(length + 1) * size_of::<C>())
+            }
             Output::Block(place) => {
                 ranges.write_value(place);
                 ranges.write(place.read(), length + 1);
@@ -116,7 +136,12 @@ fn print(
 }
 
 /// Writes the first `count` results.
-fn scan_arguments(ranges: &mut Ranges, format: Bytes, mut arguments: Arguments, mut count: c_int) {
+fn scan_arguments<C: Character>(
+    ranges: &mut Ranges,
+    format: Given<C>,
+    mut arguments: Arguments,
+    mut count: c_int,
+) {
     ranges.read_string(format, WHOLE);
     let mut format = Format(format);
     while count > 0 && format.pass(b'%') {
@@ -151,20 +176,33 @@ fn scan_arguments(ranges: &mut Ranges, format: Bytes, mut arguments: Arguments, 
     }
 }
 
-/// `text` is the input, or null if that is a stream.
-fn scan(
-    text: Bytes,
-    format: Bytes,
+/// Where the text comes from.
+#[derive(Clone, Copy)]
+enum Input {
+    Stream(usize),
+    Text(Bytes),
+}
+
+fn scan<C: Character>(
+    from: Input,
+    format: Given<C>,
     list: Given<Arguments>,
     pc: usize,
     call: impl Fn() -> c_int,
 ) -> c_int {
+    if let Input::Stream(stream) = from {
+        stdio::uses(stream, pc);
+    }
     // Copied before libc uses it up.
     let arguments = list.read();
-    check(call(), pc, |ranges, count| {
+    let count = call();
+    if let Input::Stream(stream) = from {
+        stdio::talks(stream, Way::In, pc);
+    }
+    check(count, pc, |ranges, count| {
         // glibc measures all of it first.
-        if !text.is_null() {
-            ranges.read_string(text, WHOLE);
+        if let Input::Text(text) = from {
+            ranges.read_string(text.cast::<C>(), WHOLE);
         }
         scan_arguments(ranges, format, arguments, count);
     })
@@ -172,37 +210,78 @@ fn scan(
 
 /// Defines functions that take the given words, then a format and a `va_list`.
 macro_rules! formatted {
-    ($how:ident: $($name:ident($($argument:ident),*) => $subject:expr;)+) => { intercept! {$(
-        fn $name($($argument: Bytes,)* format: Bytes, list: Given<Arguments>) -> c_int
+    ($how:ident $c:ty: $($name:ident($($argument:ident),*) => $subject:expr;)+) => { intercept! {$(
+        fn $name($($argument: Bytes,)* format: Given<$c>, list: Given<Arguments>) -> c_int
             = |real, pc| $how($subject, format, list, pc, || real($($argument,)* format, list));
     )+} };
 }
 
-formatted! { print:
-    vprintf() => Output::Stream;
-    vfprintf(file) => Output::Stream;
-    vdprintf(fd) => Output::Stream;
+formatted! { print u8:
+    vprintf() => Output::Stream(stdout);
+    vfprintf(file) => Output::Stream(file.addr());
+    vdprintf(fd) => Output::Descriptor(fd.addr() as c_int);
     vsprintf(to) => Output::Buffer(to, WHOLE);
     vsnprintf(to, size) => Output::Buffer(to, size.addr());
     vasprintf(place) => Output::Block(place.cast());
-    __vprintf_chk(level) => Output::Stream;
-    __vfprintf_chk(file, level) => Output::Stream;
-    __vdprintf_chk(fd, level) => Output::Stream;
+    __vprintf_chk(level) => Output::Stream(stdout);
+    __vfprintf_chk(file, level) => Output::Stream(file.addr());
+    __vdprintf_chk(fd, level) => Output::Descriptor(fd.addr() as c_int);
     __vsprintf_chk(to, level, room) => Output::Buffer(to, WHOLE);
     __vsnprintf_chk(to, size, level, room) => Output::Buffer(to, size.addr());
     __vasprintf_chk(place, level) => Output::Block(place.cast());
 }
 
-formatted! { scan:
-    vscanf() => Bytes::NULL;
-    vfscanf(file) => Bytes::NULL;
-    vsscanf(text) => text;
-    __isoc99_vscanf() => Bytes::NULL;
-    __isoc99_vfscanf(file) => Bytes::NULL;
-    __isoc99_vsscanf(text) => text;
-    __isoc23_vscanf() => Bytes::NULL;
-    __isoc23_vfscanf(file) => Bytes::NULL;
-    __isoc23_vsscanf(text) => text;
+formatted! { scan u8:
+    vscanf() => Input::Stream(stdin);
+    vfscanf(file) => Input::Stream(file.addr());
+    vsscanf(text) => Input::Text(text);
+    __isoc99_vscanf() => Input::Stream(stdin);
+    __isoc99_vfscanf(file) => Input::Stream(file.addr());
+    __isoc99_vsscanf(text) => Input::Text(text);
+    __isoc23_vscanf() => Input::Stream(stdin);
+    __isoc23_vfscanf(file) => Input::Stream(file.addr());
+    __isoc23_vsscanf(text) => Input::Text(text);
+}
+
+formatted! { print Wide:
+    vwprintf() => Output::Stream(stdout);
+    vfwprintf(file) => Output::Stream(file.addr());
+    vswprintf(to, size) => Output::Buffer(to, size.addr());
+    __vwprintf_chk(level) => Output::Stream(stdout);
+    __vfwprintf_chk(file, level) => Output::Stream(file.addr());
+    __vswprintf_chk(to, size, level, room) => Output::Buffer(to, size.addr());
+}
+
+formatted! { scan Wide:
+    vfwscanf(file) => Input::Stream(file.addr());
+    vswscanf(text) => Input::Text(text);
+    __isoc99_vfwscanf(file) => Input::Stream(file.addr());
+    __isoc99_vswscanf(text) => Input::Text(text);
+    __isoc23_vfwscanf(file) => Input::Stream(file.addr());
+    __isoc23_vswscanf(text) => Input::Text(text);
+}
+
+fn log(format: Bytes, list: Given<Arguments>, pc: usize, call: impl Fn()) {
+    print(Output::Stream(0), format, list, pc, || {
+        call();
+        0
+    });
+}
+
+intercept! {
+    fn vsyslog(priority: c_int, format: Bytes, list: Given<Arguments>)
+        = |real, pc| log(format, list, pc, || real(priority, format, list));
+    fn __vsyslog_chk(priority: c_int, level: c_int, format: Bytes, list: Given<Arguments>)
+        = |real, pc| log(format, list, pc, || real(priority, level, format, list));
+}
+
+variadic! {
+    1 "rsi": wprintf = vwprintf;
+    2 "rdx": fwprintf = vfwprintf, __wprintf_chk = __vwprintf_chk, syslog = vsyslog,
+        fwscanf = vfwscanf, __isoc99_fwscanf = __isoc99_vfwscanf, __isoc23_fwscanf = __isoc23_vfwscanf,
+        swscanf = vswscanf, __isoc99_swscanf = __isoc99_vswscanf, __isoc23_swscanf = __isoc23_vswscanf;
+    3 "rcx": swprintf = vswprintf, __fwprintf_chk = __vfwprintf_chk, __syslog_chk = __vsyslog_chk;
+    5 "r9": __swprintf_chk = __vswprintf_chk;
 }
 
 variadic! {

@@ -6,6 +6,7 @@ use libc::{EINVAL, EOWNERDEAD, clockid_t, timespec};
 use racewatch_events::Hold;
 use racewatch_rt::LockTraits;
 
+use super::ranges::check;
 use crate::runtime::context::with_thread;
 use crate::sys::given::Given;
 use crate::sys::glibc::{self, MutexKind};
@@ -62,6 +63,7 @@ impl Lock {
     }
 
     fn until(self, time: Given<timespec>, take: impl FnOnce() -> c_int) -> c_int {
+        check((), self.pc, |ranges, ()| ranges.read_value(time));
         self.tried(self.obtain(Limit::At(time), take))
     }
 

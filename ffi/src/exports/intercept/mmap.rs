@@ -1,4 +1,5 @@
-//! Mappings: new pages have no past, and to unmap or replace pages is to write them.
+//! Mappings: new pages have no past but a write by their caller, and to unmap, move or replace pages
+//! is to write them.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -11,22 +12,46 @@ use crate::runtime::process::runtime;
 use crate::sys::errno::keeping_errno;
 
 const PAGE: usize = 4096;
+/// Only so much of a mapping counts as written: that takes a little shadow memory for all its size,
+/// and larger ones are reservations.
+const LONGEST_WRITE: usize = 1 << 30;
 
-/// Accounts for a new mapping of `size` bytes, of which the first `kept` were there before.
-pub fn mapped(start: usize, kept: usize, size: usize) {
-    let range = start + kept.next_multiple_of(PAGE)..start + size.next_multiple_of(PAGE);
+pub fn whole_pages(size: usize) -> usize {
+    size.checked_next_multiple_of(PAGE).unwrap_or(0)
+}
+
+pub fn is_mapped(start: usize, size: usize) -> bool {
+    let Some(size) = size.checked_add(start % PAGE) else {
+        return false;
+    };
+    let start = (start - start % PAGE) as *mut c_void;
+    // SAFETY: with this flag it changes nothing. It fails unless all pages are mapped.
+    size <= isize::MAX as usize && unsafe { msync(start, size, MsyncFlags::ASYNC) }.is_ok()
+}
+
+/// Accounts for a new mapping of `size` bytes, of which the first `kept` were there before. Unless
+/// it is only reserved, the call at `pc` has written it.
+pub fn mapped(start: usize, kept: usize, size: usize, pc: Option<usize>) {
+    let range = start + whole_pages(kept)..start + whole_pages(size);
+    if range.is_empty() {
+        return;
+    }
     crate::turns::reused(range.clone());
-    with_runtime(|inside| inside.detector.forget(range));
+    with_runtime(|inside| inside.detector.forget(range.clone()));
+    if let Some(pc) = pc {
+        let written = range.start..range.end.min(range.start + LONGEST_WRITE);
+        with_thread(|thread| thread.create(written, pc));
+    }
 }
 
 /// Accounts for pages that are about to go: afterwards another thread may have their addresses.
 pub fn unmapping(start: usize, size: usize, pc: usize) {
     with_thread(|thread| {
-        // It fails unless all are mapped. Any others may have the past of memory that libc freed.
-        // SAFETY: with this flag it changes nothing.
-        if unsafe { msync(start as *mut c_void, size, MsyncFlags::ASYNC) }.is_ok() {
-            thread.write_where_used(start..start + size, pc);
-            give_back(start..start + size);
+        // Pages that are not mapped may have the past of memory that libc freed.
+        if start % PAGE == 0 && is_mapped(start, size) {
+            let pages = start..start + whole_pages(size);
+            thread.write_where_used(pages.clone(), pc);
+            give_back(pages);
         }
     });
 }
@@ -37,7 +62,7 @@ pub fn give_back(pages: Range<usize>) {
 }
 
 intercept! {
-    fn shmat(id: c_int, hint: usize, flags: c_int) -> *mut c_void = |real, _| {
+    fn shmat(id: c_int, hint: usize, flags: c_int) -> *mut c_void = |real, pc| {
         let start = real(id, hint, flags);
         // SAFETY: zeros are a valid status, and stay if the call fails.
         let size = keeping_errno(|| unsafe {
@@ -46,7 +71,7 @@ intercept! {
             status.shm_segsz
         });
         if start != MAP_FAILED {
-            mapped(start.addr(), 0, size);
+            mapped(start.addr(), 0, size, Some(pc));
         }
         start
     };

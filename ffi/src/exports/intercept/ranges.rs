@@ -35,6 +35,13 @@ impl Ranges<'_> {
         self.thread.write(start.addr(), size, self.pc);
     }
 
+    /// Reads a value, for which the caller may pass null.
+    pub fn read_value<T>(&mut self, place: Given<T>) {
+        if !place.is_null() {
+            self.read(place, size_of::<T>());
+        }
+    }
+
     /// Writes a result, for which the caller may pass null.
     pub fn write_value<T>(&mut self, place: Given<T>) {
         if !place.is_null() {
@@ -69,7 +76,7 @@ impl Ranges<'_> {
 }
 
 /// `char` or `wchar_t`.
-pub trait Character: Copy + Eq {
+pub trait Character: Copy + Eq + Into<u32> {
     const NUL: Self;
 
     /// The characters before the NUL, but at most `limit`.

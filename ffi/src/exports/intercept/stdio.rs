@@ -1,26 +1,130 @@
-//! A stream's lock makes an edge when the program takes it itself.
+//! A stream as an object. Its first byte stands for its life, and its second for its buffer.
+//!
+//! Its lock makes an edge when the program takes it itself. The one that libc takes inside a call
+//! makes none, or any two threads that print would be ordered. So such a call counts as a read.
+//!
+//! libc writes and reads a stream's descriptor unseen. So on a pipe or a socket, each output counts as
+//! a write, and each input follows all writes.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::runtime::context::with_thread;
+use racewatch_events::Object;
+use racewatch_rt::{File, SpinLock};
+
+use super::channel::{self, Way};
+use crate::runtime::context::{with_runtime, with_thread};
+
+const LIFE: usize = 0;
+const BUFFER: usize = 1;
+
+/// The streams on pipes and sockets.
+static TALKING: SpinLock<BTreeMap<usize, (c_int, File)>> = SpinLock::new(BTreeMap::new());
+/// Spares the other streams its lock.
+static HAS_TALKING: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// How many locks of streams the thread has taken itself.
+    static LOCKS: Cell<usize> = const { Cell::new(0) };
+}
+
+unsafe extern "C" {
+    // The program may assign them, but not while it uses them.
+    pub safe static stdin: usize;
+    pub safe static stdout: usize;
+    pub safe static stderr: usize;
+}
+
+#[inline(never)]
+fn touch(stream: usize, first: usize, last: usize, writes: bool, pc: usize) {
+    if stream != 0 {
+        let bytes = stream + first..stream + last + 1;
+        with_thread(|thread| thread.touch_object(bytes, writes, pc, Object::Stream, None));
+    }
+}
+
+/// `fd` is negative if it has none.
+pub fn opened(stream: usize, fd: c_int, pc: usize) {
+    with_thread(|thread| {
+        thread.create(stream..stream + size_of::<usize>(), pc);
+        if let Some((_, Some(file @ (File::Pipe(_) | File::Socket(_))))) = channel::look_at(fd) {
+            let mut talking = TALKING.lock();
+            talking.insert(stream, (fd, file));
+            HAS_TALKING.store(true, Relaxed);
+        }
+    });
+}
+
+/// Comes before output, or after input.
+#[inline]
+pub fn talks(stream: usize, way: Way, pc: usize) {
+    #[cold]
+    fn tell(stream: usize, way: Way, pc: usize) {
+        let Some((fd, file)) = with_runtime(|_| TALKING.lock().get(&stream).copied()).flatten()
+        else {
+            return;
+        };
+        channel::with(way, Some((fd, Some(file))), pc, &mut |it, act| match way {
+            Way::Out => it.writes_unseen(act, fd),
+            _ => it.found_ready(act, fd),
+        });
+    }
+    if HAS_TALKING.load(Relaxed) {
+        tell(stream, way, pc);
+    }
+}
+
+/// A call that needs only that the stream is open.
+pub fn names(stream: usize, pc: usize) {
+    touch(stream, LIFE, LIFE, false, pc);
+}
+
+pub fn uses(stream: usize, pc: usize) {
+    touch(stream, LIFE, BUFFER, false, pc);
+}
+
+/// A call that takes no lock.
+pub fn uses_unlocked(stream: usize, pc: usize) {
+    let is_guarded = LOCKS.get() > 0;
+    let first = if is_guarded { LIFE } else { BUFFER };
+    touch(stream, first, BUFFER, !is_guarded, pc);
+}
+
+pub fn closes(stream: usize, pc: usize) {
+    touch(stream, LIFE, BUFFER, true, pc);
+    if HAS_TALKING.load(Relaxed) {
+        with_runtime(|_| {
+            let mut talking = TALKING.lock();
+            talking.remove(&stream);
+            HAS_TALKING.store(!talking.is_empty(), Relaxed);
+        });
+    }
+}
 
 fn locked(file: usize) {
+    LOCKS.set(LOCKS.get() + 1);
     with_thread(|thread| thread.acquire_at(file));
 }
 
 intercept! {
-    fn flockfile(file: usize) = |real, _| {
+    fn flockfile(file: usize) = |real, pc| {
+        names(file, pc);
         real(file);
         locked(file);
     };
-    fn ftrylockfile(file: usize) -> c_int = |real, _| {
+    fn ftrylockfile(file: usize) -> c_int = |real, pc| {
+        names(file, pc);
         let status = real(file);
         if status == 0 {
             locked(file);
         }
         status
     };
-    fn funlockfile(file: usize) = |real, _| {
+    fn funlockfile(file: usize) = |real, pc| {
+        names(file, pc);
+        LOCKS.set(LOCKS.get().saturating_sub(1));
         with_thread(|thread| thread.release_at(file));
         real(file)
     };

@@ -1,8 +1,10 @@
 //! The functions on strings that end with a NUL, narrow and wide.
 
 use std::ffi::{c_int, c_long};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::ranges::{Bytes, Character, Ranges, WHOLE, Wide, check, extent};
+use super::state::TOKEN;
 use crate::sys::given::Given;
 use crate::sys::plain;
 
@@ -169,12 +171,12 @@ strings! {
     append_n Wide: wcsncat __wcsncat_chk;
     duplicate u8: strdup __strdup;
     duplicate Wide: wcsdup;
-    compare u8: strcmp strcoll;
-    compare Wide: wcscmp;
+    compare u8: strcmp strcoll strverscmp;
+    compare Wide: wcscmp wcscoll;
     compare_n u8: strncmp;
     compare_n Wide: wcsncmp;
     first u8: strchr strchrnul index;
-    first Wide: wcschr;
+    first Wide: wcschr wcschrnul;
     last u8: strrchr rindex;
     last Wide: wcsrchr;
     part u8: strstr strcasestr;
@@ -186,40 +188,71 @@ strings! {
 }
 
 /// Reads a number with the character that ends it, and tells the caller where that is.
-fn parsed<R: Copy>(
-    text: Bytes,
-    end: Given<Bytes>,
+fn parsed<C, R: Copy>(
+    text: Given<C>,
+    end: Given<Given<C>>,
     pc: usize,
-    parse: impl Fn(Given<Bytes>) -> R,
+    parse: impl Fn(Given<Given<C>>) -> R,
 ) -> R {
     // A call that refuses its base leaves the end alone.
-    let mut stop = Bytes::NULL;
+    let mut stop = Given::NULL;
     let number = parse(Given::of(&mut stop));
     if stop.is_null() {
         return number;
     }
     end.set(stop);
     check(number, pc, |ranges, _| {
-        ranges.read(text, stop.addr() + 1 - text.addr());
+        ranges.read(text, stop.at(1).addr() - text.addr());
         ranges.write_value(end);
     })
 }
 
+/// A name with `_l` takes a locale last. The others ignore that register.
 macro_rules! numbers {
-    ($($integer:ident)+, $($float:ident: $type:ty),+) => { intercept! {
-        $(fn $integer(text: Bytes, end: Given<Bytes>, base: c_int) -> c_long
-            = |real, pc| parsed(text, end, pc, |end| real(text, end, base));)+
-        $(fn $float(text: Bytes, end: Given<Bytes>) -> $type
-            = |real, pc| parsed(text, end, pc, |end| real(text, end));)+
+    ($c:ty: $($integer:ident)+, $($float:ident: $type:ty),+) => { intercept! {
+        $(fn $integer(text: Given<$c>, end: Given<Given<$c>>, base: c_int, locale: usize) -> c_long
+            = |real, pc| parsed(text, end, pc, |end| real(text, end, base, locale));)+
+        $(fn $float(text: Given<$c>, end: Given<Given<$c>>, locale: usize) -> $type
+            = |real, pc| parsed(text, end, pc, |end| real(text, end, locale));)+
     } };
 }
 
-numbers!(
-    strtol strtoll strtoul strtoull strtoimax strtoumax
+numbers!(u8:
+    strtol strtoll strtoul strtoull strtoimax strtoumax strtol_l strtoll_l strtoul_l strtoull_l
     __isoc23_strtol __isoc23_strtoll __isoc23_strtoul __isoc23_strtoull
-    __isoc23_strtoimax __isoc23_strtoumax,
-    strtod: f64, strtof: f32
+    __isoc23_strtoimax __isoc23_strtoumax
+    __isoc23_strtol_l __isoc23_strtoll_l __isoc23_strtoul_l __isoc23_strtoull_l,
+    strtod: f64, strtof: f32, strtod_l: f64, strtof_l: f32
 );
+numbers!(Wide:
+    wcstol wcstoll wcstoul wcstoull wcstoimax wcstoumax
+    __isoc23_wcstol __isoc23_wcstoll __isoc23_wcstoul __isoc23_wcstoull
+    __isoc23_wcstoimax __isoc23_wcstoumax,
+    wcstod: f64, wcstof: f32
+);
+
+/// What `strtok_r` does.
+fn next_token(text: Bytes, delimiters: Bytes, rest: Given<Bytes>, pc: usize) -> Bytes {
+    let strtok_r = next!(strtok_r as fn(Bytes, Bytes, Given<Bytes>) -> Bytes);
+    let start = if text.is_null() { rest.read() } else { text };
+    check(strtok_r(text, delimiters, rest), pc, |ranges, token| {
+        let next = rest.read();
+        let end = if token.is_null() {
+            next
+        } else {
+            token.at(u8::length(token, WHOLE))
+        };
+        tokenised(ranges, start, delimiters, end, end.addr() != next.addr());
+    })
+}
+
+/// Reads up to the first pair of characters that differ even when folded.
+fn compared_wide(order: c_int, texts: [Given<Wide>; 2], limit: usize, pc: usize) -> c_int {
+    // Beyond ASCII we would need the locale, so there we stop early.
+    let fold = |wide: Wide| u8::try_from(wide).map_or(wide, |it| it.to_ascii_lowercase().into());
+    let ends = |left, right| fold(left) != fold(right) || left == 0;
+    check(order, pc, |ranges, _| ranges.compare(texts, limit, ends))
+}
 
 /// What `atoi` and its kin are defined as.
 fn decimal(text: Bytes, pc: usize) -> c_long {
@@ -239,14 +272,52 @@ intercept! {
     fn atoi(text: Bytes) -> c_int = |_, pc| decimal(text, pc) as c_int;
     fn atol(text: Bytes) -> c_long = |_, pc| decimal(text, pc);
     fn atoll(text: Bytes) -> c_long = |_, pc| decimal(text, pc);
+    fn atof(text: Bytes) -> f64 = |_, pc| {
+        let strtod = next!(strtod as fn(Bytes, Given<Bytes>) -> f64);
+        parsed(text, Given::NULL, pc, |end| strtod(text, end))
+    };
+    fn wcscasecmp(left: Given<Wide>, right: Given<Wide>) -> c_int
+        = |real, pc| compared_wide(real(left, right), [left, right], WHOLE, pc);
+    fn wcsncasecmp(left: Given<Wide>, right: Given<Wide>, limit: usize) -> c_int
+        = |real, pc| compared_wide(real(left, right, limit), [left, right], limit, pc);
 
-    fn strtok_r(text: Bytes, delimiters: Bytes, rest: Given<Bytes>) -> Bytes = |real, pc| {
-        let start = if text.is_null() { rest.read() } else { text };
-        check(real(text, delimiters, rest), pc, |ranges, token| {
-            let next = rest.read();
-            let end = if token.is_null() { next } else { token.at(u8::length(token, WHOLE)) };
-            tokenised(ranges, start, delimiters, end, end.addr() != next.addr());
-            ranges.write_value(rest);
+    fn strtok_r(text: Bytes, delimiters: Bytes, rest: Given<Bytes>) -> Bytes = |_, pc| {
+        check(next_token(text, delimiters, rest, pc), pc, |ranges, _| ranges.write_value(rest))
+    };
+    // As glibc's is made, but with a place that we can see.
+    fn strtok(text: Bytes, delimiters: Bytes) -> Bytes = |_, pc| {
+        static REST: AtomicUsize = AtomicUsize::new(0);
+        TOKEN.touch(true, pc);
+        let mut rest = Bytes::in_register(REST.load(Relaxed));
+        let token = next_token(text, delimiters, Given::of(&mut rest), pc);
+        REST.store(rest.addr(), Relaxed);
+        token
+    };
+    fn wcstok(text: Given<Wide>, delimiters: Given<Wide>, rest: Given<Given<Wide>>) -> Given<Wide>
+        = |real, pc| check(real(text, delimiters, rest), pc, |ranges, token| {
+        ranges.write_value(rest);
+        if !token.is_null() {
+            ranges.read_string(delimiters, WHOLE);
+            ranges.read_string(token, WHOLE);
+            if !rest.read().is_null() {
+                ranges.write_value(token.at(Wide::length(token, WHOLE)));
+            }
+        }
+    });
+    fn iconv(state: usize, from: Given<Bytes>, left: Given<usize>, to: Given<Bytes>, room: Given<usize>)
+        -> isize = |real, pc| {
+        let starts = [from, to].map(|cursor| cursor.get().filter(|start| !start.is_null()));
+        check(real(state, from, left, to, room), pc, |ranges, _| {
+            if let Some(start) = starts[0] {
+                ranges.read(start, from.read().addr() - start.addr());
+                ranges.write_value(from);
+                ranges.write_value(left);
+            }
+            if let Some(start) = starts[1] {
+                ranges.write(start, to.read().addr() - start.addr());
+                ranges.write_value(to);
+                ranges.write_value(room);
+            }
         })
     };
     fn strsep(rest: Given<Bytes>, delimiters: Bytes) -> Bytes = |real, pc| {

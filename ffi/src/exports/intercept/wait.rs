@@ -10,6 +10,7 @@ use racewatch_events::AccessKind;
 use racewatch_rt::{Barrier, SpinLock};
 
 use super::lock::Lock;
+use super::ranges::{Bytes, WHOLE, check};
 use crate::runtime::context::{self, with_runtime, with_thread};
 use crate::sys::given::Given;
 use crate::turns::Limit;
@@ -36,6 +37,12 @@ fn change<R>(object: usize, pc: usize, change: impl FnOnce() -> R) -> R {
     change()
 }
 
+fn limit_is_read(limit: Limit, pc: usize) {
+    if let Limit::At(time) = limit {
+        check((), pc, |ranges, ()| ranges.read_value(time));
+    }
+}
+
 fn signal(condition: usize, count: usize, pc: usize, signal: impl FnOnce() -> c_int) -> c_int {
     sync::signal(condition, count, pc);
     touch(condition, AccessKind::AtomicRead, pc);
@@ -57,6 +64,7 @@ fn wait(
         context::current().state.depth.set(depth.saturating_sub(1));
     }
     touch(condition, AccessKind::AtomicRead, pc);
+    limit_is_read(limit, pc);
     let mutex = Lock::mutex(mutex, pc);
     mutex.give();
     mutex.want();
@@ -104,9 +112,14 @@ fn acquired(object: usize, status: c_int) -> c_int {
 }
 
 fn take(semaphore: usize, limit: Limit, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
+    touch(semaphore, AccessKind::AtomicRead, pc);
+    limit_is_read(limit, pc);
     let status = sync::take(Kind::Semaphore, semaphore, limit, pc);
     acquired(semaphore, status.map_or_else(real, sync::with_errno))
 }
+
+/// How often each named semaphore is open. libc maps them unseen.
+static NAMED: SpinLock<BTreeMap<usize, usize>> = SpinLock::new(BTreeMap::new());
 
 fn release(object: usize) {
     with_thread(|thread| thread.release_at(object));
@@ -166,20 +179,45 @@ intercept! {
     };
     fn pthread_barrier_wait(barrier: usize) -> c_int = |real, pc| meet(barrier, pc, || real(barrier));
 
+    fn sem_init(semaphore: usize, shared: c_int, value: c_uint) -> c_int
+        = |real, pc| change(semaphore, pc, || real(semaphore, shared, value));
+    fn sem_destroy(semaphore: usize) -> c_int = |real, pc| change(semaphore, pc, || real(semaphore));
+    fn sem_open(name: Bytes, flags: c_int, mode: c_uint, value: c_uint) -> usize = |real, pc| {
+        check((), pc, |ranges, ()| ranges.read_string(name, WHOLE));
+        let semaphore = real(name, flags, mode, value);
+        with_runtime(|inside| {
+            let mut named = NAMED.lock();
+            let count = named.entry(semaphore).or_default();
+            *count += 1;
+            if *count == 1 && semaphore != 0 {
+                inside.detector.forget(semaphore..semaphore + size_of::<libc::sem_t>());
+            }
+        });
+        semaphore
+    };
+    fn sem_close(semaphore: usize) -> c_int = |real, _| {
+        with_runtime(|_| NAMED.lock().get_mut(&semaphore).map(|it| *it = it.saturating_sub(1)));
+        real(semaphore)
+    };
     fn sem_wait(semaphore: usize) -> c_int
         = |real, pc| take(semaphore, Limit::None, pc, || real(semaphore));
     fn sem_trywait(semaphore: usize) -> c_int = |real, pc| {
         sync::step(semaphore, pc);
+        touch(semaphore, AccessKind::AtomicRead, pc);
         acquired(semaphore, real(semaphore))
     };
     fn sem_timedwait(semaphore: usize, time: Given<timespec>) -> c_int
         = |real, pc| take(semaphore, Limit::At(time), pc, || real(semaphore, time));
     fn sem_clockwait(semaphore: usize, clock: clockid_t, time: Given<timespec>) -> c_int
         = |real, pc| take(semaphore, Limit::At(time), pc, || real(semaphore, clock, time));
-    fn sem_getvalue(semaphore: usize, value: usize) -> c_int
-        = |real, _| acquired(semaphore, real(semaphore, value));
+    fn sem_getvalue(semaphore: usize, value: Given<c_int>) -> c_int = |real, pc| {
+        touch(semaphore, AccessKind::AtomicRead, pc);
+        let status = acquired(semaphore, real(semaphore, value));
+        check(status, pc, |ranges, _| ranges.write_value(value))
+    };
     fn sem_post(semaphore: usize) -> c_int = |real, pc| {
         sync::give(Kind::Semaphore, semaphore, pc, || {
+            touch(semaphore, AccessKind::AtomicRead, pc);
             release(semaphore);
             real(semaphore)
         })

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use racewatch_events::Memory;
+use racewatch_events::{Memory, Object};
 
 use super::answer::{Out, ask, lasting};
 use crate::runtime::context::within;
@@ -28,6 +28,10 @@ impl Region {
             } => (c"heap", (start, size), thread),
             Memory::Stack(thread) => (c"stack", (0, 0), thread),
             Memory::ThreadLocal(thread) => (c"tls", (0, 0), thread),
+            Memory::Object { object, .. } => match object {
+                Object::Descriptor(_) => (c"fd", (0, 0), memory.owner().unwrap_or(0)),
+                _ => (c"global", (0, 0), 0),
+            },
             Memory::Other => (c"global", global(address, named).unwrap_or((0, 0)), 0),
         };
         Self {

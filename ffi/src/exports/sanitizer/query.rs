@@ -3,7 +3,8 @@
 use std::ffi::{CStr, c_int};
 
 use racewatch_events::{
-    Access, AccessKind, LapseKind, Lock, LockStep, Memory, Misuse, Race, Report, Stack, Thread,
+    Access, AccessKind, LapseKind, Lock, LockStep, Memory, Misuse, Object, Race, Report, Stack,
+    Thread,
 };
 
 use super::answer::{Out, lasting};
@@ -187,10 +188,20 @@ extern "C" fn __tsan_get_report_loc(
         start.set(region.start);
         bytes.set(region.size);
         thread.set(region.thread as c_int);
-        fd.set(0);
+        fd.set(match race.memory {
+            Memory::Object {
+                object: Object::Descriptor(number),
+                ..
+            } => number,
+            _ => 0,
+        });
         is_suppressible.set(is_global.into());
         match &race.memory {
-            Memory::Heap { stack, .. } => trace.set_frames(&stack.frames, size),
+            Memory::Heap { stack, .. }
+            | Memory::Object {
+                opened: Some((_, stack)),
+                ..
+            } => trace.set_frames(&stack.frames, size),
             _ => trace.set_frames(&[], size),
         }
     })

@@ -6,7 +6,7 @@ use racewatch_events::AccessKind;
 
 use super::locks::mutex;
 use super::{pointer, who};
-use crate::finding::{Access, External, Finding, Memory, Race};
+use crate::finding::{Access, External, Finding, Memory, Object, Race};
 use crate::frame::file_name;
 use crate::text::Renderer;
 use crate::text::page::{Page, Style};
@@ -104,13 +104,18 @@ impl Renderer {
             }
             Memory::Stack(thread) => format!("stack of {}.", who(*thread)),
             Memory::ThreadLocal(thread) => format!("TLS of {}.", who(*thread)),
+            Memory::Object { object, opened } => match (object, opened) {
+                (Object::State(name), _) => format!("{name}, which libc keeps."),
+                (_, Some((thread, _))) => format!("{object} created by {} at:", who(*thread)),
+                (_, None) => format!("{object}."),
+            },
             Memory::Module { .. } | Memory::Unknown => return,
         };
         page.put(Style::Warning, &format!("  Location is {location}"))
             .end();
-        match memory {
-            Memory::Heap { stack, .. } => self.tsan_stack(page, stack),
-            _ => {
+        match memory.origin() {
+            Some(stack) => self.tsan_stack(page, stack),
+            None => {
                 page.end();
             }
         }

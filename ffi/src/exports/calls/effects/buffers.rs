@@ -1,31 +1,41 @@
 //! The memory that a call reads and writes.
 
-use std::ffi::c_uint;
-use std::mem::offset_of;
-
-use libc::{mmsghdr, msghdr};
+use std::ffi::c_int;
 
 use crate::exports::calls::call::{Call, Phase, Word};
-use crate::exports::intercept::ranges::{Ranges, WHOLE, check};
+use crate::exports::intercept::mmap::is_mapped;
+use crate::exports::intercept::ranges::{Bytes, Ranges, WHOLE, Wide, check};
+use crate::sys::descriptor::room_without_waiting;
 use crate::sys::given::Given;
 
-/// A size may be nonsense that the kernel will refuse, or far more than it will take at once.
-pub const LONGEST_OFFER: usize = 1 << 20;
+/// Up to this size we take a call at its word.
+const TRUSTED: usize = 1 << 20;
 /// The kernel takes no more buffers or messages than this.
-const LONGEST_VECTOR: usize = libc::UIO_MAXIOV as usize;
+pub const LONGEST_VECTOR: usize = libc::UIO_MAXIOV as usize;
 
 /// An `iovec`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Buffer(pub Given<u8>, pub usize);
 
-/// The buffers of an array of `iovec`, cut to `total` bytes in all.
+impl Buffer {
+    /// A size may be nonsense that the kernel will refuse.
+    pub fn believable(self) -> Self {
+        let is_true = self.1 <= TRUSTED || is_mapped(self.0.addr(), self.1);
+        Self(self.0, if is_true { self.1 } else { TRUSTED })
+    }
+}
+
+/// Reads an array of `iovec`, and gives its buffers, cut to `total` bytes in all.
 pub fn parts(
+    ranges: &mut Ranges,
     vector: Given<Buffer>,
     count: usize,
     mut total: usize,
-) -> impl Iterator<Item = Buffer> {
-    let count = if count <= LONGEST_VECTOR { count } else { 0 };
+) -> impl Iterator<Item = Buffer> + use<> {
+    let is_valid = count <= LONGEST_VECTOR && !vector.is_null();
+    let count = if is_valid { count } else { 0 };
+    ranges.read(vector, count * size_of::<Buffer>());
     vector.each(count).map(move |buffer| {
         let Buffer(start, size) = buffer.read();
         let size = size.min(total);
@@ -34,73 +44,169 @@ pub fn parts(
     })
 }
 
-/// Reads a message's header, and gives its buffers.
-fn parts_of(
-    ranges: &mut Ranges,
-    message: Given<msghdr>,
-    total: usize,
-) -> impl Iterator<Item = Buffer> + use<> {
-    ranges.read(message, size_of::<msghdr>());
-    let vector = message.field::<Given<Buffer>>(offset_of!(msghdr, msg_iov));
-    parts(vector.read(), message.read().msg_iovlen, total)
+/// Reads what is offered to `fd`. One that never waits takes about what it has room for, and the
+/// rest is offered again.
+pub fn offer_all(ranges: &mut Ranges, fd: c_int, buffers: impl Iterator<Item = Buffer>) {
+    let (mut total, mut limit) = (0_usize, None);
+    for Buffer(start, size) in buffers {
+        let before = total;
+        total = total.saturating_add(size);
+        if total > TRUSTED {
+            let ask = || room_without_waiting(fd).map_or(usize::MAX, |room| TRUSTED.max(2 * room));
+            total = total.min(*limit.get_or_insert_with(ask));
+        }
+        let Buffer(start, size) = Buffer(start, total - before).believable();
+        ranges.read(start, size);
+    }
 }
 
-/// Where the kernel says how many bytes of a message it has moved.
-fn length_of(message: Given<mmsghdr>) -> Given<c_uint> {
-    message.field(offset_of!(mmsghdr, msg_len))
+pub fn write_all(ranges: &mut Ranges, buffers: impl Iterator<Item = Buffer>) {
+    buffers.for_each(|Buffer(start, size)| ranges.write(start, size));
+}
+
+// Hundreds of interceptors share these.
+
+#[inline(never)]
+fn describe(pc: usize, describe: &mut dyn FnMut(&mut Ranges)) {
+    check((), pc, |ranges, ()| describe(ranges));
+}
+
+#[inline(never)]
+fn read(fd: c_int, buffer: Buffer, pc: usize) {
+    check((), pc, |ranges, ()| {
+        offer_all(ranges, fd, [buffer].into_iter())
+    });
+}
+
+#[inline(never)]
+fn write(Buffer(start, size): Buffer, pc: usize) {
+    check((), pc, |ranges, ()| ranges.write(start, size));
+}
+
+#[inline(never)]
+fn read_text(text: Bytes, pc: usize) {
+    check((), pc, |ranges, ()| ranges.read_string(text, WHOLE));
+}
+
+#[inline(never)]
+fn write_text(text: Bytes, pc: usize) {
+    check((), pc, |ranges, ()| ranges.write_string(text));
 }
 
 impl Call {
-    /// Checks accesses through `pointer` before the call, and so all that it may make.
+    /// Whether to check accesses through `pointer` before the call, and so all that it may make.
     #[inline(always)]
-    fn offer(&self, pointer: Word, describe: impl FnOnce(&mut Ranges)) {
-        if self.phase == Phase::Offer && pointer.value != 0 {
-            check((), self.pc, |ranges, ()| describe(ranges));
-        }
+    fn is_offering(&self, pointer: Word) -> bool {
+        self.phase == Phase::Offer && pointer.value != 0
     }
 
-    /// Checks accesses through `pointer` once the call has succeeded, given its result.
+    /// Whether to check accesses through `pointer` now that the call has succeeded.
     #[inline(always)]
-    fn finish(&self, pointer: Word, describe: impl FnOnce(&mut Ranges, usize)) {
-        if let Some(result) = self
-            .success_in(Phase::Finish)
-            .filter(|_| pointer.value != 0)
-        {
-            check(result, self.pc, describe);
-        }
+    pub(super) fn is_finishing(&self, pointer: Word) -> bool {
+        self.success_in(Phase::Finish).is_some() && pointer.value != 0
     }
 
-    /// Reads a string. We measure it only when the kernel has not refused its address.
+    /// We measure a string only when the kernel has not refused its address.
     #[inline(always)]
-    pub fn text(&self, text: Word) {
+    fn is_measuring(&self, text: Word) -> bool {
         let is_due = match self.is_hook {
             true => self.phase == Phase::Offer,
             false => self.phase == Phase::Finish && self.outcome != Err(libc::EFAULT),
         };
-        if is_due && text.value != 0 {
-            check((), self.pc, |ranges, ()| {
-                ranges.read_string::<u8>(text.pointer(), WHOLE)
-            });
+        is_due && text.value != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn offer(&self, pointer: Word, mut accesses: impl FnMut(&mut Ranges)) {
+        if self.is_offering(pointer) {
+            describe(self.pc, &mut accesses);
+        }
+    }
+
+    /// `accesses` is given the result.
+    #[inline(always)]
+    pub(super) fn finish(&self, pointer: Word, mut accesses: impl FnMut(&mut Ranges, usize)) {
+        if self.is_finishing(pointer) {
+            let result = self.result().value;
+            describe(self.pc, &mut |ranges| accesses(ranges, result));
+        }
+    }
+
+    /// Reads a string.
+    #[inline(always)]
+    pub fn text(&self, text: Word) {
+        if self.is_measuring(text) {
+            read_text(text.pointer(), self.pc);
+        }
+    }
+
+    /// Reads one that the kernel never gets. Then others may learn of the call before it returns.
+    #[inline(always)]
+    pub fn own_text(&self, text: Word) {
+        if self.is_offering(text) {
+            read_text(text.pointer(), self.pc);
         }
     }
 
     #[inline(always)]
+    pub fn wide_text(&self, text: Word) {
+        self.offer(text, |it| it.read_string::<Wide>(text.pointer(), WHOLE));
+    }
+
+    /// Reads an array of strings that ends with a null.
+    #[inline(always)]
+    pub fn texts(&self, list: Word) {
+        self.offer(list, |ranges| {
+            for place in list.pointer::<Bytes>().each(usize::MAX) {
+                ranges.read(place, size_of::<Bytes>());
+                if place.read().is_null() {
+                    break;
+                }
+                ranges.read_string(place.read(), WHOLE);
+            }
+        });
+    }
+
+    #[inline(always)]
     pub fn reads(&self, from: Word, size: impl Into<usize>) {
-        let size = size.into().min(LONGEST_OFFER);
-        self.offer(from, |ranges| ranges.read::<u8>(from.pointer(), size));
+        self.outputs(Word::ALL_ONES, from, size);
+    }
+
+    /// Reads what it offers to a descriptor.
+    #[inline(always)]
+    pub fn outputs(&self, fd: Word, from: Word, size: impl Into<usize>) {
+        if self.is_offering(from) {
+            read(fd.int(), Buffer(from.pointer(), size.into()), self.pc);
+        }
     }
 
     /// Reads a size that only the result tells. That is too late for a call that releases.
     #[inline(always)]
     pub fn has_read(&self, from: Word, size: usize) {
-        self.finish(from, |ranges, _| ranges.read::<u8>(from.pointer(), size));
+        if self.is_finishing(from) {
+            read(-1, Buffer(from.pointer(), size), self.pc);
+        }
     }
 
     #[inline(always)]
     pub fn writes(&self, to: Word, size: impl Into<usize>) {
-        self.finish(to, |ranges, _| {
-            ranges.write::<u8>(to.pointer(), size.into())
-        });
+        if self.is_finishing(to) {
+            write(Buffer(to.pointer(), size.into()), self.pc);
+        }
+    }
+
+    /// Has the bytes to itself, and may leave some as they were.
+    #[inline(always)]
+    pub fn updates(&self, to: Word, size: impl Into<usize>) {
+        self.writes(to, size);
+    }
+
+    /// The same, whatever its outcome.
+    #[inline(always)]
+    pub fn takes(&self, to: Word, size: impl Into<usize>) {
+        if self.is_offering(to) {
+            write(Buffer(to.pointer(), size.into()).believable(), self.pc);
+        }
     }
 
     /// Writes as many bytes as it returns, but at most `size`.
@@ -109,37 +215,56 @@ impl Call {
         self.writes(to, size.value.min(self.result().value));
     }
 
+    /// Writes as much as there is room for at `length`, and leaves the full length there.
+    #[inline(always)]
+    pub fn fills_measured(&mut self, to: Word, length: Word) {
+        if to.value == 0 || length.value == 0 {
+            return;
+        }
+        let now = || length.pointer::<u32>().read() as usize;
+        if self.phase == Phase::Offer {
+            self.kept = Some(now());
+        }
+        if self.is_finishing(to) {
+            self.writes(to, now().min(self.kept.unwrap_or(usize::MAX)));
+            self.writes(length, size_of::<u32>());
+        }
+    }
+
     #[inline(always)]
     pub fn writes_text(&self, to: Word) {
-        self.finish(to, |ranges, _| ranges.write_string::<u8>(to.pointer()));
+        if self.is_finishing(to) {
+            write_text(to.pointer(), self.pc);
+        }
+    }
+
+    #[inline(always)]
+    pub fn writes_wide_text(&self, to: Word) {
+        self.finish(to, |ranges, _| ranges.write_string::<Wide>(to.pointer()));
     }
 
     /// Writes the buffer whose address it leaves at `place`.
     #[inline(always)]
     pub fn writes_through(&self, place: Word, size: usize) {
-        self.finish(place, |ranges, _| {
-            ranges.write(place.pointer::<Given>().read(), size)
-        });
+        if self.is_finishing(place) {
+            write(Buffer(place.pointer().read(), size), self.pc);
+        }
     }
 
     /// Checked first, since the comparison may synchronise or never return.
     #[inline(always)]
     pub fn sorts(&self, array: Word, count: Word, unit: Word) {
         if count.value > 1 {
-            self.offer(array, |ranges| {
-                ranges.write::<u8>(array.pointer(), count * unit)
-            });
+            self.takes(array, count * unit);
         }
     }
 
     /// Reads the buffers of an array of `iovec`.
     #[inline(always)]
-    pub fn gathers(&self, vector: Word, count: Word) {
+    pub fn gathers(&self, fd: Word, vector: Word, count: Word) {
         self.offer(vector, |ranges| {
-            read_all(
-                ranges,
-                parts(vector.pointer(), count.int() as usize, LONGEST_OFFER),
-            );
+            let buffers = parts(ranges, vector.pointer(), count.int() as usize, usize::MAX);
+            offer_all(ranges, fd.int(), buffers);
         });
     }
 
@@ -147,59 +272,8 @@ impl Call {
     #[inline(always)]
     pub fn scatters(&self, vector: Word, count: Word) {
         self.finish(vector, |ranges, total| {
-            write_all(ranges, parts(vector.pointer(), count.int() as usize, total));
+            let buffers = parts(ranges, vector.pointer(), count.int() as usize, total);
+            write_all(ranges, buffers);
         });
     }
-
-    #[inline(always)]
-    pub fn reads_message(&self, message: Word) {
-        self.offer(message, |ranges| read_message(ranges, message.pointer()));
-    }
-
-    #[inline(always)]
-    pub fn fills_message(&self, message: Word) {
-        self.finish(message, |ranges, total| {
-            fill_message(ranges, message.pointer(), total)
-        });
-    }
-
-    /// Reads an array of `mmsghdr`, and writes the lengths of as many as it returns.
-    #[inline(always)]
-    pub fn reads_messages(&self, array: Word, count: Word) {
-        let messages = |count: usize| array.pointer::<mmsghdr>().each(count.min(LONGEST_VECTOR));
-        self.offer(array, |ranges| {
-            messages(count.int() as usize).for_each(|one| read_message(ranges, one.cast()));
-        });
-        self.finish(array, |ranges, sent| {
-            messages(sent).for_each(|one| ranges.write_value(length_of(one)));
-        });
-    }
-
-    #[inline(always)]
-    pub fn fills_messages(&self, array: Word) {
-        self.finish(array, |ranges, got| {
-            for message in array.pointer::<mmsghdr>().each(got) {
-                fill_message(ranges, message.cast(), length_of(message).read() as usize);
-                ranges.write_value(length_of(message));
-            }
-        });
-    }
-}
-
-pub fn read_all(ranges: &mut Ranges, buffers: impl Iterator<Item = Buffer>) {
-    buffers.for_each(|Buffer(start, size)| ranges.read(start, size));
-}
-
-pub fn write_all(ranges: &mut Ranges, buffers: impl Iterator<Item = Buffer>) {
-    buffers.for_each(|Buffer(start, size)| ranges.write(start, size));
-}
-
-fn read_message(ranges: &mut Ranges, message: Given<msghdr>) {
-    let buffers = parts_of(ranges, message, LONGEST_OFFER);
-    read_all(ranges, buffers);
-}
-
-fn fill_message(ranges: &mut Ranges, message: Given<msghdr>, total: usize) {
-    let buffers = parts_of(ranges, message, total);
-    write_all(ranges, buffers);
 }

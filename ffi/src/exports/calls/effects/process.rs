@@ -7,22 +7,37 @@ use crate::runtime::context;
 
 impl Call {
     #[inline(always)]
-    pub fn maps(&self, start: Word, size: Word) {
+    pub fn maps(&mut self, start: Word, size: Word, access: Word, flags: Word, fd: Word) {
+        if flags.int() & libc::MAP_ANONYMOUS == 0 {
+            self.uses(fd);
+        }
         if self.success_in(Phase::Finish).is_some() {
-            mmap::mapped(start.value, 0, size.value);
+            let is_usable = access.int() != libc::PROT_NONE;
+            mmap::mapped(start.value, 0, size.value, is_usable.then_some(self.pc));
         }
     }
 
-    /// Pages that stay where they were keep their past.
+    /// Like `realloc`, it writes the pages that it may move, even if they stay where they were.
     #[inline(always)]
-    pub fn remaps(&self, old: Word, old_size: Word, start: Word, size: Word) {
+    pub fn remaps(&self, [old, old_size, size, flags, target]: [Word; 5], start: Word) {
+        let has = |flags_wanted| flags.int() & flags_wanted != 0;
+        if self.phase == Phase::Offer {
+            let [old_size, size] = [old_size, size].map(|size| mmap::whole_pages(size.value));
+            let may_move = has(libc::MREMAP_FIXED | libc::MREMAP_DONTUNMAP)
+                || has(libc::MREMAP_MAYMOVE) && size > old_size;
+            let kept = if may_move { 0 } else { size.min(old_size) };
+            mmap::unmapping(old.value.wrapping_add(kept), old_size - kept, self.pc);
+        }
+        if has(libc::MREMAP_FIXED) {
+            self.unmaps(target, size);
+        }
         if self.success_in(Phase::Finish).is_some() {
             let kept = if start.value == old.value {
                 old_size.value
             } else {
                 0
             };
-            mmap::mapped(start.value, kept, size.value);
+            mmap::mapped(start.value, kept, size.value, Some(self.pc));
         }
     }
 
@@ -46,6 +61,29 @@ impl Call {
     pub fn exits(&self, status: Word) {
         if self.phase == Phase::Release && !self.is_hook {
             start::exit_now(status.int());
+        }
+    }
+
+    /// What `prctl` does.
+    pub fn adjusts(&self, option: Word, argument: Word) {
+        /// A thread's name, with its NUL.
+        const NAME: usize = 16;
+        match option.int() {
+            libc::PR_SET_NAME => self.offer(argument, |ranges| {
+                ranges.read_string::<u8>(argument.pointer(), NAME - 1)
+            }),
+            libc::PR_GET_NAME => self.writes(argument, NAME),
+            libc::PR_GET_PDEATHSIG => self.writes(argument, size_of::<libc::c_int>()),
+            _ => {}
+        }
+    }
+
+    /// What the controls of System V's objects do.
+    pub fn asks_status(&self, command: Word, status: Word, size: usize) {
+        match command.int() {
+            libc::IPC_STAT => self.writes(status, size),
+            libc::IPC_SET => self.reads(status, size),
+            _ => {}
         }
     }
 

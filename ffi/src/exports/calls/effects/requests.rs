@@ -1,9 +1,9 @@
 //! The kernel's asynchronous requests. It may use their buffers from the submission on, until some
 //! thread learns of the completion.
 
-use super::buffers::{Buffer, LONGEST_OFFER, parts, read_all, write_all};
+use super::buffers::{Buffer, offer_all, parts, write_all};
 use crate::exports::calls::call::{Call, Phase, Word};
-use crate::exports::intercept::channel;
+use crate::exports::intercept::channel::{self, Way};
 use crate::exports::intercept::ranges::check;
 use crate::sys::given::Given;
 
@@ -37,14 +37,14 @@ impl Call {
     pub fn completes(&self, events: Word) {
         if let Some(count) = self.success_in(Phase::Acquire) {
             let events = events.pointer::<Event>().each(count);
-            events.for_each(|event| channel::complete(event.read().request));
+            events.for_each(|event| complete(event.read().request));
         }
         self.writes(events, self.result() * size_of::<Event>());
     }
 
     pub fn cancels(&self, request: Word) {
         if self.success_in(Phase::Acquire).is_some() {
-            channel::complete(request.value);
+            complete(request.value);
         }
     }
 }
@@ -62,12 +62,28 @@ fn submit(request: Given<Request>, pc: usize) {
     else {
         return;
     };
-    check((), pc, |ranges, ()| match operation {
-        READ => ranges.write(start, size.min(LONGEST_OFFER)),
-        WRITE => ranges.read(start, size.min(LONGEST_OFFER)),
-        READ_VECTOR => write_all(ranges, parts(start.cast(), size, LONGEST_OFFER)),
-        WRITE_VECTOR => read_all(ranges, parts(start.cast(), size, LONGEST_OFFER)),
-        _ => {}
+    check((), pc, |ranges, ()| {
+        let one = [Buffer(start, size)].into_iter();
+        match operation {
+            READ => write_all(ranges, one.map(Buffer::believable)),
+            WRITE => offer_all(ranges, -1, one),
+            READ_VECTOR | WRITE_VECTOR => {
+                let buffers = parts(ranges, start.cast(), size, usize::MAX);
+                match operation {
+                    READ_VECTOR => write_all(ranges, buffers.map(Buffer::believable)),
+                    _ => offer_all(ranges, -1, buffers),
+                }
+            }
+            _ => {}
+        }
     });
-    channel::submit(request.addr());
+    channel::with(Way::Out, None, pc, &mut |it, act| {
+        it.submit(act.thread, request.addr())
+    });
+}
+
+fn complete(request: usize) {
+    channel::with(Way::In, None, 0, &mut |it, act| {
+        it.complete(act.thread, request)
+    });
 }

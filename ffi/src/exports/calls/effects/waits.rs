@@ -1,21 +1,26 @@
 //! Calls that block, and others that a search decides. To learn that a descriptor can be read
-//! orders as reading it does.
+//! orders as reading it does. To wait for it is no use of it: event loops wait on sets that others
+//! have changed since.
 
 use std::ffi::{c_int, c_short};
 use std::mem::offset_of;
 
-use libc::{pollfd, timespec, timeval};
+use libc::{epoll_event, pollfd, timespec, timeval};
 
 use crate::exports::calls::call::{Call, Phase, Word};
-use crate::exports::intercept::channel;
-use crate::runtime::context::with_thread;
+use crate::exports::intercept::channel::{self, Way};
+use crate::exports::intercept::ranges::check;
 use crate::sys::given::Given;
 use crate::sys::kernel::{self, MILLISECOND};
 use crate::turns::io::{self, End};
 use crate::turns::{Limit, futex};
 
-const READABLE: c_short =
-    libc::POLLIN | libc::POLLRDNORM | libc::POLLPRI | libc::POLLHUP | libc::POLLRDHUP;
+const READABLE: c_short = libc::POLLIN
+    | libc::POLLERR
+    | libc::POLLRDNORM
+    | libc::POLLPRI
+    | libc::POLLHUP
+    | libc::POLLRDHUP;
 /// The most that `getentropy` gives.
 const ENTROPY_LIMIT: usize = 256;
 
@@ -114,17 +119,27 @@ impl Call {
         });
         if let Some(ready @ 1..) = self.success_in(Phase::Acquire) {
             let fds = fds.filter(|&fd| io::is_in(sets[0], fd)).take(ready);
-            with_thread(|thread| fds.for_each(|fd| channel::acquire(thread, fd)));
+            fds.for_each(|fd| found_ready(fd, self.pc));
+        }
+        // The kernel goes by whole words.
+        let size = (end.int().clamp(0, libc::FD_SETSIZE as c_int) as usize).div_ceil(64) * 8;
+        for set in [readable, writable, failed] {
+            self.updates(set, size);
         }
     }
 
     /// Waits for the events of an epoll instance.
     #[inline(always)]
-    pub fn hears(&mut self, epoll: Word, time: Timeout, mask: Word) {
+    pub fn hears(&mut self, epoll: Word, events: Word, time: Timeout, mask: Word) {
+        self.uses(epoll);
         let wanted = [io::entry(epoll.int(), libc::POLLIN)];
         self.wait(time, mask, |limit, pc| io::await_any(&wanted, limit, pc));
-        if let Some(1..) = self.success_in(Phase::Acquire) {
-            with_thread(|thread| channel::acquire_from_epoll(thread, epoll.int()));
+        if let Some(count @ 1..) = self.success_in(Phase::Acquire) {
+            channel::with(Way::In, self.known, self.pc, &mut |it, act| {
+                let events = events.pointer::<epoll_event>().each(count).map(Given::read);
+                let events = events.map(|it| (it.u64, it.events & READABLE as u32 != 0));
+                it.heard(act, epoll.int(), events);
+            });
         }
     }
 
@@ -145,15 +160,22 @@ impl Call {
     }
 }
 
+fn found_ready(fd: c_int, pc: usize) {
+    channel::with(Way::In, channel::look_at(fd), pc, &mut |it, act| {
+        it.found_ready(act, fd)
+    });
+}
+
 fn polled(entries: Given<pollfd>, count: usize, pc: usize) {
-    with_thread(|thread| {
-        let ready = entries.each(count).map(Given::read);
-        for entry in ready.filter(|entry| entry.revents & READABLE != 0) {
-            channel::acquire(thread, entry.fd);
-        }
+    const RESULTS: usize = offset_of!(pollfd, revents);
+    let ready = entries.each(count).map(Given::read);
+    for entry in ready.filter(|entry| entry.revents & READABLE != 0) {
+        found_ready(entry.fd, pc);
+    }
+    check((), pc, |ranges, ()| {
         for entry in entries.each(count) {
-            let results = entry.addr() + offset_of!(pollfd, revents);
-            thread.write(results, size_of::<c_short>(), pc);
+            ranges.read(entry, RESULTS);
+            ranges.write_value(entry.field::<c_short>(RESULTS));
         }
     });
 }

@@ -5,12 +5,13 @@
 //! ```
 //!
 //! - The arguments are words, of which a row names the first few. All six are passed on, so a name
-//!   that takes fewer can share the row. A function that takes a float or more cannot have one.
+//!   that takes fewer can share the row. One that takes a float or more goes in `ahead`.
 //! - Without `->` a function returns an `Int`. The result needs a name only if an effect uses it.
 //! - `tests/src/calls.rs` makes each call by each route. It takes an argument's value from
 //!   `tests/calls/samples.h` by its name, and passes 0 for `_` and for those that have no name.
 //!   Of a `#[dry]` call it runs only the hooks: the call needs privileges, or changes the system.
-//!   A call that is `#[apart]` has a test of its own.
+//!   A call that is `#[apart]` has a test of its own. One that `#[may_fail]` needs what a system may
+//!   lack, such as a terminal or a list of services.
 
 use std::ffi::c_long;
 
@@ -57,6 +58,8 @@ macro_rules! calls {
 
         hooks!($($($call = $call,)*)+);
 
+        // Some parts have no system call.
+        #[allow(dead_code, clippy::match_single_binding)]
         pub fn find(number: std::ffi::c_long) -> Option<super::Row> {
             match number {
                 $($(pastey::paste!(libc::[<SYS_ $call>]) => Some(row!($row)),)*)+
@@ -72,13 +75,16 @@ macro_rules! calls {
     };
 }
 
+mod databases;
 mod descriptors;
 mod files;
 mod library;
 mod process;
+mod streams;
+mod threads;
 
 /// The row of a system call.
 pub fn find(number: c_long) -> Option<Row> {
-    let parts = [descriptors::find, files::find, library::find, process::find];
+    let parts = [descriptors::find, files::find, process::find];
     parts.into_iter().find_map(|find| find(number))
 }

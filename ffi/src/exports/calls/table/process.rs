@@ -4,15 +4,30 @@
 //! other structures than the kernel, so they have files of their own.
 
 calls! {
-    #[apart] [][mmap](hint, size, _, flags) -> Long(start)
-        => replaces(hint, size, flags), maps(start, size);
+    #[apart] [][mmap](hint, size, access, flags, fd) -> Long(start)
+        => replaces(hint, size, flags), maps(start, size, access, flags, fd);
     #[apart] [][munmap](start, size) => unmaps(start, size);
-    #[apart] [][mremap](old, old_size, size) -> Long(start) => remaps(old, old_size, start, size);
+    #[apart] [][mremap](old, old_size, size, flags, target) -> Long(start)
+        => remaps([old, old_size, size, flags, target], start);
     #[apart] [][exit_group](status) => exits(status);
     #[apart] [][fork]() => forks();
     #[apart] [][vfork]() => lends_thread();
-    #[dry] [][process_vm_readv](_, vector, count) -> Long => scatters(vector, count);
-    #[dry] [][process_vm_writev](_, vector, count) -> Long => gathers(vector, count);
+    #[dry] [process_vm_readv][process_vm_readv](_, vector, count) -> Long => scatters(vector, count);
+    #[dry] [process_vm_writev][process_vm_writev](_, vector, count) -> Long => gathers(ALL_ONES, vector, count);
+    [mincore][mincore](page, one, to) => writes(to, if_any(one, 1));
+
+    [wait][](child_status) => writes(child_status, INT);
+    [waitpid][](child, to) -> Int(found) => writes(to, if_any(found, INT));
+    [wait3][](child_status, _, to) -> Int(found)
+        => writes(child_status, if_any(found, INT)), writes(to, if_any(found, size_of::<rusage>()));
+    [wait4][wait4](child, to, _, other_to) -> Int(found)
+        => writes(to, if_any(found, INT)), writes(other_to, if_any(found, size_of::<rusage>()));
+    [waitid][waitid](one, child, to, exited) => updates(to, 7 * INT);
+    [system][](command) => own_text(command);
+    [posix_spawn@"GLIBC_2.15" posix_spawnp@"GLIBC_2.15"][](to, shell, _, _, list) -> Zero
+        => own_text(shell), texts(list), writes(to, INT);
+    #[may_fail] [execv execve execvp execvpe][](new_path, list) => text(new_path), texts(list);
+    [prctl][prctl](get_name, to) => adjusts(get_name, to);
 
     [getrandom][getrandom](to, size) -> Long => draws(to, size), fills(to, size);
     [getentropy][](to, size) => draws_entropy(to, size), writes(to, size);
@@ -24,24 +39,33 @@ calls! {
     [getrusage][getrusage](_, to) => writes(to, size_of::<rusage>());
     [uname][uname](to) => writes(to, size_of::<utsname>());
     [sysinfo][sysinfo](to) => writes(to, size_of::<sysinfo>());
+    [times][times](to) -> Long => writes(to, size_of::<tms>());
+    [getloadavg][](to, count) -> Int(got) => writes(to, got * WORD);
+    [gethostname __gethostname_chk getdomainname __getdomainname_chk][](to, room, other_room) => writes_text(to);
+    [getgroups][getgroups](room, to) -> Int(got) => writes(to, if_any(room, got * INT));
+    [__getgroups_chk][](size, to, room) -> Int(got) => writes(to, if_any(size, got * INT));
+    [getresuid getresgid][getresuid getresgid](found, other_found, to)
+        => writes(found, INT), writes(other_found, INT), writes(to, INT);
+    [sched_getparam][sched_getparam](_, to) => writes(to, INT);
+    [sched_getaffinity@"GLIBC_2.3.4"][](_, room, to) => writes(to, room);
     [][sched_getaffinity](_, room, to) => fills(to, room);
-    #[dry] [][sched_setaffinity](_, size, from) => reads(from, narrow(size));
-    #[dry] [][sched_setparam](_, new) => reads(new, INT);
-    [][sched_rr_get_interval](_, to) => writes(to, size_of::<timespec>());
+    #[dry] [sched_setaffinity@"GLIBC_2.3.4"][sched_setaffinity](_, size, from) => reads(from, narrow(size));
+    #[dry] [sched_setparam][sched_setparam](_, new) => reads(new, INT);
+    [sched_rr_get_interval][sched_rr_get_interval](_, to) => writes(to, size_of::<timespec>());
 
     [][time](to) -> Long => writes(to, WORD);
     [][gettimeofday](to) => writes(to, size_of::<timeval>());
-    [][clock_getres clock_gettime](_, to) => writes(to, size_of::<timespec>());
-    #[dry] [][clock_settime](_, time) => reads(time, size_of::<timespec>());
+    [clock_getres][clock_getres clock_gettime](_, to) => writes(to, size_of::<timespec>());
+    [clock_getcpuclockid][](_, to) -> Zero => writes(to, INT);
+    [ftime][](to) => writes(to, WORD + 3 * SHORT);
+    #[dry] [clock_settime][clock_settime](_, time) => reads(time, size_of::<timespec>());
     [][nanosleep](time) => reads(time, size_of::<timespec>());
     [][clock_nanosleep](_, _, time) => reads(time, size_of::<timespec>());
     [getitimer][getitimer](_, to) => writes(to, size_of::<itimerval>());
     [setitimer][setitimer](_, new, to)
         => reads(new, size_of::<itimerval>()), writes(to, size_of::<itimerval>());
-    [timerfd_gettime][timerfd_gettime](timer, to) => writes(to, size_of::<itimerspec>());
-    [timerfd_settime][timerfd_settime](timer, _, new, to)
-        => reads(new, size_of::<itimerspec>()), writes(to, size_of::<itimerspec>());
-    #[dry] [][timer_gettime](_, to) => writes(to, size_of::<itimerspec>());
+    #[dry] [timer_create@"GLIBC_2.3.3"][](_, new, to) => reads(new, 2 * WORD), writes(to, WORD);
+    #[dry] [timer_gettime@"GLIBC_2.3.3"][timer_gettime](_, to) => writes(to, size_of::<itimerspec>());
     #[dry] [][timer_settime](_, _, new, to)
         => reads(new, size_of::<itimerspec>()), writes(to, size_of::<itimerspec>());
 
@@ -50,17 +74,18 @@ calls! {
     [][rt_sigaction](signal, new, to, set_size) => reads(new, 4 * WORD), writes(to, 4 * WORD);
     #[dry] [][rt_sigtimedwait](new, _, time, set_size)
         => reads(new, set_size), reads(time, size_of::<timespec>());
-    #[dry] [][sigaltstack](new, to) => reads(new, 3 * WORD), writes(to, 3 * WORD);
-    #[dry] [][signalfd signalfd4](_, new, set_size) => reads(new, set_size);
+    #[dry] [sigaltstack][sigaltstack](new, to) => reads(new, 3 * WORD), writes(to, 3 * WORD);
 
-    #[dry] [][mq_open mq_unlink delete_module](name) => text(name);
-    #[dry] [][mq_timedsend](_, from, size) => reads(from, size);
-    #[dry] [][mq_timedreceive](_, to, size) -> Long => fills(to, size);
+    #[dry] [mq_unlink][mq_open mq_unlink delete_module](name) => text(name);
+    #[dry] [mq_send mq_timedsend][mq_timedsend](_, from, size) => reads(from, size);
+    #[dry] [mq_receive mq_timedreceive][mq_timedreceive](_, to, size) -> Long => fills(to, size);
     #[dry] [][mq_notify](_, new) => reads(new, size_of::<sigevent>());
     #[dry] [][mq_getsetattr](_, new, to)
         => reads(new, size_of::<mq_attr>()), writes(to, size_of::<mq_attr>());
-    #[dry] [][msgsnd](_, from, size) => reads(from, size + WORD);
-    #[dry] [][capget capset](new) => reads(new, 2 * INT);
+    #[dry] [msgsnd][msgsnd](_, from, size) => reads(from, size + WORD);
+    #[dry] [msgrcv][msgrcv](_, to, size) -> Long(got) => writes(to, got + WORD);
+    #[dry] [shmctl][](_, one, to) => asks_status(one, to, size_of::<shmid_ds>());
+    #[dry] [capget capset][capget capset](new) => reads(new, 2 * INT);
     #[dry] [][setdomainname sethostname](from, size) => reads(from, narrow(size));
     #[dry] [][init_module](from, size, name) => reads(from, size), text(name);
     #[dry] [][request_key](name, other_name) => text(name), text(other_name);

@@ -1,0 +1,43 @@
+// expect: race
+// flags: -fno-builtin -lm
+// Calls that the table has no row for: with floats, many arguments, or a place in a search.
+#include "support.h"
+#include <arpa/inet.h>
+#include <math.h>
+#include <netdb.h>
+#include <time.h>
+#include <wchar.h>
+
+int exponent;
+long double whole;
+double sine, cosine;
+char host[32], *end;
+struct timespec now, nap;
+wchar_t wide[8], number[] = L"12";
+
+static void first(void) {
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    assert(frexp(8, &exponent) == 0.5); // side A
+    assert(modfl(2.5, &whole) == 0.5); // side B
+    sincos(0, &sine, &cosine); // side C
+    assert(!getnameinfo((void *)&address, sizeof address, host, sizeof host, NULL, 0, NI_NUMERICHOST)); // side D
+    assert(strtold("1.5", &end) == 1.5); // side E
+    clock_gettime(CLOCK_MONOTONIC, &now); // side F
+    nanosleep(&nap, NULL); // side G
+    assert(swprintf(wide, 8, L"%.1f", 1.5) == 3); // side H
+    assert(wcstol(number, NULL, 10) == 12); // side I
+}
+
+static void second(void) {
+    assert(exponent == 4); // side A
+    assert(whole == 2); // side B
+    assert(cosine == 1); // side C
+    assert(host[0] == '1'); // side D
+    USE(end); // side E
+    USE(now.tv_nsec); // side F
+    nap.tv_nsec = 1; // side G
+    assert(wide[2] == L'5'); // side H
+    number[1] = L'3'; // side I
+}
+
+int main(void) { in_turn(first, second); }
