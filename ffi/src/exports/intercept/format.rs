@@ -1,7 +1,7 @@
 //! The printf and scanf families.
 //!
-//! A format is followed up to the first thing in it that is not understood, such as a numbered
-//! argument or a conversion that the program has registered.
+//! A format is followed up to the first thing in it that is not understood, such as a conversion
+//! that the program has registered.
 
 use std::ffi::c_int;
 
@@ -38,6 +38,20 @@ impl<C: Character> Format<C> {
         digits.reduce(|number, digit| number.saturating_mul(10).saturating_add(digit))
     }
 
+    /// The `1$` that numbers an argument, counted from 0.
+    fn place(&mut self) -> Option<usize> {
+        /// glibc's `NL_ARGMAX`.
+        const MOST: usize = 4096;
+        let start = self.0;
+        let number = self
+            .number()
+            .filter(|it| (1..=MOST).contains(it) && self.take(b"$"));
+        if number.is_none() {
+            self.0 = start;
+        }
+        Some(number? - 1)
+    }
+
     /// The length modifier as the size of an integer, or 16 for that of `long double`.
     fn size(&mut self) -> usize {
         match self.take_if(|byte| b"hlLqjzZt".contains(&byte)) {
@@ -51,34 +65,81 @@ impl<C: Character> Format<C> {
     }
 }
 
+/// How an argument is passed.
+#[derive(Clone, Copy)]
+enum Class {
+    Word,
+    Double,
+    LongDouble,
+}
+
+impl Class {
+    /// Gives null for a float.
+    fn take(self, arguments: &mut Arguments) -> Bytes {
+        match self {
+            Self::Word => return arguments.word(),
+            Self::Double => arguments.skip_double(),
+            Self::LongDouble => arguments.skip_long_double(),
+        }
+        Bytes::NULL
+    }
+}
+
 fn print_arguments<C: Character>(ranges: &mut Ranges, format: Given<C>, mut arguments: Arguments) {
     ranges.read_string(format, WHOLE);
+    // Where a numbered argument lies depends on the classes of all before it.
+    let mut classes = Vec::new();
+    follow(ranges, format, |place, class| match place {
+        Some(place) => {
+            classes.resize(classes.len().max(place + 1), None);
+            classes[place] = Some(class);
+            Bytes::NULL
+        }
+        None if classes.is_empty() => class.take(&mut arguments),
+        None => Bytes::NULL,
+    });
+    if !classes.is_empty() {
+        let known = classes.into_iter().map_while(|class| class);
+        let values: Vec<_> = known.map(|class| class.take(&mut arguments)).collect();
+        let value = |place: Option<usize>| values.get(place?).copied();
+        follow(ranges, format, |place, _| {
+            value(place).unwrap_or(Bytes::NULL)
+        });
+    }
+}
+
+/// Goes through the conversions. `argument` gives that of a number, or else the next.
+fn follow<C: Character>(
+    ranges: &mut Ranges,
+    format: Given<C>,
+    mut argument: impl FnMut(Option<usize>, Class) -> Bytes,
+) {
     let mut format = Format(format);
     while format.pass(b'%') {
+        let place = format.place();
         while format.take(b"-+ #0'I") {}
         let mut number = |format: &mut Format<C>| match format.take(b"*") {
-            true => usize::try_from(arguments.word().addr() as c_int).ok(),
+            true => usize::try_from(argument(format.place(), Class::Word).addr() as c_int).ok(),
             false => format.number().or(Some(0)),
         };
         number(&mut format);
         let precision = format.take(b".").then(|| number(&mut format)).flatten();
-        let size = format.size();
-        match format.take_if(|_| true).unwrap_or(0) {
-            b'%' | b'm' => {}
-            b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' | b'c' | b'C' | b'p' => {
-                arguments.word();
-            }
-            b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G' if size == 16 => arguments.skip_long_double(),
-            b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G' => arguments.skip_double(),
-            b'n' => ranges.write(arguments.word(), size.min(8)),
-            kind @ (b's' | b'S') => match (arguments.word(), kind == b'S' || size > 4) {
-                (text, _) if text.is_null() => {}
-                (text, false) => ranges.read_string(text, precision.unwrap_or(WHOLE)),
-                // A precision counts bytes of output, which says too little about the input.
-                (_, true) if precision.is_some() => {}
-                (text, true) => ranges.read_string(text.cast::<Wide>(), WHOLE),
-            },
+        let (size, kind) = (format.size(), format.take_if(|_| true).unwrap_or(0));
+        let class = match kind {
+            b'%' | b'm' => continue,
+            _ if b"diouxXbBcCpnsS".contains(&kind) => Class::Word,
+            b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G' if size == 16 => Class::LongDouble,
+            b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G' => Class::Double,
             _ => return,
+        };
+        let pointer = argument(place, class);
+        match kind {
+            _ if pointer.is_null() => {}
+            b'n' => ranges.write(pointer, size.min(8)),
+            b's' if size <= 4 => ranges.read_string(pointer, precision.unwrap_or(WHOLE)),
+            // A precision counts bytes of output, which says too little about the input.
+            b's' | b'S' if precision.is_none() => ranges.read_string(pointer.cast::<Wide>(), WHOLE),
+            _ => {}
         }
     }
 }
@@ -145,7 +206,7 @@ fn scan_arguments<C: Character>(
     ranges.read_string(format, WHOLE);
     let mut format = Format(format);
     while count > 0 && format.pass(b'%') {
-        let is_skipped = format.take(b"*");
+        let (place, is_skipped) = (format.place(), format.take(b"*"));
         let (width, allocates, size) = (format.number(), format.take(b"m"), format.size());
         let kind = format.take_if(|_| true).unwrap_or(0);
         if kind == b'[' {
@@ -159,7 +220,13 @@ fn scan_arguments<C: Character>(
         if !b"diouxXnpaefgAEFGcs[".contains(&kind) {
             return;
         }
-        let to = arguments.word();
+        let to = match place {
+            Some(place) => {
+                let mut all = arguments;
+                (0..=place).fold(Bytes::NULL, |_, _| all.word())
+            }
+            None => arguments.word(),
+        };
         ranges.write(
             to,
             match kind {

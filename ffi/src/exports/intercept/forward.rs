@@ -86,13 +86,12 @@ forwarded! {
 }
 
 forwarded! {
-    __b64_ntop __b64_pton __dn_comp __dn_expand __res_iclose __tls_get_addr __woverflow __wuflow
-    __wunderflow _obstack_begin _obstack_begin_1 _obstack_newchunk abort argp_parse bsearch clone
-    dl_iterate_phdr dn_comp dn_expand fopencookie fork mcheck mcheck_pedantic mlock mlockall mprobe
-    mprotect munlock munlockall pause pthread_exit ptrace sigblock
-    sigsetmask strerror xdr_bool xdr_bytes xdr_char xdr_destroy xdr_double xdr_enum xdr_float
-    xdr_hyper xdr_int xdr_int16_t xdr_int32_t xdr_int64_t xdr_int8_t xdr_long xdr_longlong_t
-    xdr_quad_t xdr_short xdr_string xdr_u_char xdr_u_hyper xdr_u_int xdr_u_long xdr_u_longlong_t
-    xdr_u_quad_t xdr_u_short xdr_uint16_t xdr_uint32_t xdr_uint64_t xdr_uint8_t xdrmem_create
-    xdrrec_create xdrstdio_create
+    __b64_ntop __b64_pton __res_iclose __tls_get_addr __woverflow __wuflow __wunderflow
+    _obstack_begin _obstack_begin_1 _obstack_newchunk abort argp_parse bsearch clone dl_iterate_phdr
+    fopencookie fork mcheck mcheck_pedantic mlock mlockall mprobe mprotect munlock munlockall pause
+    pthread_exit ptrace sigblock sigsetmask strerror xdr_bool xdr_bytes xdr_char xdr_destroy
+    xdr_double xdr_enum xdr_float xdr_hyper xdr_int xdr_int16_t xdr_int32_t xdr_int64_t xdr_int8_t
+    xdr_long xdr_longlong_t xdr_quad_t xdr_short xdr_string xdr_u_char xdr_u_hyper xdr_u_int
+    xdr_u_long xdr_u_longlong_t xdr_u_quad_t xdr_u_short xdr_uint16_t xdr_uint32_t xdr_uint64_t
+    xdr_uint8_t xdrmem_create xdrrec_create xdrstdio_create
 }

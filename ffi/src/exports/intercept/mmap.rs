@@ -37,11 +37,11 @@ pub fn mapped(start: usize, kept: usize, size: usize, pc: Option<usize>) {
         return;
     }
     crate::turns::reused(range.clone());
-    with_runtime(|inside| inside.detector.forget(range.clone()));
-    if let Some(pc) = pc {
-        let written = range.start..range.end.min(range.start + LONGEST_WRITE);
-        with_thread(|thread| thread.create(written, pc));
-    }
+    let end = range.end.min(range.start + LONGEST_WRITE);
+    let written = pc.and_then(|pc| with_thread(|thread| thread.create(range.start..end, pc)));
+    // Even if that is nothing: it tells the threads' loops that pages have changed.
+    let rest = written.map_or(range.start, |()| end)..range.end;
+    with_runtime(|inside| inside.detector.forget(rest));
 }
 
 /// Accounts for pages that are about to go: afterwards another thread may have their addresses.

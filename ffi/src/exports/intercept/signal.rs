@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use libc::{SIG_ERR, SIG_IGN, sighandler_t};
 
+use super::ranges::check;
 use crate::runtime::fatal;
 use crate::runtime::signal::replace;
 use crate::sys::given::Given;
@@ -21,7 +22,12 @@ fn set_handler(
 
 intercept! {
     fn sigaction(signal: c_int, new: Given<libc::sigaction>, old: Given<libc::sigaction>) -> c_int
-        = |real, _| {
+        = |real, pc| {
+        // The mask in the middle is mostly room to spare.
+        check((), pc, |ranges, ()| {
+            ranges.read_value(new.cast::<[usize; 2]>());
+            ranges.write_value(old);
+        });
         let (mut action, mut status) = (new.get(), 0);
         let before = replace(signal, action.map(|action| action.sa_sigaction), |handler| {
             if let Some((action, handler)) = action.as_mut().zip(handler) {

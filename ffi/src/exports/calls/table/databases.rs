@@ -98,6 +98,8 @@ calls! {
         => own_text(loopback), writes(to, if_any(valid, size_of_address(family)));
     [inet_aton][](loopback, to) -> Int(valid) => own_text(loopback), writes(to, if_any(valid, INT));
     [inet_addr inet_network][](loopback) -> Nothing => own_text(loopback);
+    [dn_comp __dn_comp][](string, to, room) -> Int(length) => own_text(string), writes(to, length);
+    #[dry] [dn_expand __dn_expand][](_, _, from, to) -> Int(length) => has_read(from, bytes(length)), writes_text(to);
     [getifaddrs][](to) => writes(to, WORD);
     [if_nametoindex][](name) -> Nothing => own_text(name);
     #[may_fail] [if_indextoname][](one, to) -> Nonzero => writes(to, 2 * WORD);

@@ -1,10 +1,12 @@
 // expect: race
 // flags: -fno-builtin -lm
-// Calls that the table has no row for: with floats, many arguments, or a place in a search.
+// Calls that the table has no row for.
 #include "support.h"
 #include <arpa/inet.h>
 #include <math.h>
 #include <netdb.h>
+#include <signal.h>
+#include <stdio.h>
 #include <time.h>
 #include <wchar.h>
 
@@ -13,6 +15,9 @@ long double whole;
 double sine, cosine;
 char host[32], *end;
 struct timespec now, nap;
+char word[] = "word";
+int scanned;
+struct sigaction action;
 wchar_t wide[8], number[] = L"12";
 
 static void first(void) {
@@ -26,6 +31,9 @@ static void first(void) {
     nanosleep(&nap, NULL); // side G
     assert(swprintf(wide, 8, L"%.1f", 1.5) == 3); // side H
     assert(wcstol(number, NULL, 10) == 12); // side I
+    assert(snprintf((char[16]){0}, 16, "%3$.*2$s %1$.1f", 1.5, 2, word) == 6); // side J
+    assert(sscanf("1 2", "%2$d %1$d", &(int){0}, &scanned) == 2); // side K
+    sigaction(SIGUSR1, NULL, &action); // side L
 }
 
 static void second(void) {
@@ -38,6 +46,10 @@ static void second(void) {
     nap.tv_nsec = 1; // side G
     assert(wide[2] == L'5'); // side H
     number[1] = L'3'; // side I
+    word[2] = 'o';
+    word[1] = 'a'; // side J
+    assert(scanned == 1); // side K
+    USE(action.sa_flags); // side L
 }
 
 int main(void) { in_turn(first, second); }
