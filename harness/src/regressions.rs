@@ -32,11 +32,14 @@ impl Regressions {
         Self(package.join(MAGIC).join(path).with_extension("txt"))
     }
 
+    /// With line feeds for all line ends. Files that were joined have a byte-order mark inside.
     fn text(&self) -> io::Result<String> {
-        match fs::read_to_string(&self.0) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-            text => text,
-        }
+        let bytes = match fs::read(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            bytes => bytes?,
+        };
+        let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 
     /// The tokens, each with the number of its line.
@@ -46,7 +49,7 @@ impl Regressions {
             .text()
             .map_err(|error| format!("cannot read {path}: {error}"))?;
         let (mut tokens, mut has_version) = (Vec::new(), false);
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        for (line, number) in text.lines().zip(1..) {
             let content = line.split('#').next().unwrap_or_default();
             let error = |message: String| format!("{path}:{number}: {message}");
             match content.split_whitespace().collect::<Vec<_>>()[..] {
@@ -69,8 +72,7 @@ impl Regressions {
         if !old.is_empty() && !old.ends_with('\n') {
             new.push('\n');
         }
-        let mut lines = old.trim_start_matches('\u{feff}').lines();
-        if !lines.any(|line| line.trim_start().starts_with(MAGIC)) {
+        if !old.lines().any(|line| line.trim_start().starts_with(MAGIC)) {
             new += &format!("{MAGIC} {VERSION}\n{PREAMBLE}\n");
         }
         new += &format!("{token} # {}\n", printable(comment));

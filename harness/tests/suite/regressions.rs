@@ -66,6 +66,20 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
+#[cfg_attr(racewatch, ignore = "a failed `check` makes the run exit with 66")]
+fn carriage_returns_end_lines_and_a_comment_may_be_in_any_encoding() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("cases.txt");
+    as_test("one", &file, 100, 50).unwrap_err();
+    let text = fs::read_to_string(&file).unwrap().replace('\n', "\r");
+    fs::write(&file, [b"# caf\xe9\r", text.as_bytes()].concat()).unwrap();
+    as_test("two", &file, 50, 50).unwrap_err();
+    for (name, limit, place) in [("one", 100, "cases.txt:5"), ("two", 50, "cases.txt:6")] {
+        assert_shows(&as_test(name, &file, limit, 0).unwrap_err(), &[place]);
+    }
+}
+
+#[test]
 fn a_bad_file_is_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("cases.txt");
