@@ -44,7 +44,7 @@ pub struct ClangPass(Llvm);
 
 impl ClangPass {
     /// The options of LLVM under which clang optimises as for ThreadSanitizer, and adds no checks.
-    pub fn options() -> impl Iterator<Item = &'static str> {
+    pub fn options(&self) -> impl Iterator<Item = &'static str> + use<> {
         let no_checks = [
             "-tsan-instrument-memory-accesses=0",
             "-tsan-instrument-func-entry-exit=0",
@@ -54,6 +54,7 @@ impl ClangPass {
         no_checks
             .into_iter()
             .chain(crate::speculation::for_our_pass())
+            .chain(crate::speculation::for_merged_lines(self.0.version()))
     }
 
     /// Loads the libLLVM that the executable `clang` runs on, which is sure to read its bitcode.

@@ -37,6 +37,14 @@ const LLVM: [&str; 5] = [
     "-vectorize-slp=false",
 ];
 
+/// These add no access. They keep those of two branches from becoming one, which has no line.
+const UNMERGED: [&str; 2] = ["-hoist-common-insts=false", "-sink-common-insts=false"];
+
+/// Gives what is merged all the same the line of one of its sources.
+pub(crate) fn for_merged_lines(version: u32) -> Option<&'static str> {
+    (version >= 21).then_some("-pick-merged-source-locations")
+}
+
 /// Where clang's own pass makes the checks: it has none for masked or wide vectors.
 const BEFORE_CLANGS_PASS: &str = "-vectorize-loops=false";
 
@@ -70,12 +78,12 @@ fn name(option: &str) -> &str {
 
 /// The options of an LLVM whose code gets our pass.
 pub(crate) fn for_our_pass() -> impl Iterator<Item = &'static str> {
-    LLVM.into_iter().chain(BEFORE_OUR_PASS)
+    LLVM.into_iter().chain(UNMERGED).chain(BEFORE_OUR_PASS)
 }
 
 /// The options of an LLVM whose code may get clang's pass.
 pub fn for_any_pass() -> impl Iterator<Item = &'static str> {
-    LLVM.into_iter().chain([BEFORE_CLANGS_PASS])
+    LLVM.into_iter().chain(UNMERGED).chain([BEFORE_CLANGS_PASS])
 }
 
 /// The flags for a clang that gets the user's `words` too.

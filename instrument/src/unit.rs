@@ -49,7 +49,8 @@ impl Unit<'_> {
     /// Compiles the unit to an instrumented object.
     pub fn compile(&self, llvm: Llvm) -> Result<Vec<u8>> {
         if self.checker == Checker::Racewatch {
-            llvm.set_options(speculation::for_our_pass());
+            let lines = speculation::for_merged_lines(llvm.version());
+            llvm.set_options(speculation::for_our_pass().chain(lines));
         }
         let context = Context::new(llvm);
         let module = context.parse_bitcode(self.modules[0])?;

@@ -171,7 +171,7 @@ impl Runner {
 
     fn compile(&self, task: &Task, compilation: &Compilation) -> Result<i32> {
         let bitcode = self.directory.join("unit.bc");
-        let code = self.execute(&task.front_half(&bitcode))?;
+        let code = self.execute(&task.front_half(&bitcode, &self.pass))?;
         if code != 0 {
             return Ok(code);
         }

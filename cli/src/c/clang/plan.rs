@@ -131,7 +131,7 @@ impl Task {
     }
 
     /// The first half of a [`compilation`](Self::compilation): from the source to `bitcode`.
-    pub fn front_half(&self, bitcode: &Path) -> Self {
+    pub fn front_half(&self, bitcode: &Path, pass: &ClangPass) -> Self {
         let mut words = self.0.clone();
         words[self.place_of("-o").expect("a compilation has an output")] = bitcode.into();
         for word in &mut words {
@@ -139,7 +139,7 @@ impl Task {
                 *word = "-emit-llvm-bc".into();
             }
         }
-        for option in ClangPass::options() {
+        for option in pass.options() {
             words.extend(["-mllvm".into(), option.into()]);
         }
         Self(words)
