@@ -67,6 +67,9 @@ pub const HIDE: &str = "__racewatch_hide";
 /// `void (i32 hidden)`: undoes one [`HIDE`].
 pub const UNHIDE: &str = "__racewatch_unhide";
 
+/// `void (i64 on)`: says whether the accesses that follow are made by code on the built-in list.
+pub const LISTED: &str = "__racewatch_listed";
+
 /// `i32 (ptr block, i64 size)`: the program's own global allocator is about to run, and to free the
 /// block unless its size is 0. Returns the first argument for [`ALLOCATOR_END`].
 pub const ALLOCATOR_BEGIN: &str = "__racewatch_allocator_begin";

@@ -2,12 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod bearing;
 mod clues;
 mod lapse;
 mod lock;
 mod race;
 mod stuck;
 
+pub use bearing::Bearing;
 pub use clues::{AtomicKind, AtomicStep, Clues, Handover};
 pub use lapse::{Crash, Lapse, LapseKind};
 pub use lock::{Hold, Lock, LockCycle, LockMisuse, LockStep, Misuse};

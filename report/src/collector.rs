@@ -99,6 +99,11 @@ impl Collector {
             }
         };
         let known = summary.known.clone().into_iter();
+        let known = known.map(|((fingerprint, sites), title)| Known {
+            fingerprint,
+            title,
+            sites,
+        });
         let rules = summary.suppressed.iter().chain(&summary.kept_out);
         let rules = rules.map(|(rule, keys)| (rule.clone(), keys.len()));
         let warnings = self.warnings.iter().chain(&summary.notices);
@@ -107,7 +112,7 @@ impl Collector {
             racewatch: env!("CARGO_PKG_VERSION"),
             status,
             findings: (1..).zip(&self.firsts).map(entry).collect(),
-            known: (known.map(|(fingerprint, title)| Known { fingerprint, title })).collect(),
+            known: known.collect(),
             suppressed: (rules.map(|(rule, count)| Suppressed { rule, count })).collect(),
             warnings: warnings.cloned().collect(),
         }
@@ -136,7 +141,8 @@ impl Collector {
             }
             Event::Known(finding) => {
                 let title = self.renderer().headline(&finding);
-                self.summary.known.insert(finding.fingerprint(), title);
+                let name = (finding.fingerprint(), finding.site_hashes());
+                self.summary.known.insert(name, title);
                 None
             }
             Event::Options(settings) => {

@@ -40,6 +40,9 @@ pub struct Known {
     /// Its headline, for people.
     #[serde(default)]
     pub title: String,
+    /// See [`Finding::site_hashes`]. An entry may lack them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<String>,
 }
 
 /// A rule that has kept findings out.
@@ -56,6 +59,8 @@ pub struct Suppressed {
 pub struct Entry {
     /// See [`Finding::fingerprint`].
     pub fingerprint: String,
+    /// See [`Finding::site_hashes`].
+    pub sites: Vec<String>,
     /// Such as `data-race`.
     pub kind: &'static str,
     /// The headline.
@@ -299,6 +304,7 @@ impl Entry {
         });
         Self {
             fingerprint: finding.fingerprint(),
+            sites: finding.site_hashes(),
             kind: finding.kind().name(),
             title: renderer.headline(finding),
             suppression: finding.suppression(),

@@ -40,3 +40,4 @@ pub use finding::{
 pub use frame::{Excerpt, Frame, Location, Origin, Stack};
 pub use reporter::{Reporter, Verdict};
 pub use suppress::{ALLOCATORS, Baseline, SuppressionError, Suppressions};
+pub use text::escape;

@@ -3,6 +3,7 @@
 //! The process may have forked, so nothing here takes std's locks or uses a thread-local.
 
 mod queries;
+mod screen;
 mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -249,7 +250,7 @@ impl Reporter {
             return Verdict::Dropped;
         }
         if self.suppressions.knows(&mut finding) {
-            if self.is_new(("known", finding.fingerprint())) {
+            if self.is_new(("known", finding.fingerprint(), finding.site_hashes())) {
                 self.tell(Event::Known(Box::new(finding)));
             }
             return Verdict::Dropped;

@@ -202,22 +202,36 @@ impl Resolver {
     pub fn stack(&mut self, stack: &raw::Stack) -> Stack {
         let mut frames = Vec::new();
         for &address in &stack.frames {
-            frames.extend_from_slice(self.frames.entry(address).or_insert_with(|| {
-                let mut frames = self.symbols.frames(address);
-                for frame in &mut frames {
-                    origin::mark(frame);
-                    doctest::mark(frame);
-                }
-                frames
-            }));
+            let known = self.frames.entry(address);
+            frames
+                .extend_from_slice(known.or_insert_with(|| frames_at(&mut self.symbols, address)));
         }
-        runtime_frames::tidy(&mut frames);
-        origin::mark_start_up(&mut frames);
-        Stack {
-            frames,
-            cut: stack.cut,
-        }
+        tidied(frames, stack.cut)
     }
+
+    /// The frames of one return address. They are not kept, since all of a program's may be asked for.
+    pub fn call(&mut self, address: usize) -> Stack {
+        // Listing the modules takes the loader's lock, whose holder may be waiting for us.
+        if !self.symbols.is_loaded(address) {
+            self.refresh();
+        }
+        tidied(frames_at(&mut self.symbols, address), true)
+    }
+}
+
+fn frames_at(symbols: &mut Symbols, address: usize) -> Vec<Frame> {
+    let mut frames = symbols.frames(address);
+    for frame in &mut frames {
+        origin::mark(frame);
+        doctest::mark(frame);
+    }
+    frames
+}
+
+fn tidied(mut frames: Vec<Frame>, cut: bool) -> Stack {
+    runtime_frames::tidy(&mut frames);
+    origin::mark_start_up(&mut frames);
+    Stack { frames, cut }
 }
 
 fn hold(hold: &raw::Hold) -> Hold {

@@ -1,6 +1,7 @@
 //! Reads the source lines that a report shows.
 
 use std::fs::{self, File};
+use std::hash::Hasher;
 use std::io::{BufRead, BufReader};
 
 use crate::doctest;
@@ -32,19 +33,49 @@ pub(crate) fn add_excerpts(finding: &mut Finding) {
     }
 }
 
-fn add_excerpt(frame: &mut Frame) {
+pub(crate) fn add_excerpt(frame: &mut Frame) {
     if frame.excerpt.is_none() && doctest::has_true_line(frame) {
         frame.excerpt = excerpt(frame);
     }
 }
 
+/// A line without its white space and its `//` comment.
+pub(crate) fn code(line: &str) -> String {
+    let code = line.split("//").next().unwrap_or_default();
+    code.split_whitespace().collect()
+}
+
+/// Names the frame's line in a way that outlasts edits elsewhere: by its code, and by how many
+/// lines above it read the same. Users store these.
+pub(crate) fn mark_of_line(frame: &Frame) -> Option<u32> {
+    let (lines, _) = open(frame.file())?;
+    let count = frame.line()? as usize;
+    let lines = lines
+        .take(count)
+        .map(|line| code(&String::from_utf8_lossy(&line)));
+    let lines: Vec<_> = lines.collect();
+    let own = lines.get(count.checked_sub(1)?)?;
+    let same = lines.iter().filter(|line| *line == own).count();
+    Some(short_hash(&format!("{own} {same}")))
+}
+
+pub(crate) fn short_hash(text: &str) -> u32 {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(text.as_bytes());
+    (hasher.finish() >> 32 ^ hasher.finish()) as u32
+}
+
+fn open(path: &str) -> Option<(impl Iterator<Item = Vec<u8>>, fs::Metadata)> {
+    // Opening a pipe could block for ever.
+    let metadata = fs::metadata(path).ok().filter(|m| m.is_file())?;
+    let file = BufReader::new(File::open(path).ok()?);
+    Some((file.split(b'\n').map_while(Result::ok), metadata))
+}
+
 fn excerpt(frame: &Frame) -> Option<Excerpt> {
     let location = frame.location.as_ref()?;
-    // Opening a pipe could block for ever.
-    let metadata = fs::metadata(&location.file).ok().filter(|m| m.is_file())?;
-    let file = BufReader::new(File::open(&location.file).ok()?);
+    let (mut lines, metadata) = open(&location.file)?;
     let index = location.line?.checked_sub(1)? as usize;
-    let mut lines = file.split(b'\n').map_while(Result::ok);
     let line = lines.nth(index)?;
     let line = match line.strip_prefix("\u{feff}".as_bytes()) {
         Some(rest) if index == 0 => rest,

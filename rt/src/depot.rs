@@ -12,7 +12,7 @@ use crate::spin::SpinLock;
 const CROWD: u32 = 1 << 17;
 
 /// Fits the site field of a cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct StackId(pub(crate) u32);
 
 #[derive(Default)]

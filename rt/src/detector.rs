@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use racewatch_events::{Memory, ThreadNumber};
 
+use crate::benign::Benign;
 use crate::depot::Depot;
 use crate::epoch::{Epochs, ThreadId};
 use crate::lock::Order;
 use crate::rank;
 use crate::registry::Registry;
+use crate::screen::{Screen, Screened, Screening};
 use crate::shadow::{Map, Regions, Shadow, WORD};
 use crate::site::Sites;
 use crate::spin::SpinLock;
@@ -69,7 +71,8 @@ pub struct Detector {
     pub(crate) registry: SpinLock<Registry, rank::Registry>,
     pub(crate) order: Order,
     pub(crate) ticks: Ticks,
-    pub(crate) benign: SpinLock<Vec<Range<usize>>, rank::Benign>,
+    pub(crate) benign: SpinLock<Vec<Benign>, rank::Benign>,
+    pub(crate) screening: Screening,
     /// Bounds the search for the block that holds an address.
     pub(crate) largest_block: AtomicUsize,
     /// How often [`forget`](Self::forget) was called.
@@ -104,9 +107,15 @@ impl Detector {
             order: Order::default(),
             ticks: Ticks::new(),
             benign: SpinLock::default(),
+            screening: Screening::default(),
             largest_block: AtomicUsize::new(0),
             forgettings: AtomicUsize::new(0),
         }
+    }
+
+    /// Says what is kept out, so that it hides nothing else. It comes once, before the first thread.
+    pub fn set_screen(&self, screen: Box<dyn Screen>, screened: Screened) {
+        self.screening.install(screen, screened);
     }
 
     pub(crate) fn shadow(&self) -> Shadow<'_> {
@@ -193,10 +202,5 @@ impl Detector {
             "the program ran more than about 700,000 different memory instructions; \
              races are still found, but an earlier access may lack its source line",
         )
-    }
-
-    pub(crate) fn is_benign(&self, address: usize) -> bool {
-        let benign = self.benign.lock();
-        benign.iter().any(|bytes| bytes.contains(&address))
     }
 }

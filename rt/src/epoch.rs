@@ -3,14 +3,21 @@
 //! An epoch is one number that names both the thread and the time. Threads draw blocks of numbers
 //! from one counter, so a thread's epochs rise, and a table leads from a block back to its thread.
 //! The bits of a cell are thus shared between many threads and long runs, whichever a program has.
+//!
+//! A block may also *mirror* another of the same thread. Its epochs are then other names for that
+//! one's, under which one [`Class`] of accesses is recorded. No clock ever holds them.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use crate::screen::Class;
 use crate::zeroed::Zeroed;
 
 const BLOCK_SHIFT: u32 = 8;
 /// The last block is left out, since it would seem to lie just before the first.
 const BLOCKS: usize = (1 << (32 - BLOCK_SHIFT)) - 1;
+/// Set in the owner of a block that is a mirror. There are fewer threads than blocks.
+const MIRROR: u32 = 1 << 31;
 
 /// A thread's number. Numbers are never reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +38,11 @@ impl Epoch {
         (self.0 >> BLOCK_SHIFT) as usize
     }
 
+    #[inline(always)]
+    fn offset(self) -> u32 {
+        self.0 % (1 << BLOCK_SHIFT)
+    }
+
     pub(crate) fn last_of_block(self) -> Self {
         Self(self.0 | ((1 << BLOCK_SHIFT) - 1))
     }
@@ -46,6 +58,8 @@ impl Epoch {
 /// Hands out epochs, and remembers whose they are.
 pub(crate) struct Epochs {
     owners: Zeroed<[AtomicU32; BLOCKS + 1]>,
+    /// For each block that is a mirror, its class and then the first epoch that it mirrors.
+    mirrored: OnceLock<Zeroed<[AtomicU64; BLOCKS + 1]>>,
     next_block: AtomicU32,
 }
 
@@ -55,6 +69,7 @@ impl Epochs {
         let first = (1 << (32 - BLOCK_SHIFT)) - (1 << (bits - BLOCK_SHIFT));
         Self {
             owners: Zeroed::new(),
+            mirrored: OnceLock::new(),
             // Block 0 holds `Epoch::NONE`.
             next_block: AtomicU32::new(first + 1),
         }
@@ -88,7 +103,41 @@ impl Epochs {
 
     #[inline(always)]
     pub(crate) fn owner(&self, epoch: Epoch) -> ThreadId {
-        ThreadId(self.owners[epoch.block()].load(Relaxed))
+        ThreadId(self.owners[epoch.block()].load(Relaxed) & !MIRROR)
+    }
+
+    /// The mirror of `epoch` for a class, given the `last` epoch that it mirrored, and that mirror.
+    pub(crate) fn mirror(&self, epoch: Epoch, class: Class, last: (Epoch, Epoch)) -> Epoch {
+        if last.0.block() == epoch.block() {
+            return Epoch(last.1.0 + (epoch.0 - last.0.0));
+        }
+        let first = self.start(ThreadId(self.owner(epoch).0 | MIRROR));
+        let entry = u64::from(class.0) << 32 | u64::from(epoch.0 - epoch.offset());
+        self.mirrored.get_or_init(Zeroed::new)[first.block()].store(entry, Relaxed);
+        Epoch(first.0 + epoch.offset())
+    }
+
+    /// The class of a mirror, and the epoch that it stands for.
+    #[inline(always)]
+    fn mirrored(&self, epoch: Epoch) -> Option<(Class, Epoch)> {
+        if self.owners[epoch.block()].load(Relaxed) & MIRROR == 0 {
+            return None;
+        }
+        let entry = self.mirrored.get()?[epoch.block()].load(Relaxed);
+        let class = Class((entry >> 32) as u32);
+        Some((class, Epoch(entry as u32 + epoch.offset())))
+    }
+
+    /// None, unless the epoch is a mirror.
+    #[inline(always)]
+    pub(crate) fn class(&self, epoch: Epoch) -> Option<Class> {
+        self.mirrored(epoch).map(|it| it.0)
+    }
+
+    /// The epoch that this one mirrors, or else itself. It is never the greater.
+    #[inline(always)]
+    pub(crate) fn original(&self, epoch: Epoch) -> Epoch {
+        self.mirrored(epoch).map_or(epoch, |it| it.1)
     }
 }
 

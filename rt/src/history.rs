@@ -24,6 +24,11 @@ const FIRST_CAPACITY: usize = 128;
 const LONG: usize = 1 << (64 - ADDRESS_BITS);
 const TAG_SHIFT: u32 = 29;
 
+/// The stacks should be recorded afresh.
+const STALE: u8 = 1;
+/// Accesses under the recorded stack may belong aside.
+const BARRED: u8 = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Event {
     /// The stack is now `level + 1` deep, with the return address `pc` on top.
@@ -205,10 +210,11 @@ impl History {
         })
     }
 
-    /// The latest access in `epoch` that is `wanted`, with at most so many callers and locks.
+    /// The latest access in `epoch` that is `wanted`, with at most so many callers and locks. If
+    /// the epoch is a mirror, `original` is the one that it stands for, and otherwise itself.
     pub(crate) fn find(
         &self,
-        epoch: Epoch,
+        (epoch, original): (Epoch, Epoch),
         (callers, locks): (usize, usize),
         wanted: impl Fn(&Access) -> bool,
     ) -> Option<Found> {
@@ -220,7 +226,7 @@ impl History {
             if let Some(&(_, Event::Size(size))) = events.peek() {
                 access.size = size;
             }
-            if access.epoch < epoch {
+            if access.epoch < original {
                 return None;
             }
             if access.epoch == epoch && wanted(&access) {
@@ -249,6 +255,40 @@ impl History {
     }
 }
 
+/// Follows a history forwards.
+#[derive(Default)]
+pub(crate) struct Replay {
+    next: usize,
+    /// Outermost first. One that is unknown is 0.
+    frames: Vec<usize>,
+}
+
+impl Replay {
+    /// Gives each access that has come since the last call to `visit`, with its callers.
+    pub(crate) fn catch_up(&mut self, history: &History, mut visit: impl FnMut(Access, &[usize])) {
+        let events = history.newest_first().take_while(|it| it.0 >= self.next);
+        let mut long = None;
+        for (position, event) in events.collect::<Vec<_>>().into_iter().rev() {
+            if std::mem::replace(&mut self.next, position + 1) != position {
+                self.frames.clear();
+            }
+            match event {
+                Event::Enter { level, pc } => {
+                    self.frames.resize(level as usize, 0);
+                    self.frames.push(pc);
+                }
+                Event::Exit { depth } => self.frames.resize(depth as usize, 0),
+                Event::Size(size) => long = Some(size),
+                Event::Access(access) => {
+                    let size = long.take().unwrap_or(access.size);
+                    visit(Access { size, ..access }, &self.frames);
+                }
+                Event::Hold { .. } | Event::KeepLocks { .. } => {}
+            }
+        }
+    }
+}
+
 /// The side of a ring that its thread writes.
 pub(crate) struct Recorder {
     history: Arc<History>,
@@ -258,7 +298,8 @@ pub(crate) struct Recorder {
     capacity: usize,
     /// The count at which `push` has more to do than to write.
     next_pause: usize,
-    stack_is_stale: bool,
+    /// What rules out `short_access`. One byte holds both, for one test.
+    hindrances: u8,
 }
 
 impl Recorder {
@@ -275,7 +316,7 @@ impl Recorder {
             ring,
             written: 0,
             capacity,
-            stack_is_stale: true,
+            hindrances: STALE,
         }
     }
 
@@ -295,13 +336,22 @@ impl Recorder {
     /// Whether the stacks should be recorded afresh, before the ring loses their outer parts.
     #[inline(always)]
     pub(crate) fn is_stale(&self) -> bool {
-        self.stack_is_stale
+        self.hindrances & STALE != 0
     }
 
     /// Says so once.
     #[inline(always)]
     pub(crate) fn take_staleness(&mut self) -> bool {
-        self.stack_is_stale && std::mem::take(&mut self.stack_is_stale)
+        let is_stale = self.is_stale();
+        if is_stale {
+            self.hindrances &= !STALE;
+        }
+        is_stale
+    }
+
+    /// Keeps [`is_ready`](Self::is_ready) false, or no longer.
+    pub(crate) fn bar_short_way(&mut self, is_barred: bool) {
+        self.hindrances = self.hindrances & !BARRED | (u8::from(is_barred) * BARRED);
     }
 
     pub(crate) fn hold(&mut self, level: usize, hold: Hold) {
@@ -346,7 +396,7 @@ impl Recorder {
     /// Whether [`short_access`](Self::short_access) may be called.
     #[inline(always)]
     pub(crate) fn is_ready(&self) -> bool {
-        self.written + 1 != self.next_pause && !self.stack_is_stale
+        self.written + 1 != self.next_pause && self.hindrances == 0
     }
 
     /// [`access`](Self::access) within one word, with no call.
@@ -380,7 +430,7 @@ impl Recorder {
             self.next_pause = self.ring.len() - 1;
         } else {
             self.next_pause += self.capacity / 8;
-            self.stack_is_stale = true;
+            self.hindrances |= STALE;
         }
     }
 }

@@ -11,6 +11,7 @@
 //! Running out of memory or of epochs panics with a message for the user.
 
 mod barrier;
+mod benign;
 mod cell;
 mod channel;
 mod clock;
@@ -25,6 +26,7 @@ mod part;
 pub mod prefetch;
 pub mod rank;
 mod registry;
+mod screen;
 mod shadow;
 mod site;
 mod spin;
@@ -38,6 +40,7 @@ pub use clock::Release;
 pub use detector::{Config, Detector};
 pub use lock::LockTraits;
 pub use part::{ignored::Ignore, planes::hits_shared, stack::SavedStack, synchronize::Effect};
+pub use screen::{Screen, Screened};
 pub use shadow::Map;
 pub use spin::{Backoff, SpinGuard, SpinLock};
 pub use thread::{Moment, Origin, Thread};

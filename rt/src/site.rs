@@ -66,6 +66,7 @@ pub(crate) struct Site(u64);
 impl Site {
     const MAX_SIZE: usize = 64;
     const CALL: u64 = 1 << 61;
+    const ASIDE: u64 = 1 << 60;
     const PC: u64 = (1 << ADDRESS_BITS) - 1;
 
     #[inline(always)]
@@ -93,11 +94,17 @@ impl Site {
         Self(self.0 & !Self::PC | Self::CALL | pc as u64)
     }
 
+    /// The same access, recorded aside. A site has its plain key only if it need not be, which
+    /// spares the quick way the question.
+    pub(crate) fn aside(self) -> Self {
+        Self(self.0 | Self::ASIDE)
+    }
+
     /// Neighbours in the code are neighbours in the table, and share its pages. A call stands for
     /// accesses of many kinds and sizes, which spread out.
     #[inline(always)]
     fn home(self) -> usize {
-        let spread = match self.0 & Self::CALL {
+        let spread = match self.0 & (Self::CALL | Self::ASIDE) {
             0 => 0,
             _ => hash(self.0) >> 18,
         };

@@ -2,6 +2,7 @@
 
 mod endings;
 mod harness;
+mod kept_out;
 mod libraries;
 mod objects;
 

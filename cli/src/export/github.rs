@@ -2,6 +2,7 @@
 
 use super::repository::Repository;
 use racewatch_report::document::Document;
+use racewatch_report::escape;
 use std::fmt::Write;
 
 pub fn annotations(document: &Document, repository: &Repository) -> String {
@@ -28,11 +29,14 @@ pub fn annotations(document: &Document, repository: &Repository) -> String {
     }
 }
 
+/// Lines stay lines, and all other control characters are spelled out.
 fn message(text: &str) -> String {
-    let text = text.replace('%', "%25");
-    text.replace('\r', "%0D").replace('\n', "%0A")
+    let lines: Vec<_> = text.split('\n').map(escape).collect();
+    lines.join("\n").replace('%', "%25").replace('\n', "%0A")
 }
 
 fn property(text: &str) -> String {
-    message(text).replace(':', "%3A").replace(',', "%2C")
+    message(&escape(text))
+        .replace(':', "%3A")
+        .replace(',', "%2C")
 }

@@ -2,6 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use racewatch_report::document::{Document, Entry, Frame, Schedule, Stack};
+use racewatch_report::escape;
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -34,7 +35,14 @@ pub fn page(document: &Document) -> String {
             }
         }
     };
-    page.into_string() + "\n"
+    visible(&page.into_string()) + "\n"
+}
+
+/// Spells out the control characters of names and source lines. The markup itself has none but
+/// these two, and what they become has nothing that HTML reads.
+fn visible(page: &str) -> String {
+    let line = |line: &str| line.split('\t').map(escape).collect::<Vec<_>>().join("\t");
+    page.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn overview(document: &Document) -> Markup {

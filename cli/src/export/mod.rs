@@ -9,8 +9,8 @@ use crate::console::Console;
 use anyhow::{Context, Result, ensure};
 use clap::{ArgMatches, Args, ValueEnum};
 use racewatch_abi::options::Options;
-use racewatch_report::Baseline;
 use racewatch_report::document::Document;
+use racewatch_report::{Baseline, escape};
 use repository::Repository;
 use serde::Serialize;
 use std::fs::{self, File};
@@ -150,7 +150,12 @@ impl Exports {
             let mut baseline = Baseline::read(&self.baseline_file)?;
             let added = baseline.add(&document);
             write(self.baseline_file.as_ref(), &json(&baseline)?)?;
-            console.status("Updated", &format!("{}: {added} new", self.baseline_file));
+            let more = match added {
+                0 => "",
+                _ => "; races behind them may show now, so update until none is new",
+            };
+            let file = &self.baseline_file;
+            console.status("Updated", &format!("{file}: {added} new{more}"));
         }
         for (form, path) in self.files() {
             write(path, &form.render(&document)?)?;
@@ -168,7 +173,15 @@ impl Exports {
 }
 
 fn json(value: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
+    // JSON escapes only the first 32, and a terminal acts on others too. They occur only in strings.
+    let mut text = String::new();
+    for character in serde_json::to_string_pretty(value)?.chars() {
+        match character > '~' && escape(character.encode_utf8(&mut [0; 4])).starts_with('\\') {
+            true => text += &format!("\\u{:04x}", u32::from(character)),
+            false => text.push(character),
+        }
+    }
+    Ok(text + "\n")
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

@@ -61,6 +61,37 @@ fn json_merges_the_processes_and_has_standard_output_to_itself() {
 }
 
 #[test]
+fn control_characters_are_spelled_out_in_every_form() {
+    const CONTROLS: &str = "\x1b[2J\x07\u{9b}\u{202e}";
+    let project = project("controls");
+    let update = format!("/* {CONTROLS} */ values[0] += 1;");
+    let main = project.read("main.c").replace("values[0] += 1;", &update);
+    project.file(&format!("src/{CONTROLS}.c"), &main);
+    project.build("racewatch cc -w src/*.c store.c");
+    let flags = "--format github --html r.html --json r.json --sarif r.sarif";
+    let outcome = project.sh(&format!("racewatch run {flags} -- ./a.out racy"));
+    outcome.exits(66);
+    let shown = [&outcome.stdout, &outcome.stderr, &project.read("r.html")];
+    for text in shown
+        .into_iter()
+        .chain(&["r.json", "r.sarif"].map(|it| project.read(it)))
+    {
+        assert!(
+            !text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+            "{text:?}"
+        );
+    }
+    assert!(
+        shown
+            .iter()
+            .all(|text| text.contains(r"\u{1b}[2J\u{7}\u{9b}\u{202e}.c"))
+    );
+    let report = parse(&project.read("r.json"));
+    let file = report.pointer("/findings/0/operations/0/stack/frames/0/file");
+    assert!(file.unwrap().as_str().unwrap().contains(CONTROLS));
+}
+
+#[test]
 fn users_text_stays_text_in_every_form() {
     let project = built("forms");
     let flags = "--format github --sarif out/r.sarif --html out/r.html";

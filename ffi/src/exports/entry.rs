@@ -175,6 +175,11 @@ extern "C" fn __racewatch_unhide(hidden: u32) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __racewatch_listed(is_on: usize) {
+    with_thread(|thread| thread.set_listed(is_on != 0));
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __racewatch_name_thread(name: Given<u8>, length: usize) {
     // It goes on until `length` or a NUL.
     let bytes = name.each(length).take_while(|byte| byte.read() != 0);

@@ -39,6 +39,7 @@ pub extern "C" fn start() {
     let has_started = context::start(prepare, on_notice, |inside| {
         watch_exit();
         intercept::fork::watch();
+        findings::install_screen(inside);
         intercept::thread::start_main(inside, stack_top());
         turns::process::start(inside, variable);
     });

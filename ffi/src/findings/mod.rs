@@ -6,6 +6,7 @@ pub mod ending;
 pub mod hooks;
 pub mod leaks;
 mod reporter;
+mod screen;
 mod verdict;
 
 use std::sync::atomic::Ordering::SeqCst;
@@ -19,6 +20,7 @@ use crate::sys::errno::keeping_errno;
 use crate::sys::failure::fail;
 use crate::sys::signal::postponing_cancellation;
 pub use reporter::with_reporter;
+pub use screen::install as install_screen;
 use verdict::FOUND;
 pub use verdict::exit_status;
 

@@ -75,7 +75,7 @@ fn locks_at_thread_start<'c>(module: &Module<'c>) -> Option<Value<'c>> {
     functions.find(|function| function.instructions().any(takes_lock))
 }
 
-fn functions_using<'c>(value: Value<'c>, found: &mut Vec<Value<'c>>) {
+pub fn functions_using<'c>(value: Value<'c>, found: &mut Vec<Value<'c>>) {
     for user in value.users() {
         if !user.is_instruction() {
             functions_using(user, found);

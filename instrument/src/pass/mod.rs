@@ -15,6 +15,7 @@ mod float;
 mod flow;
 mod hidden;
 mod hit;
+mod listed;
 mod lookup;
 mod plan;
 mod runtime;
@@ -92,6 +93,7 @@ fn instrument(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Re
     if module.context().llvm().version() <= arms::LAST_VERSION {
         arms::load_only_the_chosen(module);
     }
+    listed::mark(module);
     if settings.inlines() {
         // Gives each way out of a loop a block of its own, for the sweeps.
         machine.run(module, "break-crit-edges")?;

@@ -57,19 +57,20 @@ pub fn keep<'c>(runtime: &Runtime<'_, 'c>, function: Value<'c>) {
 
 /// Whether none of the code has a line outside std, not even by inlining.
 fn is_std(instructions: &[Value<'_>]) -> bool {
-    let in_std = |[directory, file]: [&str; 2]| {
-        let root = if file.starts_with('/') {
-            file
-        } else {
-            directory
-        };
-        root.starts_with("/rustc/")
-            || root.starts_with("/rust/deps/")
-            || root.contains("/lib/rustlib/src/rust/")
-    };
     (instructions.iter())
         .flat_map(|instruction| iter::successors(instruction.location(), |at| at.inlined_at()))
-        .all(|location| location.file().is_none_or(in_std))
+        .all(|location| location.file().is_none_or(is_file_of_std))
+}
+
+pub fn is_file_of_std([directory, file]: [&str; 2]) -> bool {
+    let root = if file.starts_with('/') {
+        file
+    } else {
+        directory
+    };
+    root.starts_with("/rustc/")
+        || root.starts_with("/rust/deps/")
+        || root.contains("/lib/rustlib/src/rust/")
 }
 
 fn returns_twice(call: Value<'_>) -> bool {

@@ -2,13 +2,16 @@
 //!
 //! Users store fingerprints, so what goes into one must never change.
 
+use std::fmt;
 use std::hash::Hasher;
 
 use racewatch_events::{LapseKind, Misuse, Stall};
 
-use super::{Finding, Kind};
+use super::key::spot;
+use super::{Finding, Kind, Problem};
 use crate::frame::{Frame, Origin, Stack, file_name};
 use crate::name;
+use crate::source::{self, short_hash};
 
 impl Kind {
     /// Its name in JSON and SARIF.
@@ -49,6 +52,64 @@ impl Finding {
         }
         format!("{:016x}", hasher.finish())
     }
+
+    /// What a baseline needs beside the fingerprint. For a race it is a hash of each site, by which
+    /// an access is known before its race is. For an inversion it is one of each step: of the
+    /// function that takes its two locks, and of the global that the first lies in.
+    pub fn site_hashes(&self) -> Vec<String> {
+        let hashes: Vec<_> = match &self.problem {
+            Problem::Race(race) => {
+                let sites = race.accesses().map(|access| {
+                    let index = access.stack.lasting_site_index()?;
+                    Some(SiteHash::of(&access.stack.frames[index]))
+                });
+                sites.into_iter().flatten().collect()
+            }
+            Problem::LockCycle(steps) => {
+                let hashes = steps.iter().map(|step| {
+                    let function = step.parting(spot).map(|[_, it]| SiteHash::of(it).0);
+                    SiteHash(function.unwrap_or(0), short_hash(self.held_global(step)))
+                });
+                hashes.collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut hashes: Vec<_> = hashes.iter().map(SiteHash::to_string).collect();
+        hashes.sort();
+        hashes.dedup();
+        hashes
+    }
+}
+
+/// A hash of a site's file and function, and one of its line's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SiteHash(u32, u32);
+
+impl SiteHash {
+    pub fn of(frame: &Frame) -> Self {
+        let function = lasting(&Frame {
+            excerpt: None,
+            ..frame.clone()
+        });
+        let code = source::code(&frame.source().unwrap_or_default());
+        Self(short_hash(&function), short_hash(&code))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let both = u64::from_str_radix(text, 16).ok()?;
+        Some(Self((both >> 32) as u32, both as u32))
+    }
+
+    /// The least and the greatest of the same function.
+    pub fn function_range(self) -> [Self; 2] {
+        [Self(self.0, 0), Self(self.0, u32::MAX)]
+    }
+}
+
+impl fmt::Display for SiteHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:08x}{:08x}", self.0, self.1)
+    }
 }
 
 /// Only the lines of the site and of the user's innermost frame count with their text.
@@ -83,8 +144,6 @@ fn lasting(frame: &Frame) -> String {
     if file.is_empty() && path.is_empty() {
         return format!("{}+{:#x}", frame.module_name(), frame.offset);
     }
-    let line = frame.source().unwrap_or_default();
-    let code = line.split("//").next().unwrap_or_default();
-    let code: String = code.split_whitespace().collect();
+    let code = source::code(&frame.source().unwrap_or_default());
     format!("{file} {} {code}", path.join("::"))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Kind, LockStep, Problem};
+use super::{Finding, Kind, LockStep, Problem, choosers};
 use crate::frame::{Frame, Stack};
 
 /// Equal for findings that deserve one report between them.
@@ -16,9 +16,21 @@ pub struct Key {
 }
 
 impl Finding {
-    /// The kind, and each side's innermost source line outside std.
+    /// The kind, and each side's innermost source line outside std. For an inversion also the
+    /// globals that its locks lie in, and the lines that have chosen their order.
     pub fn key(&self) -> Key {
-        let (kind, sites) = (self.kind(), self.sites(line));
+        let (kind, mut sites) = (self.kind(), self.sites(site_of));
+        if let Problem::LockCycle(steps) = &self.problem {
+            let choice = |(step, chooser): (_, Option<_>)| {
+                format!(
+                    "{} {}",
+                    self.held_global(step),
+                    chooser.map(line).unwrap_or_default()
+                )
+            };
+            sites.extend(steps.iter().zip(choosers(steps)).map(choice));
+            sites.sort();
+        }
         Key { kind, sites }
     }
 
@@ -26,7 +38,9 @@ impl Finding {
     pub(super) fn sites(&self, name: fn(&Frame) -> String) -> Vec<String> {
         let site = |stack: &Stack| stack.site().map(name).unwrap_or_default();
         let step = |step: &LockStep| {
-            let [from, to] = parting(step).map_or_else(Default::default, |both| both.map(name));
+            let [from, to] = step
+                .parting(line)
+                .map_or_else(Default::default, |both| both.map(name));
             [site(&step.held_at), site(&step.wanted_at), from, to].join(" ")
         };
         let mut sites: Vec<_> = match &self.problem {
@@ -45,16 +59,22 @@ impl Finding {
     }
 }
 
-/// Where a step's two stacks part. Many programs take all their locks in one function.
-fn parting(step: &LockStep) -> Option<[&Frame; 2]> {
-    let [held, wanted] = [&step.held_at, &step.wanted_at]
-        .map(|stack| stack.frames.iter().rev().filter(|frame| !frame.is_std()));
-    let mut pairs = held.zip(wanted).map(<[_; 2]>::from);
-    pairs.find(|[held, wanted]| line(held) != line(wanted))
+/// Code that the optimiser has merged from several lines has none, and so only its address.
+fn site_of(frame: &Frame) -> String {
+    match frame.location.is_some() && frame.line().is_none() {
+        true => format!("{}+{:#x}", line(frame), frame.offset),
+        false => line(frame),
+    }
+}
+
+/// The line with its column.
+pub(super) fn spot(frame: &Frame) -> String {
+    let column = frame.location.as_ref().and_then(|it| it.column);
+    format!("{}:{}", line(frame), column.unwrap_or(0))
 }
 
 /// Leaves out the column, in which the read and the write of `x = x + 1` differ.
-fn line(frame: &Frame) -> String {
+pub(super) fn line(frame: &Frame) -> String {
     match (frame.line(), &frame.function) {
         (Some(line), _) => {
             let file = frame.generated_from().unwrap_or(frame.file());

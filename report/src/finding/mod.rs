@@ -2,6 +2,7 @@
 
 mod cause;
 mod fingerprint;
+mod inversion;
 mod key;
 mod lapse;
 mod lock;
@@ -13,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::frame::Stack;
 use crate::search::{Halt, Schedule};
 pub use cause::{Cause, Guard, Half};
+pub(crate) use fingerprint::SiteHash;
+pub(crate) use inversion::choosers;
 pub use key::Key;
 pub use lapse::Lapse;
 pub use lock::{Hold, Lock, LockMisuse, LockStep};

@@ -36,8 +36,8 @@ impl Default for Baseline {
 impl Baseline {
     /// Reads a file.
     pub fn read(path: &str) -> Result<Self, SuppressionError> {
-        let text = fs::read_to_string(path).map_err(|e| format!("cannot read the baseline: {e}"));
-        let baseline = text.and_then(|text| Self::parse(&text));
+        let text = fs::read(path).map_err(|e| format!("cannot read the baseline: {e}"));
+        let baseline = text.and_then(|bytes| Self::parse(&String::from_utf8_lossy(&bytes)));
         baseline.map_err(|reason| SuppressionError {
             place: path.to_owned(),
             reason,
@@ -63,40 +63,51 @@ impl Baseline {
         Ok(baseline)
     }
 
-    fn fingerprints(&self) -> impl Iterator<Item = &String> {
-        let entries = self.known.iter().chain(&self.found);
-        entries.map(|entry| &entry.fingerprint)
+    fn entries(&self) -> impl Iterator<Item = &Known> {
+        self.known.iter().chain(&self.found)
     }
 
     /// Adds the findings of a run, and returns how many were new. It drops none, since a race
     /// need not show in every run.
     pub fn add(&mut self, run: &Document) -> usize {
-        let before = self.known.len();
-        // What cannot be suppressed, such as a schedule that is stuck, cannot be kept out either.
-        for finding in run.findings.iter().filter(|it| it.suppression.is_some()) {
-            if self.fingerprints().all(|old| *old != finding.fingerprint) {
-                self.known.push(Known {
-                    fingerprint: finding.fingerprint.clone(),
-                    title: finding.title.clone(),
-                });
-            }
+        for seen in &run.known {
+            let is_vague =
+                |old: &Known| old.fingerprint == seen.fingerprint && old.sites.is_empty();
+            self.known.retain(|old| !is_vague(old));
+            self.insert(seen.clone());
         }
+        // What cannot be suppressed, such as a schedule that is stuck, cannot be kept out either.
+        let findings = run.findings.iter().filter(|it| it.suppression.is_some());
+        let entries = findings.map(|finding| Known {
+            fingerprint: finding.fingerprint.clone(),
+            title: finding.title.clone(),
+            sites: finding.sites.clone(),
+        });
+        let added = entries.map(|entry| usize::from(self.insert(entry))).sum();
         self.known.sort();
-        self.known.len() - before
+        added
+    }
+
+    /// Returns whether the entry is new.
+    fn insert(&mut self, entry: Known) -> bool {
+        let covers = |old: &Known| {
+            old.fingerprint == entry.fingerprint
+                && (old.sites.is_empty() || old.sites == entry.sites)
+        };
+        let is_new = !self.entries().any(covers);
+        self.known.extend(is_new.then_some(entry));
+        is_new
     }
 }
 
 impl Suppressions {
     /// Also keeps out what the baseline holds.
     pub fn add_baseline(&mut self, baseline: &Baseline) {
-        self.known.extend(baseline.fingerprints().cloned());
+        baseline.entries().for_each(|entry| self.known.add(entry));
     }
 
     /// Whether the baseline holds the finding, which gets the excerpts that it takes to tell.
     pub(crate) fn knows(&self, finding: &mut Finding) -> bool {
-        !self.known.is_empty() && {
-            crate::source::add_excerpts(finding);
-            self.known.contains(&finding.fingerprint())
-        }
+        self.known.holds(finding)
     }
 }

@@ -58,8 +58,14 @@ fn locate(path: &Path) -> PathBuf {
         .unwrap_or_else(|| path.to_owned())
 }
 
+/// A `#` after white space starts a comment. Within a word it is part of a name: `{lambda()#1}`.
+fn without_comment(line: &str) -> &str {
+    let mut marks = line.match_indices('#').map(|(at, _)| &line[..at]);
+    (marks.find(|before| before.ends_with(char::is_whitespace))).unwrap_or(line)
+}
+
 fn rule(line: &str) -> Result<Option<Rule>, String> {
-    let parts = line.split_once(':');
+    let parts = without_comment(line).split_once(':');
     let parts = parts.map(|(name, pattern)| (name.trim(), pattern.trim()));
     if line.is_empty() || line.starts_with('#') {
         return match parts {

@@ -2,11 +2,11 @@
 
 mod baseline;
 mod file;
+mod known;
 mod names;
 mod pattern;
+mod screen;
 mod suggest;
-
-use std::collections::BTreeSet;
 
 use racewatch_events::LapseKind;
 
@@ -14,14 +14,14 @@ use crate::finding::{Finding, Memory, Problem};
 use crate::frame::{Frame, Stack};
 pub use baseline::Baseline;
 pub use file::SuppressionError;
+use known::KnownFindings;
 use pattern::Pattern;
 
 /// The suppressions of a process.
 #[derive(Clone, Debug, Default)]
 pub struct Suppressions {
     rules: Vec<Rule>,
-    /// The fingerprints of the baseline.
-    known: BTreeSet<String>,
+    known: KnownFindings,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +58,15 @@ impl Suppressions {
         self.rules.is_empty()
     }
 
+    fn names_of(&self, frame: &Frame) -> Vec<String> {
+        let mut names = names::of(frame);
+        // These take a look at the source.
+        if self.rules.iter().any(|rule| rule.text.contains('@')) {
+            names.extend(names::of_lambda(frame));
+        }
+        names
+    }
+
     /// The first rule that keeps the finding out, as `type:pattern`.
     pub(crate) fn rule_for(&self, finding: &Finding) -> Option<&str> {
         if self.is_empty() {
@@ -69,10 +78,10 @@ impl Suppressions {
             .map(|side| side.1)
             .collect();
         let frames = stacks.iter().flat_map(|stack| &stack.frames);
-        let mut all: Vec<_> = frames.flat_map(names::of).collect();
+        let mut all: Vec<_> = frames.flat_map(|frame| self.names_of(frame)).collect();
         all.extend(globals(finding));
         let tops = stacks.iter().flat_map(|stack| top(stack));
-        let tops: Vec<_> = tops.flat_map(names::of).collect();
+        let tops: Vec<_> = tops.flat_map(|frame| self.names_of(frame)).collect();
         let callers = stacks.iter().filter_map(|stack| caller_of_libc(stack));
         let libraries: Vec<_> = callers.filter_map(|frame| frame.module.clone()).collect();
 

@@ -3,7 +3,7 @@
 //! People copy names from reports, and each version of each tool spells them in its own way.
 
 use crate::frame::{Frame, file_name};
-use crate::name;
+use crate::{name, source};
 
 pub(super) fn of(frame: &Frame) -> Vec<String> {
     let mut names = vec![frame.name().to_owned(), frame.file().to_owned()];
@@ -31,6 +31,20 @@ pub(super) fn of(frame: &Frame) -> Vec<String> {
 pub(super) fn in_file(frame: &Frame) -> Option<String> {
     let file = file_name(&frame.location.as_ref()?.file);
     Some(format!("{file}:{}", name::segments(frame.name()).last()?))
+}
+
+/// `a.cpp:operator()@…`, for a line of an inlined lambda, which debug data knows by no other name.
+/// The first ends in a mark of the line's text, if that can be read, and the last in its number.
+pub(super) fn of_lambda(frame: &Frame) -> Vec<String> {
+    let is_call = name::segments(frame.name()).pop();
+    let is_call = !frame.is_std() && is_call.is_some_and(|it| it.starts_with("operator()"));
+    let Some(line) = frame.line().filter(|_| is_call) else {
+        return Vec::new();
+    };
+    let mark = source::mark_of_line(frame).map(|mark| format!("{mark:08x}"));
+    let ends = mark.into_iter().chain([line.to_string()]);
+    let file = file_name(frame.file());
+    ends.map(|end| format!("{file}:operator()@{end}")).collect()
 }
 
 /// The pattern with the escapes of Rust's legacy mangling spelled out, if it has any: the program

@@ -1,7 +1,7 @@
 //! The suppression that a report offers.
 
 use super::{Scope, names};
-use crate::finding::{Finding, Kind};
+use crate::finding::{Finding, Kind, LockStep, Problem, choosers};
 use crate::frame::{Frame, Stack};
 use crate::name;
 
@@ -16,6 +16,11 @@ impl Finding {
             Kind::Lapse(_) => "signal",
             Kind::Stuck(_) | Kind::Failure => return None,
         };
+        if let Problem::LockCycle(steps) = &self.problem {
+            if let Some(pattern) = behind_wrapper(steps) {
+                return Some(format!("{kind}:{pattern}"));
+            }
+        }
         let line = |stack: &Stack| {
             let site = stack.site()?;
             // A cut stack may have lost the frames of std above its site.
@@ -30,6 +35,20 @@ impl Finding {
     }
 }
 
+/// The pattern for an inversion with a step whose site takes other locks too, and would hide their
+/// inversions.
+fn behind_wrapper(steps: &[LockStep]) -> Option<String> {
+    let choosers = choosers(steps);
+    let is_wrapped = |(step, chooser): (&LockStep, &Option<&Frame>)| {
+        let sites = [&step.held_at, &step.wanted_at].map(|it| it.site().map(Frame::name));
+        chooser.is_some_and(|chooser| sites.iter().any(|site| *site != Some(chooser.name())))
+    };
+    steps.iter().zip(&choosers).any(is_wrapped).then_some(())?;
+    let lines = choosers.into_iter().flatten();
+    let lines = lines.filter_map(|frame| Some((is_main(frame), pattern(frame)?)));
+    lines.min().map(|(_, line)| line)
+}
+
 fn is_main(frame: &Frame) -> bool {
     frame.name().rsplit("::").next() == Some("main")
 }
@@ -39,7 +58,13 @@ fn pattern(frame: &Frame) -> Option<String> {
     // Line tables give inlined C++ no scope, and `operator()` or `get` alone would match std's too.
     let is_cpp = ![".c", ".rs"].iter().any(|it| frame.file().ends_with(it));
     let is_ambiguous = is_cpp && frame.inlined && !path.contains("::");
-    let path = (names::in_file(frame).filter(|_| is_ambiguous)).unwrap_or(path);
+    let narrower = || {
+        names::of_lambda(frame)
+            .into_iter()
+            .next()
+            .or(names::in_file(frame))
+    };
+    let path = is_ambiguous.then(narrower).flatten().unwrap_or(path);
     match (path.is_empty(), frame.module_name()) {
         (false, _) => Some(format!("^{path}$")),
         (true, "") => None,

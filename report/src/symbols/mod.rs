@@ -92,6 +92,11 @@ impl Symbols {
         frames
     }
 
+    /// Whether a module held `address` when they were last listed.
+    pub fn is_loaded(&self, address: usize) -> bool {
+        self.open.iter().any(|module| module.loaded.holds(address))
+    }
+
     /// What lies at an address that is in no heap block, stack or thread-local storage.
     pub fn data(&mut self, address: usize) -> Memory {
         let Some(module) = self.open.iter_mut().find(|m| m.loaded.holds(address)) else {

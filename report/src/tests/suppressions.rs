@@ -179,12 +179,20 @@ fn the_line_for_an_inlined_lambda_does_not_match_those_of_std() {
     const INVOKE: &str = "operator() @ /usr/include/c++/12/bits/std_thread.h:2";
     let mut finding = race(&[PUSH, "operator() @ ./q.cpp:3", INVOKE], &[]);
     race_of(&mut finding).current.stack.frames[1].inlined = true;
-    let line = "race:^q.cpp:operator()$";
+    // The source is absent, so the line is known by its number.
+    let line = "race:^q.cpp:operator()@3$";
     assert_eq!(finding.suppression().as_deref(), Some(line));
-    check(&finding, &[line], &[]);
+    let (all, other) = ("race:^q.cpp:operator()$", "race:^q.cpp:operator()@4$");
+    check(&finding, &[line, all], &[other]);
     let not_inlined = race(&[PUSH, "main::$_0::operator()() const @ ./q.cpp:3"], &[]);
     check(&not_inlined, &[line], &[]);
     check(&race(&["deposit() @ ./q.cpp:9", INVOKE], &[]), &[], &[line]);
+}
+
+#[test]
+fn a_number_sign_within_a_name_starts_no_comment() {
+    let finding = race(&["main::{lambda()#1}::operator()() const @ ./q.cpp:3"], &[]);
+    check(&finding, &["race:{lambda()#1}"], &["race:{lambda()#2}"]);
 }
 
 #[test]
@@ -192,6 +200,7 @@ fn untidy_files_read_like_clean_ones() {
     for text in [
         "\u{feff}race:^evict$\r\n",
         "# racewatch-suppressions: 1\n\n \t\n  race : ^evict$ \t",
+        "race:^evict$ # why: it is only a count\nrace:other\t#",
         "# a note: 2\rrace:other\rrace:^evict$\r",
     ] {
         let suppressions = parse(text).unwrap();

@@ -22,7 +22,7 @@ use racewatch_abi::options::{Color, Format, Options};
 use crate::finding::Finding;
 use crate::frame::{Frame, Stack};
 use crate::output;
-pub(crate) use page::escape;
+pub use page::escape;
 use page::{Page, Style};
 use place::Places;
 pub(crate) use summary::Summary;

@@ -74,7 +74,7 @@ impl Page {
 }
 
 /// Spells out control characters, and those that break lines or reorder the text around them.
-pub(crate) fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control()

@@ -19,8 +19,8 @@ pub(crate) struct Summary {
     pub kept_out: BTreeMap<String, BTreeSet<Key>>,
     /// The distinct findings that each suppression kept out.
     pub suppressed: BTreeMap<String, BTreeSet<Key>>,
-    /// The headline of each finding that the baseline kept out, by fingerprint.
-    pub known: BTreeMap<String, String>,
+    /// The headline of each finding that the baseline kept out, by fingerprint and sites.
+    pub known: BTreeMap<(String, Vec<String>), String>,
     /// The last process in which a suppression matched.
     pub suppressed_in: u32,
     /// Where processes have written reports that are not printed here.

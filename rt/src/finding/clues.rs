@@ -24,6 +24,7 @@ pub(crate) struct Later<'a> {
     pub(crate) log: &'a Log<'a>,
     pub(crate) fences: &'a Fences,
     pub(crate) thread: ThreadId,
+    /// The one in which the access is recorded, which may be a mirror.
     pub(crate) epoch: Epoch,
 }
 
@@ -71,7 +72,7 @@ impl Later<'_> {
         clues.taken[1] = taken(trail.steps.range(..after));
         let earlier = Earlier {
             thread,
-            epoch: access.access.epoch,
+            epoch: self.detector.epochs.original(access.access.epoch),
             trail,
             after,
         };

@@ -2,29 +2,29 @@
 
 mod clues;
 mod describe;
+mod repeats;
 
 use racewatch_events::{Access, AccessKind, Report};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::cell::Cell;
+use crate::detector::Detector;
 use crate::epoch::{Epoch, ThreadId};
 use crate::history;
 use crate::part::stack::REPORT_FRAMES;
 use crate::part::view::Conflict;
+use crate::screen::Class;
 use crate::shadow::{WORD, set_bits};
-use crate::site::SiteId;
 pub(crate) use clues::Later;
 use describe::first_byte;
-
-/// A race that recurs with the same stack on this side and the same site on the other is described
-/// this often, as the other's callers may differ, and then ever more rarely.
-const EVERY_TIME: u64 = 64;
+use repeats::Repeats;
 
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) reports: Vec<Report>,
     /// For each thread, the epoch of its access in the last race with it.
     rivals: FxHashMap<ThreadId, Epoch>,
-    occurrences: FxHashMap<(u64, SiteId), u64>,
+    repeats: Repeats,
 }
 
 impl Findings {
@@ -42,21 +42,20 @@ impl Findings {
         let Later { detector, log, .. } = later;
         let stack = log.stack.hash(pc, REPORT_FRAMES);
         let mut seen = FxHashSet::default();
-        for conflict in conflicts {
-            for byte in set_bits(conflict.cell.bytes()) {
-                let (cell, address) = (conflict.cell, conflict.word + byte);
-                if detector.is_benign(address) {
-                    continue;
-                }
+        for Conflict { words, cell } in conflicts {
+            for byte in set_bits(cell.bytes()) {
+                // No use after free is benign.
+                let address = match cell.is_freed() {
+                    true => Some(words.start + byte),
+                    false => detector.first_harmful(words.start + byte..words.end),
+                };
+                let Some(address) = address else { continue };
                 let site = detector.sites.of_byte(cell.site(), byte as u32);
                 // The bytes of a mixed cell may each have a line of their own.
                 let mixed_byte = site.is_mixed().then_some(byte);
-                if !seen.insert((cell.epoch(), site, mixed_byte)) {
-                    continue;
-                }
-                let count = self.occurrences.entry((stack, site)).or_default();
-                *count += 1;
-                if *count > EVERY_TIME && !count.is_power_of_two() {
+                if !seen.insert((cell.epoch(), site, mixed_byte))
+                    || !self.repeats.is_due(detector, stack, (address, cell, site))
+                {
                     continue;
                 }
                 let logged = own_access(later, address, pc);
@@ -70,13 +69,28 @@ impl Findings {
                     locks: Some(log.held.innermost()),
                 };
                 let (previous, found) = detector.recall(address, cell, site);
+                if has_lost_its_rule(detector, cell, &previous) {
+                    continue;
+                }
                 let clues = later.clues(ThreadId(previous.thread), found.as_ref());
-                self.rivals.insert(ThreadId(previous.thread), cell.epoch());
+                let epoch = detector.epochs.original(cell.epoch());
+                self.rivals.insert(ThreadId(previous.thread), epoch);
                 let race = detector.describe_race(address, current, previous, clues);
                 self.reports.push(Report::Race(Box::new(race)));
             }
         }
     }
+}
+
+/// Whether a rule hides the races of an access by a frame that the history no longer holds.
+fn has_lost_its_rule(detector: &Detector, cell: Cell, access: &Access) -> bool {
+    let mut bearings = (access.stack.frames.iter()).map(|&pc| detector.screening.bearing(pc));
+    detector.epochs.class(cell.epoch()) == Some(Class::HIDDEN)
+        && access.stack.cut
+        && bearings
+            .next()
+            .is_none_or(|own| !own.hides_races && !own.hides_own_races)
+        && bearings.all(|caller| !caller.hides_races)
 }
 
 /// The current access, which is at `pc` and covers `address`, if it is in the history.
@@ -86,5 +100,6 @@ fn own_access(later: &Later, address: usize, pc: usize) -> Option<history::Acces
             && (later.detector.sites.get(access.site)).is_some_and(|site| site.pc() == pc)
     };
     let history = later.log.recorder.history();
-    Some(history.find(later.epoch, (0, 0), wanted)?.access)
+    let epochs = (later.epoch, later.detector.epochs.original(later.epoch));
+    Some(history.find(epochs, (0, 0), wanted)?.access)
 }

@@ -1,6 +1,7 @@
 //! Mutexes and read-write locks.
 
 mod order;
+mod variants;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use crate::clock::Release;
 use crate::depot::StackId;
 use crate::epoch::ThreadId;
 pub(crate) use order::{Chain, Dependency, Node, Order};
+pub(crate) use variants::{Variants, hides};
 
 /// What a lock allows, and how far its implementation can be trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

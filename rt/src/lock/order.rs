@@ -109,6 +109,9 @@ pub(crate) struct Dependency {
     pub(crate) wanted: Chain,
 }
 
+/// Each dependency asks for a lock of the next.
+pub(crate) type Cycle = Vec<Arc<Dependency>>;
+
 #[derive(Default)]
 pub(crate) struct Order {
     nodes: AtomicI64,
@@ -131,12 +134,20 @@ impl Order {
         })
     }
 
-    /// Adds a dependency, for which `key` stands. Returns a shortest cycle that it closes, in which
-    /// each dependency asks for a lock of the next.
-    pub(crate) fn add(&self, key: u64, new: Dependency) -> Option<Vec<Arc<Dependency>>> {
+    /// Adds a dependency, for which `key` stands. Returns a shortest cycle that it closes.
+    ///
+    /// If cycles `may_be_kept_out`, it returns one for each dependency that waits for this one, and
+    /// prefers those with no stack that `hides` them.
+    pub(crate) fn add(
+        &self,
+        key: u64,
+        new: Dependency,
+        may_be_kept_out: bool,
+        hides: impl Fn(StackId) -> bool,
+    ) -> Vec<Cycle> {
         let (new, _guard) = (Arc::new(new), self.search.lock());
         if !new.wanted.node.add(key, &new) {
-            return None;
+            return Vec::new();
         }
         let mut highest = i64::MIN;
         for Chain { node, .. } in new.held.links() {
@@ -148,11 +159,19 @@ impl Order {
             wanted.rank.fetch_max(highest + 1, Relaxed);
         }
         if highest < wanted.rank.load(Relaxed) {
-            return None;
+            return Vec::new();
         }
         let lowered = lower_ranks(&new);
-        let closes = lowered.contains(&new.wanted.node.id);
-        closes.then(|| find_cycle(new, &lowered)).flatten()
+        if !lowered.contains(&new.wanted.node.id) {
+            return Vec::new();
+        }
+        if may_be_kept_out && !hides(new.wanted.stack) {
+            let shown = find_cycles(&new, &lowered, usize::MAX, hides);
+            if !shown.is_empty() {
+                return shown;
+            }
+        }
+        find_cycles(&new, &lowered, 1, |_| false)
     }
 }
 
@@ -181,17 +200,26 @@ fn lower_ranks(new: &Arc<Dependency>) -> FxHashSet<i64> {
     lowered
 }
 
-/// Searches breadth first, from each dependency to those that it makes wait.
-fn find_cycle(new: Arc<Dependency>, among: &FxHashSet<i64>) -> Option<Vec<Arc<Dependency>>> {
-    let mut visited = FxHashSet::from_iter([Arc::as_ptr(&new)]);
+/// Searches breadth first, from each dependency to those that it makes wait, for at `most` so many
+/// cycles with no stack that it `avoids`.
+fn find_cycles(
+    new: &Arc<Dependency>,
+    among: &FxHashSet<i64>,
+    most: usize,
+    avoids: impl Fn(StackId) -> bool,
+) -> Vec<Cycle> {
+    let (mut cycles, mut visited) = (Vec::new(), FxHashSet::from_iter([Arc::as_ptr(new)]));
     // Each with the index of the one that it waits for.
-    let mut reached = vec![(Arc::clone(&new), None)];
+    let mut reached = vec![(Arc::clone(new), None)];
     for at in 0.. {
         let path = iter::successors(reached.get(at), |step| Some(&reached[step.1?]));
         let path: Vec<_> = path.map(|step| Arc::clone(&step.0)).collect();
-        let last = path.first()?;
-        if at > 0 && last.held.blocker_of(&new.wanted).is_some() {
-            return Some(path);
+        let Some(last) = path.first().filter(|_| cycles.len() < most) else {
+            break;
+        };
+        if at > 0 && (last.held.blocker_of(&new.wanted)).is_some_and(|link| !avoids(link.stack)) {
+            cycles.push(path);
+            continue;
         }
         let held = path.iter().flat_map(|step| step.held.links());
         let held: FxHashMap<_, _> = held.map(|link| (link.node.id, link.exclusive)).collect();
@@ -199,10 +227,12 @@ fn find_cycle(new: Arc<Dependency>, among: &FxHashSet<i64>) -> Option<Vec<Arc<De
             let other = held.get(&link.node.id);
             other.is_some_and(|&exclusive| exclusive || link.exclusive)
         };
-        for link in last.held.links().filter(|l| among.contains(&l.node.id)) {
+        let leads_on = |link: &&Chain| among.contains(&link.node.id) && !avoids(link.stack);
+        for link in last.held.links().filter(leads_on) {
             for waiter in link.node.wanted_by() {
                 if (link.exclusive || waiter.wanted.exclusive)
                     && !waiter.held.links().any(is_gate)
+                    && !avoids(waiter.wanted.stack)
                     && visited.insert(Arc::as_ptr(&waiter))
                 {
                     reached.push((waiter, Some(at)));
@@ -210,5 +240,5 @@ fn find_cycle(new: Arc<Dependency>, among: &FxHashSet<i64>) -> Option<Vec<Arc<De
             }
         }
     }
-    None
+    cycles
 }

@@ -94,9 +94,20 @@ impl HeldLocks {
         self.changed = true;
     }
 
-    /// The key and the held locks of the dependency on `node`, unless it is known to be no news.
-    pub(crate) fn dependency(&mut self, node: &Node, exclusive: bool) -> Option<(u64, Arc<Chain>)> {
-        let key = extend(self.key(), node, exclusive);
+    /// Where the locks were taken.
+    pub(crate) fn stacks(&self) -> impl Iterator<Item = StackId> {
+        self.locks.iter().map(|held| held.stack)
+    }
+
+    /// The key and the held locks of a `variant` of the dependency on `node`, unless it is known to
+    /// be no news.
+    pub(crate) fn dependency(
+        &mut self,
+        node: &Node,
+        exclusive: bool,
+        variant: u64,
+    ) -> Option<(u64, Arc<Chain>)> {
+        let key = extend(self.key() ^ variant, node, exclusive);
         self.known.resize(CACHED_KEYS, 0);
         if std::mem::replace(&mut self.known[key as usize % CACHED_KEYS], key) == key {
             return None;

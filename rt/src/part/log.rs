@@ -1,5 +1,6 @@
 //! Where a thread is, as its frames and its locks say, and the history of where it has been.
 
+use super::aside::Aside;
 use super::held::HeldLocks;
 use super::stack::CallStack;
 use super::view::View;
@@ -18,6 +19,7 @@ pub(crate) struct Log<'d> {
     pub(crate) stack: CallStack,
     pub(crate) held: HeldLocks,
     pub(crate) recorder: Recorder,
+    pub(crate) aside: Aside<'d>,
     /// Spares most allocations the lock of the depot.
     kept: [(u64, StackId); CACHED_STACKS],
 }
@@ -30,6 +32,7 @@ impl<'d> Log<'d> {
             stack: CallStack::new(),
             held: HeldLocks::default(),
             recorder: Recorder::new(detector.config.history_events),
+            aside: Aside::new(detector),
             kept: [(0, StackId::default()); CACHED_STACKS],
         }
     }
@@ -81,11 +84,37 @@ impl<'d> Log<'d> {
         Some(Cell::new(epoch, telling, site.kind()))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn record_surroundings(&mut self) {
+        match self.aside.is_on() {
+            true => self.screen_surroundings(),
+            false => self.write_surroundings(),
+        }
+    }
+
+    #[inline(never)]
+    fn screen_surroundings(&mut self) {
+        self.recorder.bar_short_way(self.aside.matters(&self.stack));
+        self.write_surroundings();
+    }
+
+    #[inline(never)]
+    fn write_surroundings(&mut self) {
         let afresh = self.recorder.take_staleness();
         self.held.record(&mut self.recorder, afresh);
         self.stack.record(&mut self.recorder, afresh);
+    }
+
+    /// The mirror of `now` in which an access at `pc` is recorded aside, if it is.
+    #[inline(never)]
+    pub(crate) fn aside_epoch(&mut self, now: Epoch, pc: usize) -> Option<Epoch> {
+        self.aside.epoch(&self.stack, now, pc)
+    }
+
+    pub(crate) fn set_listed(&mut self, is_listed: bool) {
+        self.aside.set_listed(is_listed);
+        // What a screen makes of the stack is known again once that has been recorded.
+        self.recorder.bar_short_way(self.aside.is_on());
     }
 
     /// Keeps the stack of an event at `pc` for ever.

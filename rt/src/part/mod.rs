@@ -1,6 +1,7 @@
 //! The parts of a [`Thread`](crate::Thread). Each keeps its fields to itself, and is handed the
 //! other parts that it needs.
 
+pub(crate) mod aside;
 pub(crate) mod checker;
 pub(crate) mod held;
 pub(crate) mod ignored;

@@ -76,7 +76,7 @@ impl OwnPlanes {
         &mut self,
         page: &mut Page,
         view: &mut View,
-        record: impl FnOnce(&Plane, &mut Reading),
+        record: impl FnOnce(&View, &Plane, &mut Reading),
     ) {
         let (number, extra) = (page.start / PAGE, page.extra());
         let plane = self.planes.entry(number).or_insert_with(|| {
@@ -93,7 +93,7 @@ impl OwnPlanes {
             extra.planes.push(Arc::clone(&plane));
             plane
         });
-        record(plane, &mut self.reader.0.lock());
+        record(view, plane, &mut self.reader.0.lock());
         let count = self.planes.len();
         if (self.indexes.last()).is_none_or(|index| index.is_small_for(count)) {
             self.indexes.push(Arc::new(PlaneIndex::new(count)));

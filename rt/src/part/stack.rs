@@ -139,13 +139,25 @@ impl CallStack {
         state.depth.get() != depth || depth != 0 && top() & RECORDED == 0
     }
 
-    /// Brings it up to date.
+    /// How many of the outermost frames are as the history has them.
+    #[inline(always)]
+    pub(crate) fn unchanged_depth(&self) -> usize {
+        let is_recorded = |frame: &Cell<usize>| frame.get() & RECORDED != 0;
+        (self.frames().iter().rposition(is_recorded)).map_or(0, |at| at + 1)
+    }
+
+    /// The return addresses from a level inwards.
+    #[inline(always)]
+    pub(crate) fn frames_from(&self, level: usize) -> impl Iterator<Item = usize> {
+        self.frames()[level..].iter().map(|it| it.get() & ADDRESS)
+    }
+
+    /// Brings the history up to date.
     #[inline(always)]
     pub(crate) fn record(&mut self, recorder: &mut Recorder, afresh: bool) {
         let frames = self.frames();
         let depth = frames.len();
-        let is_recorded = |frame: &Cell<usize>| frame.get() & RECORDED != 0;
-        let mut first = frames.iter().rposition(is_recorded).map_or(0, |at| at + 1);
+        let mut first = self.unchanged_depth();
         if afresh {
             first = first.min(depth.saturating_sub(REPORT_FRAMES));
         }

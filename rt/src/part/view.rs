@@ -1,19 +1,22 @@
 //! What happens before a thread's present.
 
+use std::ops::Range;
+
 use racewatch_abi::shadow::stamp;
 
 use super::state::State;
 use crate::cell::Cell;
 use crate::clock::{Release, VectorClock};
 use crate::epoch::{Epoch, Epochs, ThreadId};
+use crate::screen::Class;
+use crate::shadow::WORD;
 
 const KNOWN: usize = 256;
 
 /// An earlier access that races with the current one.
-#[derive(Clone, Copy)]
 pub(crate) struct Conflict {
-    /// The address of the word.
-    pub(crate) word: usize,
+    /// The addresses of the words, which all have this cell.
+    pub(crate) words: Range<usize>,
     /// The earlier access, cut down to the bytes that both touch.
     pub(crate) cell: Cell,
 }
@@ -84,15 +87,15 @@ impl<'d> View<'d> {
 
     #[inline(never)]
     fn look_up(&mut self, epoch: Epoch) -> bool {
-        let owner = self.epochs.owner(epoch);
+        let (owner, original) = (self.epochs.owner(epoch), self.epochs.original(epoch));
         let last = match owner == self.id {
-            true => epoch.last_of_block(),
-            false => self.clock.get(owner).min(epoch.last_of_block()),
+            true => original.last_of_block(),
+            false => self.clock.get(owner).min(original.last_of_block()),
         };
-        if epoch <= last {
-            self.known[epoch.block() % KNOWN] = last;
+        if original <= last {
+            self.known[epoch.block() % KNOWN] = Epoch(epoch.0 + (last.0 - original.0));
         }
-        epoch <= last
+        original <= last
     }
 
     /// Checks `new` against an `old` access to the same word, and returns what must still be
@@ -112,19 +115,50 @@ impl<'d> View<'d> {
             self.conflict(word, old.with_bytes(common));
         }
         // A plain write replaces even what it races with: those bytes have their report.
-        if supersedes && (ordered || conflicts) {
+        if supersedes
+            && (ordered || conflicts)
+            && (new.epoch() == self.epoch || self.may_forget(old, new, ordered))
+        {
             old.without(common)
         } else {
             old
         }
     }
 
+    /// Whether `old` may give way to `new`, which is as strong. If `new` is aside, its races may be
+    /// kept out: the one with `old`, and those that it would have in place of `old`.
+    #[cold]
+    pub(crate) fn may_forget(&self, old: Cell, new: Cell, ordered: bool) -> bool {
+        match (self.class_of(old), self.class_of(new)) {
+            (_, None) | (Some(Class::HIDDEN), _) => true,
+            (old, new) => ordered && old == new,
+        }
+    }
+
+    /// The class of an access that is recorded aside.
+    #[inline(always)]
+    pub(crate) fn class_of(&self, cell: Cell) -> Option<Class> {
+        self.epochs.class(cell.epoch())
+    }
+
+    /// Whether the current access, whose cell this is, is recorded aside.
+    #[inline(always)]
+    pub(crate) fn is_aside(&self, new: Cell) -> bool {
+        new.epoch() != self.epoch && self.class_of(new).is_some()
+    }
+
     #[cold]
     pub(crate) fn conflict(&mut self, word: usize, cell: Cell) {
+        self.conflict_in(word..word + WORD, cell);
+    }
+
+    #[cold]
+    pub(crate) fn conflict_in(&mut self, words: Range<usize>, cell: Cell) {
         // A range meets the same cell word after word.
-        let mut latest = self.conflicts.iter().rev().take(8);
-        if !latest.any(|conflict| conflict.cell == cell) {
-            self.conflicts.push(Conflict { word, cell });
+        let mut latest = self.conflicts.iter_mut().rev().take(8);
+        match latest.find(|it| it.cell == cell && it.words.end == words.start) {
+            Some(conflict) => conflict.words.end = words.end,
+            None => self.conflicts.push(Conflict { words, cell }),
         }
     }
 

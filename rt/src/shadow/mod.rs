@@ -82,6 +82,10 @@ impl Chunk {
         (Cell(self.fill.swap(cell.0, SeqCst)), self.touched())
     }
 
+    pub(crate) fn fill(&self) -> Cell {
+        Cell(self.fill.load(SeqCst))
+    }
+
     pub(crate) fn touched(&self) -> u128 {
         let [low, high] = self.touched.each_ref().map(|bits| bits.load(SeqCst));
         u128::from(high) << 64 | u128::from(low)

@@ -47,7 +47,8 @@ struct Displaced {
 unsafe impl Send for Displaced {}
 
 /// Every write takes the reads of its bytes out. So a read that is still here was checked against
-/// all writes of its bytes, and a later read of them by the same thread needs no check.
+/// all writes of its bytes, and a later read of them by the same thread needs no check, unless the
+/// first is aside: that one's race may have been kept out.
 ///
 /// It changes under the lock of its reader or, if it has none, of its page.
 pub(crate) struct Plane {
@@ -157,10 +158,20 @@ impl Plane {
         left
     }
 
-    /// Bytes of a word that are sure to have a read here.
+    /// Bytes of a word that are sure to have a read here that `counts`.
     #[inline(never)]
-    pub(crate) fn bytes(&self, reading: &mut Reading, word: usize) -> u8 {
-        self.update(Some(reading), word, |cell| cell)
+    pub(crate) fn bytes(
+        &self,
+        reading: &mut Reading,
+        word: usize,
+        counts: impl Fn(Cell) -> bool,
+    ) -> u8 {
+        let mut bytes = 0;
+        self.update(Some(reading), word, |cell| {
+            bytes |= if counts(cell) { cell.bytes() } else { 0 };
+            cell
+        });
+        bytes
     }
 
     /// Adds the first read of a word to a plane that has no reader.
@@ -177,6 +188,29 @@ impl Plane {
         match slot.get().0 & (HAS_OLDER | u64::from(!new.bytes())) {
             0 => slot.set(new),
             _ => self.record_part(reading, word, new, sites),
+        }
+    }
+
+    /// [`record`](Self::record) for a read that takes the place only of those that it `supersedes`.
+    #[inline(never)]
+    pub(crate) fn record_aside(
+        &self,
+        reading: &mut Reading,
+        word: usize,
+        new: Cell,
+        supersedes: impl Fn(Cell) -> bool,
+        sites: &Sites,
+    ) {
+        reading.last = new.epoch();
+        self.update(Some(reading), word, |old| match supersedes(old) {
+            true => old.without(new.bytes()),
+            false => old,
+        });
+        let (latest, has_older) = self.latest(word);
+        let (latest, displaced) = new.displace(latest, sites);
+        self.set(word, latest, has_older);
+        if !displaced.is_empty() {
+            self.add_older(reading, word, displaced);
         }
     }
 

@@ -29,6 +29,8 @@ impl Thread<'_> {
         debug_assert!(!matches!(kind, Allocate | Free));
         match kind {
             AtomicRead | AtomicWrite => {
+                // The screen is asked before the page is locked.
+                self.aside_epoch(pc);
                 let mut page = self.shadow.lock(address);
                 self.record_atomic(&mut page, address, size, kind, pc);
                 drop(page);
@@ -106,6 +108,9 @@ impl Thread<'_> {
     pub(super) fn access_range<const WRITE: bool>(&mut self, range: Range<usize>, site: Site) {
         let is_shared = !WRITE && self.checker.is_shared(range.start);
         if range.is_empty() || is_shared && self.checker.has_read_shared(&range) {
+            return;
+        }
+        if self.try_aside::<WRITE>(range.clone(), site) {
             return;
         }
         let region = self.shadow.existing_region(range.start);

@@ -71,7 +71,7 @@ impl<'d> Thread<'d> {
         operation: impl FnOnce() -> (T, Effect),
         transfer: impl FnOnce(&T) -> Option<Transfer>,
     ) -> T {
-        match self.find_home(address, size, true) {
+        match self.find_home(address, size, pc, true) {
             Home::Hot(hot) => {
                 hot.announce();
                 let (result, effect) = operation();
@@ -98,14 +98,15 @@ impl<'d> Thread<'d> {
         order: Order,
         load: impl Fn() -> T,
     ) -> T {
+        let is_aside = self.aside_epoch(pc).is_some();
         let pass = self.passes.get(address, size);
-        if let Some(pass) = pass.filter(|_| !self.ignored.has_any()) {
+        if let Some(pass) = pass.filter(|_| !self.ignored.has_any() && !is_aside) {
             let (epoch, log) = (self.checker.view.epoch(), &mut self.log);
             if let Some(result) = pass.load(epoch, log, (address, size), pc, order, &load) {
                 return result;
             }
         }
-        let home = self.find_home(address, size, false);
+        let home = self.find_home(address, size, pc, false);
         let result = load();
         match home {
             Home::Hot(hot) => self.account_hot(hot, address, pc, Effect::Load(order)),
@@ -139,11 +140,22 @@ impl<'d> Thread<'d> {
     }
 
     #[inline(always)]
-    fn find_home(&mut self, address: usize, size: usize, writes: bool) -> Home<'d> {
+    fn find_home(&mut self, address: usize, size: usize, pc: usize, writes: bool) -> Home<'d> {
+        if self.aside_epoch(pc).is_some() {
+            return self.find_cold_home(address, size);
+        }
         match self.lock_hot(address, size, writes) {
             Some(hot) => Home::Hot(hot),
             None => self.find_home_by_page(address, size, writes),
         }
+    }
+
+    /// A hot atomic has room for one read and one write of each thread, and so for none aside.
+    #[inline(never)]
+    fn find_cold_home(&mut self, address: usize, size: usize) -> Home<'d> {
+        let mut page = self.shadow.lock(address);
+        page.cool(Span::of_atomic(address, size));
+        Home::Page(page)
     }
 
     #[inline(always)]
@@ -206,7 +218,8 @@ impl<'d> Thread<'d> {
         pc: usize,
     ) {
         let span = Span::of_atomic(address, size);
-        if !self.ignored.has(Ignore::Accesses) && !self.checker.repeats(page, span, kind) {
+        let epoch = self.aside_epoch(pc).unwrap_or(self.epoch());
+        if !self.ignored.has(Ignore::Accesses) && !self.checker.repeats(page, span, kind, epoch) {
             let new = self.log_access(address, size, kind, pc);
             self.checker.record_span(page, span, new);
         }

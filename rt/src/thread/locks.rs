@@ -5,7 +5,7 @@ use std::sync::Arc;
 use racewatch_events::{AccessKind, Hold, Misuse};
 
 use super::Thread;
-use crate::lock::{Chain, Dependency, Fault, Lock, LockTraits, Node};
+use crate::lock::{Chain, Dependency, Fault, Lock, LockTraits, Node, hides};
 use crate::part::held::HeldLocks;
 use crate::part::ignored::Ignore;
 use crate::part::view::View;
@@ -246,7 +246,17 @@ impl Thread<'_> {
     }
 
     fn depend(&mut self, node: Arc<Node>, exclusive: bool, pc: usize) {
-        let Some((key, held)) = self.log.held.dependency(&node, exclusive) else {
+        let (detector, mut variant) = (self.detector, 0_u64);
+        let screened = detector.screening.screened();
+        let is_screened = screened.inversions || screened.known_inversions;
+        if is_screened {
+            let own = self.log.keep_stack(pc, FRAMES);
+            for stack in self.log.held.stacks().chain([own]) {
+                variant = variant.rotate_left(23) ^ self.lock_variants.of(detector, stack);
+                variant = variant.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            }
+        }
+        let Some((key, held)) = self.log.held.dependency(&node, exclusive, variant) else {
             return;
         };
         let stack = self.log.keep_stack(pc, FRAMES);
@@ -260,8 +270,9 @@ impl Thread<'_> {
                 outer: None,
             },
         };
-        if let Some(cycle) = self.detector.order.add(key, dependency) {
-            (self.findings.reports).push(self.detector.describe_cycle(&cycle));
+        let hides = |stack| hides(detector, stack);
+        for cycle in detector.order.add(key, dependency, is_screened, hides) {
+            self.findings.reports.push(detector.describe_cycle(&cycle));
         }
     }
 }

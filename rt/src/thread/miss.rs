@@ -24,8 +24,23 @@ impl Thread<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn log_and_record<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
+        match self.log.aside.is_on() {
+            true => self.screen_and_record::<WRITE>(address, size, site),
+            false => self.record_unscreened::<WRITE>(address, size, site),
+        }
+    }
+
+    #[inline(never)]
+    fn screen_and_record<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
+        if !self.try_aside::<WRITE>(address..address + size, site) {
+            self.record_unscreened::<WRITE>(address, size, site);
+        }
+    }
+
+    #[inline(never)]
+    fn record_unscreened<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
         let new = self.log.access(self.epoch(), site, address, size);
         let place = self.shadow.region(address).place(address);
         self.record_logged::<WRITE>(place, size, site, new);
@@ -96,8 +111,23 @@ impl Thread<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn log_and_read(&mut self, address: usize, size: usize, site: Site) {
+        match self.log.aside.is_on() {
+            true => self.screen_and_read(address, size, site),
+            false => self.read_unscreened(address, size, site),
+        }
+    }
+
+    #[inline(never)]
+    fn screen_and_read(&mut self, address: usize, size: usize, site: Site) {
+        if !self.try_aside::<false>(address..address + size, site) {
+            self.read_unscreened(address, size, site);
+        }
+    }
+
+    #[inline(never)]
+    fn read_unscreened(&mut self, address: usize, size: usize, site: Site) {
         let new = self.log.access(self.epoch(), site, address, size);
         self.read_logged(address, size, site, new);
     }

@@ -2,6 +2,7 @@
 //! [parts](crate::part).
 
 mod access;
+mod aside;
 mod atomic;
 mod heap;
 mod lapse;
@@ -22,6 +23,7 @@ use crate::depot::StackId;
 use crate::detector::Detector;
 use crate::epoch::{Epoch, ThreadId};
 use crate::finding::{Findings, Later};
+use crate::lock::Variants;
 use crate::part::checker::Checker;
 use crate::part::ignored::{Ignore, Ignored};
 use crate::part::log::Log;
@@ -55,6 +57,7 @@ pub struct Thread<'d> {
     /// How many of the program's own locks are running their code.
     inside_locks: u32,
     findings: Findings,
+    lock_variants: Variants,
 }
 
 impl Detector {
@@ -84,6 +87,7 @@ impl<'d> Thread<'d> {
             ignored: Ignored::default(),
             inside_locks: 0,
             findings: Findings::default(),
+            lock_variants: Variants::default(),
         }
     }
 
@@ -158,12 +162,10 @@ impl<'d> Thread<'d> {
         self.ignored.end(what);
     }
 
-    /// Keeps races on these bytes out of the reports, in every thread and for good.
+    /// Keeps races on these bytes out of the reports, in every thread. In a heap block that lasts
+    /// until the memory is allocated again.
     pub fn declare_benign(&mut self, bytes: Range<usize>) {
-        let mut benign = self.detector.benign.lock();
-        if !benign.contains(&bytes) {
-            benign.push(bytes);
-        }
+        self.detector.declare_benign(bytes);
     }
 
     /// Whether [`take_reports`](Self::take_reports) has any.
@@ -207,13 +209,14 @@ impl<'d> Thread<'d> {
     #[cold]
     #[inline(never)]
     fn report_conflicts(&mut self, kind: AccessKind, size: usize, pc: usize) {
+        let epoch = self.aside_epoch(pc).unwrap_or(self.epoch());
         let view = &mut self.checker.view;
         let later = Later {
             detector: self.detector,
             log: &self.log,
             fences: &self.fences,
             thread: view.id(),
-            epoch: view.epoch(),
+            epoch,
         };
         (self.findings).add_races(&later, view.take_conflicts(), (kind, size, pc));
     }
@@ -221,6 +224,9 @@ impl<'d> Thread<'d> {
     #[inline(always)]
     fn log_access(&mut self, address: usize, size: usize, kind: AccessKind, pc: usize) -> Cell {
         let site = Site::new(pc, kind, size);
-        self.log.access(self.epoch(), site, address, size)
+        match self.aside_epoch(pc) {
+            Some(epoch) => self.log_aside(epoch, site, address, size),
+            None => self.log.access(self.epoch(), site, address, size),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Runs random traces through the detector and through a naive one, and compares what they find.
 
+mod kept_out;
 mod naive;
 #[path = "../support/mod.rs"]
 mod support;
@@ -7,6 +8,7 @@ mod trace;
 
 use std::ops::Range;
 
+use kept_out::{KeptOut, SITES};
 use naive::{Access, Conflict, Naive};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -27,6 +29,7 @@ struct Run<'d> {
     finished: Vec<(usize, Release)>,
     /// Bytes that have had their report. Further races on them may go unreported.
     raced: Vec<Range<usize>>,
+    kept_out: KeptOut,
     whole_history: bool,
     /// Skip the steps that would race, so that the shadow grows intricate while all stays silent.
     careful_until: usize,
@@ -36,7 +39,7 @@ impl<'d> Run<'d> {
     fn step(&mut self, pick: usize, step: &Step, time: usize) {
         let index = pick % self.live.len();
         // Few sites, so that only the history can tell their accesses apart.
-        let pc = 0x1000 + 16 * (time % 5);
+        let pc = SITES[time % SITES.len()];
         let Live {
             number,
             thread,
@@ -67,8 +70,16 @@ impl<'d> Run<'d> {
         if is_wild && !matches!(step, Step::Atomic(_, Effect::Load(_))) {
             return;
         }
-        if time < self.careful_until && !check(&mut self.naive.clone()).is_empty() {
+        // A second free is not recorded, which matters only if the first hides its findings.
+        let is_double = access.kind == AccessKind::Free && self.naive.is_freed(access.bytes.start);
+        if is_double && self.kept_out.has_rules() {
             return;
+        }
+        if time < self.careful_until {
+            let conflicts = check(&mut self.naive.clone());
+            if !self.kept_out.shown(&access, &conflicts).is_empty() {
+                return;
+            }
         }
         let (start, size) = (access.bytes.start, access.bytes.len());
         match step {
@@ -157,11 +168,16 @@ impl<'d> Run<'d> {
             self.raced
                 .retain(|raced| !access.bytes.contains(&raced.start));
         }
+        // What is kept out is neither owed a report, nor does it count as one.
+        let conflicts = &self.kept_out.shown(access, conflicts);
+        let is_shown = |race: &&Race| {
+            !self
+                .kept_out
+                .hides(&access.stack, &race.previous.stack.frames)
+        };
         // One report may stand for all the bytes on which a thread races with this access.
         let is_reported = |old: &Access| {
-            races
-                .iter()
-                .any(|race| race.previous.thread == old.thread as u32)
+            (races.iter().filter(is_shown)).any(|race| race.previous.thread == old.thread as u32)
         };
         for (old, bytes) in conflicts {
             for byte in [bytes.start, bytes.end - 1] {
@@ -178,7 +194,7 @@ impl<'d> Run<'d> {
     }
 }
 
-fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool) {
+fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool, kept_out: KeptOut) {
     let config = Config {
         hot_after: [0, 1, 3, u8::MAX][trace.len() % 4],
         epoch_bits: [32, 20][trace.len() / 4 % 2],
@@ -192,6 +208,7 @@ fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool) {
             ..config
         },
     });
+    kept_out.install(&detector);
     let main = Live {
         number: 0,
         thread: detector.attach(),
@@ -202,9 +219,13 @@ fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool) {
         live: vec![main],
         finished: Vec::new(),
         raced: Vec::new(),
+        kept_out,
         whole_history,
         careful_until,
     };
+    if let Some(bytes) = run.kept_out.benign() {
+        run.live[0].thread.declare_benign(bytes);
+    }
     let start = [Step::Allocate(0), Step::Allocate(1), Step::Spawn].map(|step| (0, step));
     for (time, (pick, step)) in start.iter().chain(trace).enumerate() {
         run.step(*pick, step, time);
@@ -224,11 +245,21 @@ proptest! {
 
     #[test]
     fn finds_what_the_naive_detector_finds(trace in trace::trace(), careful in 0..200_usize) {
-        check(&trace, careful, true);
+        check(&trace, careful, true, KeptOut::default());
     }
 
     #[test]
     fn keeps_thread_kind_and_site_without_history(trace in trace::trace(), careful in 0..200_usize) {
-        check(&trace, careful, false);
+        check(&trace, careful, false, KeptOut::default());
+    }
+
+    #[test]
+    fn what_is_kept_out_hides_no_other_race(
+        trace in trace::trace(),
+        careful in 0..250_usize,
+        kept_out in kept_out::any(),
+        whole_history: bool,
+    ) {
+        check(&trace, careful, whole_history, kept_out);
     }
 }

@@ -1,6 +1,7 @@
 //! Checks a thread's accesses against shadow memory, and records them there. What they race with
 //! is left in the [`View`].
 
+mod aside;
 mod ordinary;
 mod shared;
 mod word;
@@ -14,9 +15,10 @@ use super::state::State;
 use super::view::View;
 use crate::cell::Cell;
 use crate::detector::Detector;
-use crate::epoch::ThreadId;
+use crate::epoch::{Epoch, ThreadId};
 use crate::shadow::{CHUNK, PAGE, Page, Shadow, Span, pieces, set_bits};
 use crate::site::{SiteId, Sites};
+use aside::Fill;
 
 pub(crate) struct Checker<'d> {
     shadow: Shadow<'d>,
@@ -40,10 +42,10 @@ impl<'d> Checker<'d> {
         self.view.move_to(state);
     }
 
-    /// Whether the cells show the same access in the current epoch.
+    /// Whether the cells show the same access in `epoch`.
     #[inline(always)]
-    pub(crate) fn repeats(&self, page: &Page, span: Span, kind: AccessKind) -> bool {
-        let new = Cell::new(self.view.epoch(), SiteId(0), kind);
+    pub(crate) fn repeats(&self, page: &Page, span: Span, kind: AccessKind, epoch: Epoch) -> bool {
+        let new = Cell::new(epoch, SiteId(0), kind);
         span.words().all(|word| {
             let cells = page.word(word);
             let slot = if new.is_write() {
@@ -83,21 +85,26 @@ impl<'d> Checker<'d> {
     pub(crate) fn write_range(&mut self, range: Range<usize>, new: Cell) {
         for range in pieces(range, CHUNK) {
             let region = self.shadow.region(range.start);
-            if range.len() < CHUNK {
+            let chunk = region.chunk(range.start);
+            let fill = (range.len() == CHUNK).then(|| chunk.fill());
+            let fate = fill.map_or(Fill::Spread, |fill| self.fate_of_fill(fill, new));
+            if fate == Fill::Spread {
                 for range in pieces(range, PAGE) {
                     self.record_span(&mut region.lock(range.start), Span::new(&range), new);
                 }
                 continue;
             }
-            let (old, touched) = region.chunk(range.start).refill(new);
-            if let Some(page) = set_bits(!touched).next() {
-                let word = range.start + page * PAGE;
-                if old.is_freed() {
-                    // The free stays, so that each use after it is found.
-                    region.chunk(range.start).refill(old);
-                    self.view.conflict(word, old);
-                } else {
-                    self.view.check(word, old, new);
+            let (old, touched) = match fill.filter(|_| fate == Fill::Kept) {
+                Some(fill) => (fill, chunk.touched()),
+                None => chunk.refill(new),
+            };
+            if old.is_freed() && fate == Fill::Replaced {
+                // A free that has come in between stays, so that each use after it is found.
+                chunk.refill(old);
+            }
+            if old.is_freed() || !self.view.knows(old.epoch()) {
+                for start in set_bits(!touched).map(|page| range.start + page * PAGE) {
+                    self.view.conflict_in(start..start + PAGE, old);
                 }
             }
             for page in set_bits(touched) {

@@ -69,8 +69,13 @@ impl Checker<'_> {
         if !first.is_empty() {
             (extra.first_reads.get_or_insert_default()).record_first(word, first);
         }
-        self.planes.add_to(page, &mut self.view, |plane, reading| {
-            plane.record(reading, word, new, self.sites)
+        let sites = self.sites;
+        (self.planes).add_to(page, &mut self.view, |view, plane, reading| {
+            if !view.is_aside(new) {
+                return plane.record(reading, word, new, sites);
+            }
+            let supersedes = |old| view.may_forget(old, new, true);
+            plane.record_aside(reading, word, new, supersedes, sites);
         });
     }
 }
@@ -91,7 +96,7 @@ fn record_in_plane(
     let (mark, word) = (shadow.peek(address).read.get(), address % PAGE / WORD);
     let safe = mark.is_shared()
         && (!mark.is_write() && view.knows(mark.epoch())
-            || new.bytes() & !plane.bytes(reading, word) == 0);
+            || new.bytes() & !plane.bytes(reading, word, |old| view.class_of(old).is_none()) == 0);
     if safe {
         plane.record(reading, word, new, sites);
     }

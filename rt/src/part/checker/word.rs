@@ -2,8 +2,8 @@
 //!
 //! A word remembers every access that could still be the earlier side of a race: in its cells, in
 //! the page's spill, or in the readers' planes. One is forgotten, byte by byte, only when a later
-//! one that is as strong happens after it. Check and change are one step under the page's lock, so
-//! of two simultaneous accesses one sees the other.
+//! one that is as strong happens after it, and would have its races reported. Check and change are
+//! one step under the page's lock, so of two simultaneous accesses one sees the other.
 
 use std::ops::Range;
 
@@ -15,6 +15,9 @@ impl Checker<'_> {
     /// Checks and records an access to some bytes of a locked page.
     #[inline(always)]
     pub(crate) fn record_span(&mut self, page: &mut Page, span: Span, new: Cell) {
+        if self.view.is_aside(new) {
+            return self.record_aside(page, span, new);
+        }
         if page.complex() & span.word_bits() != 0 {
             self.prepare(page, span, new);
         }
@@ -56,7 +59,7 @@ impl Checker<'_> {
     }
 
     #[inline(always)]
-    fn prepare(&mut self, page: &mut Page, span: Span, new: Cell) {
+    pub(super) fn prepare(&mut self, page: &mut Page, span: Span, new: Cell) {
         page.cool(span);
         let concerned = |extra: &mut Extra| extra.objects.words() | extra.shared;
         if new.is_write() && page.existing_extra().map_or(0, concerned) & span.word_bits() != 0 {
@@ -102,12 +105,11 @@ impl Checker<'_> {
 
     /// Checks and records any access. One to a complex word must have been prepared.
     #[inline(always)]
-    fn record_word(&mut self, page: &mut Page, word: usize, new: Cell) {
+    pub(super) fn record_word(&mut self, page: &mut Page, word: usize, new: Cell) {
         let (address, cells) = (page.start + word * WORD, page.word(word));
         let [write, read] = cells.both();
         if write.is_freed() {
-            // The free stays, so that each use after it is found.
-            return self.view.conflict(address, write.with_bytes(new.bytes()));
+            return self.use_after_free(page, word, write, new);
         }
         // Echoes, marks and headers are no accesses.
         let access = |cell: Cell| if cell.is_empty() { Cell::EMPTY } else { cell };
