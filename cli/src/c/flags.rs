@@ -5,6 +5,7 @@ use super::compiler::Family;
 use crate::tools::Tools;
 use racewatch_instrument::speculation;
 use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 /// gcc expands these in place after it has instrumented the code, which leaves them unchecked.
 /// `include/gcc/stdc-predef.h` covers their `__builtin_` names.
@@ -17,7 +18,7 @@ const NO_INLINE_STRINGS: [&str; 2] = [
 ];
 
 /// What goes before the user's own flags.
-pub fn for_job(job: &Job, family: Family, tools: &Tools) -> Vec<OsString> {
+pub fn for_job(job: &Job, family: Family, tools: &Tools, runtime: PathBuf) -> Vec<OsString> {
     let (step, mut flags) = (job.step, instrument(family, tools));
     if family == Family::Gcc && job.is_freestanding {
         // Then gcc does not read it unasked.
@@ -38,7 +39,7 @@ pub fn for_job(job: &Job, family: Family, tools: &Tools) -> Vec<OsString> {
         flags.extend(without_stock_runtime(family, tools));
     }
     if step == Step::Executable {
-        flags.push(tools.runtime_object().into());
+        flags.push(runtime.into());
         flags.extend(["-Xlinker".into(), export(tools)]);
         flags.extend(SYSTEM_LIBRARIES.map(Into::into));
     }

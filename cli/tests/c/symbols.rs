@@ -167,3 +167,24 @@ fn blocks_are_glibcs_beside_a_library_that_has_its_own_allocator() {
     );
     project.check_c("./a.out");
 }
+
+#[test]
+fn a_library_keeps_its_own_use_of_an_ordinary_name() {
+    with_each_compiler("own_names", |project, _| {
+        let own = "int link = 1;
+            int splice(int a, int b) { return a + b + link; }
+            double truncate(double value) { return (long)value; }";
+        let user = "#include <stdlib.h>
+            int splice(int, int); double truncate(double);
+            __attribute__((constructor)) void use(void) {
+                if (splice(1, 2) != 4 || truncate(2.5) != 2) abort();
+            }";
+        project.file("own.c", own).file("user.c", user).build(
+            "racewatch cc -fPIC -c own.c user.c main.c store.c
+             ar rc libown.a own.o; racewatch cc user.o main.o store.o -L. -lown -o whole
+             racewatch cc -shared own.o -o own.so; racewatch cc user.o main.o store.o ./own.so -o linked",
+        );
+        project.check_c("./whole");
+        project.check_c("./linked");
+    });
+}

@@ -4,6 +4,7 @@ mod archive;
 mod arguments;
 mod input;
 mod jobs;
+mod own_names;
 mod recompile;
 pub mod response;
 mod search;
@@ -24,6 +25,7 @@ use crate::unit::{Checker, Unit};
 pub use archive::instrument_archive;
 use arguments::Arguments;
 use input::Input;
+pub use own_names::runtime_for;
 pub use unseen::unseen_marks;
 
 /// Instruments the bitcode among rustc's linker `arguments`, and runs the real linker.

@@ -37,7 +37,7 @@ pub fn unseen_marks(arguments: &[OsString], driver: &Command) -> Vec<OsString> {
         .collect()
 }
 
-fn is_toolchains(library: &str) -> bool {
+pub(super) fn is_toolchains(library: &str) -> bool {
     LIBRARIES.split(' ').any(|name| name == library) || library.starts_with("clang_rt.")
 }
 
