@@ -26,7 +26,7 @@ static OURS: LazyLock<Command> = LazyLock::new(Flags::parser);
 /// What the user asked for.
 #[derive(Debug, PartialEq)]
 pub enum Request {
-    Cargo(Invocation),
+    Cargo(Box<Invocation>),
     Help,
     Version,
     Nothing,
@@ -201,7 +201,7 @@ pub fn parse(words: &[OsString]) -> Result<Request> {
         let jobs = invocation.value("--jobs").or(invocation.value("-j"));
         *invocation.ours.search = Plan::new(search, jobs, kept)?;
     }
-    Ok(Request::Cargo(invocation))
+    Ok(Request::Cargo(invocation.into()))
 }
 
 fn parse_action(word: &OsStr) -> Result<Action> {
@@ -287,7 +287,7 @@ pub mod tests {
 
     pub fn invocation(line: &str) -> Invocation {
         match parse(&words(line)).unwrap() {
-            Request::Cargo(invocation) => invocation,
+            Request::Cargo(invocation) => *invocation,
             other => panic!("`{line}` gave {other:?}"),
         }
     }
@@ -347,7 +347,7 @@ pub mod tests {
             panic!("not a cargo command");
         };
         assert_eq!(parsed.value("--target-dir").unwrap().as_bytes(), b"\xff");
-        assert_eq!(cargos(parsed), [word]);
+        assert_eq!(cargos(*parsed), [word]);
     }
 
     #[test]
