@@ -169,6 +169,8 @@ static void receive_from_set(int end, fd_set *set) {
 // These show only in a search, in later calls, or beside another call.
 #define does_awaits(...) 0
 #define does_awaits_bytes(...) 0
+#define does_sleeps(...) 0
+#define does_tells_time(...) 0
 #define does_draws(...) 0
 #define does_draws_entropy(...) 0
 #define does_puts_out(...) 0

@@ -96,6 +96,8 @@ static void clear_samples(void) {
 #define sample_failed() NULL
 #define sample_family() AF_INET
 #define sample_flags() 0
+#define sample_clock() CLOCK_REALTIME
+#define sample_left() NULL
 #define sample_get_lock() F_GETLK
 #define sample_get_name() PR_GET_NAME
 #define sample_kind() SOCK_STREAM

@@ -102,6 +102,11 @@ impl Word {
         self.value as c_int
     }
 
+    /// False for null, and for the values with which programs ask the kernel for `EFAULT`.
+    pub fn is_address(self) -> bool {
+        (4096..1 << 47).contains(&self.value)
+    }
+
     pub fn pointer<T>(self) -> Given<T> {
         Given::in_register(self.value)
     }

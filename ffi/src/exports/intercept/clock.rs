@@ -72,6 +72,25 @@ fn nap(limit: Limit, left: Given<timespec>, pc: usize) -> Option<c_int> {
     Some(kernel::with_errno(-libc::EINTR as isize) as c_int)
 }
 
+/// Sleeps as `clock_nanosleep` does, in a search.
+pub fn sleep_on(
+    clock: clockid_t,
+    flags: c_int,
+    time: Given<timespec>,
+    left: Given<timespec>,
+    pc: usize,
+) -> Option<c_int> {
+    let (limit, left) = match flags & libc::TIMER_ABSTIME {
+        0 => (Limit::After(time), left),
+        _ => (Limit::At(time), Given::NULL),
+    };
+    let end = virtual_clock(clock).and_then(|_| time::sleep(limit, pc))?;
+    Some(
+        end.map_err(|time| left.set(time))
+            .map_or(libc::EINTR, |()| 0),
+    )
+}
+
 fn nap_for(
     time: Given<timespec>,
     left: Given<timespec>,
@@ -94,18 +113,7 @@ intercept! {
     fn clock_nanosleep(clock: clockid_t, flags: c_int, time: Given<timespec>, left: Given<timespec>)
         -> c_int = |real, pc| {
         check((), pc, |ranges, ()| ranges.read_value(time));
-        let (limit, wanted) = match flags & libc::TIMER_ABSTIME {
-            0 => (Limit::After(time), left),
-            _ => (Limit::At(time), Given::NULL),
-        };
-        match virtual_clock(clock).and_then(|_| time::sleep(limit, pc)) {
-            None => real(clock, flags, time, left),
-            Some(Ok(())) => 0,
-            Some(Err(time)) => {
-                wanted.set(time);
-                libc::EINTR
-            }
-        }
+        sleep_on(clock, flags, time, left, pc).unwrap_or_else(|| real(clock, flags, time, left))
     };
     fn usleep(time: c_uint) -> c_int = |real, pc| {
         let limit = Limit::Nanoseconds(u64::from(time) * MICROSECOND);

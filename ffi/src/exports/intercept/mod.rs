@@ -8,7 +8,7 @@ mod assembly;
 mod atomic_wait;
 pub mod cancel;
 pub mod channel;
-mod clock;
+pub mod clock;
 mod cxx_barrier;
 mod exception;
 mod exit;

@@ -97,7 +97,7 @@ impl Call {
     /// Whether to check accesses through `pointer` before the call, and so all that it may make.
     #[inline(always)]
     fn is_offering(&self, pointer: Word) -> bool {
-        self.phase == Phase::Offer && pointer.value != 0
+        self.phase == Phase::Offer && pointer.is_address()
     }
 
     /// Whether to check accesses through `pointer` now that the call has succeeded.
@@ -113,7 +113,7 @@ impl Call {
             true => self.phase == Phase::Offer,
             false => self.phase == Phase::Finish && self.outcome != Err(libc::EFAULT),
         };
-        is_due && text.value != 0
+        is_due && text.is_address()
     }
 
     #[inline(always)]
@@ -218,7 +218,7 @@ impl Call {
     /// Writes as much as there is room for at `length`, and leaves the full length there.
     #[inline(always)]
     pub fn fills_measured(&mut self, to: Word, length: Word) {
-        if to.value == 0 || length.value == 0 {
+        if to.value == 0 || !length.is_address() {
             return;
         }
         let now = || length.pointer::<u32>().read() as usize;

@@ -9,11 +9,12 @@ use libc::{epoll_event, pollfd, timespec, timeval};
 
 use crate::exports::calls::call::{Call, Phase, Word};
 use crate::exports::intercept::channel::{self, Way};
+use crate::exports::intercept::clock;
 use crate::exports::intercept::ranges::check;
 use crate::sys::given::Given;
 use crate::sys::kernel::{self, MILLISECOND};
 use crate::turns::io::{self, End};
-use crate::turns::{Limit, futex};
+use crate::turns::{Limit, futex, time};
 
 const READABLE: c_short = libc::POLLIN
     | libc::POLLERR
@@ -140,6 +141,24 @@ impl Call {
                 let events = events.map(|it| (it.u64, it.events & READABLE as u32 != 0));
                 it.heard(act, epoll.int(), events);
             });
+        }
+    }
+
+    /// Sleeps for a time, or with `TIMER_ABSTIME` until it.
+    #[inline(always)]
+    pub fn sleeps(&mut self, clock: Word, flags: Word, time: Word, left: Word) {
+        if self.phase == Phase::Search && time.is_address() {
+            let (time, left) = (time.pointer(), left.pointer());
+            let status = clock::sleep_on(clock.int(), flags.int(), time, left, self.pc);
+            self.answer = status.map(|status| kernel::with_errno(-status as isize));
+        }
+    }
+
+    #[inline(always)]
+    pub fn tells_time(&mut self, clock: Word, to: Word) {
+        if self.phase == Phase::Search && to.is_address() {
+            let time = time::read(clock.int(), self.pc);
+            self.answer = time.map(|time| to.pointer().set(time)).map(|()| 0);
         }
     }
 

@@ -55,12 +55,14 @@ calls! {
 
     [][time](to) -> Long => writes(to, WORD);
     [][gettimeofday](to) => writes(to, size_of::<timeval>());
-    [clock_getres][clock_getres clock_gettime](_, to) => writes(to, size_of::<timespec>());
+    [clock_getres][clock_getres](_, to) => writes(to, size_of::<timespec>());
+    [][clock_gettime](clock, to) => tells_time(clock, to), writes(to, size_of::<timespec>());
     [clock_getcpuclockid][](_, to) -> Zero => writes(to, INT);
     [ftime][](to) => writes(to, WORD + 3 * SHORT);
     #[dry] [clock_settime][clock_settime](_, time) => reads(time, size_of::<timespec>());
-    [][nanosleep](time) => reads(time, size_of::<timespec>());
-    [][clock_nanosleep](_, _, time) => reads(time, size_of::<timespec>());
+    [][nanosleep](time, left) => reads(time, size_of::<timespec>()), sleeps(NONE, NONE, time, left);
+    [][clock_nanosleep](clock, flags, time, left)
+        => reads(time, size_of::<timespec>()), sleeps(clock, flags, time, left);
     [getitimer][getitimer](_, to) => writes(to, size_of::<itimerval>());
     [setitimer][setitimer](_, new, to)
         => reads(new, size_of::<itimerval>()), writes(to, size_of::<itimerval>());
@@ -69,7 +71,8 @@ calls! {
     #[dry] [][timer_settime](_, _, new, to)
         => reads(new, size_of::<itimerspec>()), writes(to, size_of::<itimerspec>());
 
-    [][rt_sigprocmask](_, new, to, set_size) => reads(new, set_size), writes(to, set_size);
+    // With a wrong first argument, programs probe whether an address can be read.
+    [][rt_sigprocmask](_, new, to, set_size) => has_read(new, SIGNALS), writes(to, set_size);
     // The kernel's `sigaction` is shorter than libc's.
     [][rt_sigaction](signal, new, to, set_size) => reads(new, 4 * WORD), writes(to, 4 * WORD);
     #[dry] [][rt_sigtimedwait](new, _, time, set_size)
