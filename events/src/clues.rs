@@ -13,7 +13,9 @@ pub struct Clues {
     pub handovers: Vec<Handover>,
     /// Where each thread had acquired an atomic that it has not written since, as if it were a lock.
     pub taken: [Vec<Stack>; 2],
-    /// A thread had stopped noting its atomic operations.
+    /// The earlier access is a free that does not happen before the current one.
+    pub free_is_unordered: bool,
+    /// A thread had stopped adding to its trail.
     pub trail_ended: bool,
 }
 

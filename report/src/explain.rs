@@ -32,6 +32,7 @@ pub(crate) fn cause(
     Cause {
         handover: best.map(|(_, halves)| halves),
         guards: clues.taken.each_ref().map(&mut guards),
+        free_is_unordered: clues.free_is_unordered,
         trail_ended: clues.trail_ended,
     }
 }

@@ -1,4 +1,5 @@
 // expect: use-after-free
+// shows: so they are also a data race
 // libc would unmap a block of this size, and the use would only fault.
 #include "support.h"
 

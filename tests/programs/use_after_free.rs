@@ -1,5 +1,6 @@
 // expect: use-after-free
 // shows: use-after-free
+// omits: also a data race
 
 use support::*;
 

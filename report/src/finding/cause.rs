@@ -13,6 +13,8 @@ pub struct Cause {
     pub handover: Option<[Half; 2]>,
     /// The Rust locks that each thread is known to have held.
     pub guards: [Vec<Guard>; 2],
+    /// The earlier access is a free that does not happen before the current one.
+    pub free_is_unordered: bool,
     /// A run with `explain_all` may tell more.
     pub trail_ended: bool,
 }

@@ -13,6 +13,9 @@ use crate::finding::{Finding, Half, Race};
 const LATE: &str = "note: this race comes after many atomic operations; a run with explain_all=1 \
                     may tell why";
 
+const UNORDERED_FREE: &str =
+    "nothing orders the free and the use, so they are also a data race: either may come first";
+
 impl Renderer {
     pub(super) fn cause(&self, page: &mut Page, finding: &Finding, race: &Race) {
         let why = self.why(finding, race);
@@ -22,6 +25,8 @@ impl Renderer {
             why.iter()
                 .for_each(|line| _ = page.plain(INDENT).plain(line).end());
             page.end();
+        } else if race.cause.free_is_unordered {
+            page.plain("  ").plain(UNORDERED_FREE).end();
         } else if race.cause.trail_ended && !race.is_use_after_free() {
             page.plain("  ").put(Style::Faint, LATE).end();
         }

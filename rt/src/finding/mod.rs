@@ -12,7 +12,7 @@ use crate::detector::Detector;
 use crate::epoch::{Epoch, ThreadId};
 use crate::history;
 use crate::part::stack::REPORT_FRAMES;
-use crate::part::view::Conflict;
+use crate::part::view::{Conflict, View};
 use crate::screen::Class;
 use crate::shadow::{WORD, set_bits};
 pub(crate) use clues::Later;
@@ -36,13 +36,13 @@ impl Findings {
     pub(crate) fn add_races(
         &mut self,
         later: &Later,
-        conflicts: Vec<Conflict>,
+        view: &mut View,
         (kind, size, pc): (AccessKind, usize, usize),
     ) {
         let Later { detector, log, .. } = later;
         let stack = log.stack.hash(pc, REPORT_FRAMES);
         let mut seen = FxHashSet::default();
-        for Conflict { words, cell } in conflicts {
+        for Conflict { words, cell } in view.take_conflicts() {
             for byte in set_bits(cell.bytes()) {
                 // No use after free is benign.
                 let address = match cell.is_freed() {
@@ -72,7 +72,8 @@ impl Findings {
                 if has_lost_its_rule(detector, cell, &previous) {
                     continue;
                 }
-                let clues = later.clues(ThreadId(previous.thread), found.as_ref());
+                let mut clues = later.clues(ThreadId(previous.thread), found.as_ref());
+                clues.free_is_unordered = cell.is_freed() && !view.knows(cell.epoch());
                 let epoch = detector.epochs.original(cell.epoch());
                 self.rivals.insert(ThreadId(previous.thread), epoch);
                 let race = detector.describe_race(address, current, previous, clues);

@@ -218,7 +218,7 @@ impl<'d> Thread<'d> {
             thread: view.id(),
             epoch,
         };
-        (self.findings).add_races(&later, view.take_conflicts(), (kind, size, pc));
+        (self.findings).add_races(&later, view, (kind, size, pc));
     }
 
     #[inline(always)]
