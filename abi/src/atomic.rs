@@ -83,6 +83,8 @@ pub struct Descriptor {
     pub weak: bool,
     /// What a read-modify-write computes.
     pub update: Update,
+    /// Whether it races with an atomic operation of another size, as in Rust.
+    pub one_size: bool,
 }
 
 impl Descriptor {
@@ -94,6 +96,7 @@ impl Descriptor {
             failure: Order::Relaxed,
             weak: false,
             update: Update::Swap,
+            one_size: false,
         }
     }
 
@@ -103,6 +106,7 @@ impl Descriptor {
             | (self.order as u32) << 8
             | (self.failure as u32) << 12
             | (self.weak as u32) << 16
+            | (self.one_size as u32) << 17
             | (self.update as u32) << 24
     }
 
@@ -114,6 +118,7 @@ impl Descriptor {
             failure: Order::decode(bits >> 12 & 0xf),
             weak: bits >> 16 & 1 != 0,
             update: Update::ALL[(bits >> 24) as usize],
+            one_size: bits >> 17 & 1 != 0,
         }
     }
 }
@@ -134,6 +139,7 @@ mod tests {
                         failure,
                         weak,
                         update,
+                        one_size: !weak,
                     };
                     assert_eq!(Descriptor::decode(descriptor.encode()), descriptor);
                 }

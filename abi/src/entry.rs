@@ -4,6 +4,7 @@
 //! be neither merged nor made as tail calls.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::ptr;
 
 /// Every symbol of this module starts so.
@@ -34,6 +35,18 @@ pub const WRITE_MISS: &str = "__racewatch_write_miss";
 pub const READ_SWEEP: &str = "__racewatch_read_sweep";
 /// [`READ_SWEEP`] for writes.
 pub const WRITE_SWEEP: &str = "__racewatch_write_sweep";
+/// [`READ_SWEEP`] in the `preserve_most` convention, for a loop that goes on: see [`Pieces`].
+pub const READ_PIECE: &str = "__racewatch_read_piece";
+/// [`READ_PIECE`] for writes.
+pub const WRITE_PIECE: &str = "__racewatch_write_piece";
+
+/// [`RENEWAL_SLOTS`] bytes. Each says how often the locals that use it may still call [`RENEW`].
+pub const RENEWALS: &str = "__racewatch_renewals";
+/// The size of [`RENEWALS`].
+pub const RENEWAL_SLOTS: usize = 1 << 16;
+/// `void (ptr start, ptr end, i64 slot)`, `preserve_most`: new locals begin in this part of the
+/// stack, so their accesses are not to hit on those of the locals that were there before.
+pub const RENEW: &str = "__racewatch_renew";
 
 /// `i64 (ptr return_address)`: pushes a frame, and returns the depth from before.
 pub const ENTER: &str = "__racewatch_enter";
@@ -70,12 +83,27 @@ pub const UNHIDE: &str = "__racewatch_unhide";
 /// `void (i64 on)`: says whether the accesses that follow are made by code on the built-in list.
 pub const LISTED: &str = "__racewatch_listed";
 
+/// `i32 (i32 kind, ptr start, i64 size, ptr frame)`: begins a [`PrivateCall`] of std, whose locks lie
+/// in these bytes, and whose own locals lie below `frame`. Returns the argument for [`PRIVATE_END`].
+pub const PRIVATE_BEGIN: &str = "__racewatch_private_begin";
+/// `void (i32 begun)`: ends that call, and all that began after it.
+pub const PRIVATE_END: &str = "__racewatch_private_end";
+/// `void ()`: ends all of the thread's private calls, and makes their edges the program's.
+pub const PRIVATE_GIVE_UP: &str = "__racewatch_private_give_up";
+
 /// `i32 (ptr block, i64 size)`: the program's own global allocator is about to run, and to free the
 /// block unless its size is 0. Returns the first argument for [`ALLOCATOR_END`].
 pub const ALLOCATOR_BEGIN: &str = "__racewatch_allocator_begin";
+/// `void (i32 begun, ptr block, i64 size, ptr old, i64 old_size)`: it has run, and has made the block
+/// unless its size is 0. If the block is null, it has failed, and the old one lives on.
+pub const ALLOCATOR_END: &str = "__racewatch_allocator_end";
+/// `i32 ()`: a method of `GlobalAlloc` is about to run, which the program may also call by name.
+pub const ALLOCATOR_METHOD_BEGIN: &str = "__racewatch_allocator_method_begin";
 /// `void (i32 begun, ptr block, i64 size)`: it has run, and has made the block unless that is null
 /// or its size is 0.
-pub const ALLOCATOR_END: &str = "__racewatch_allocator_end";
+pub const ALLOCATOR_METHOD_END: &str = "__racewatch_allocator_method_end";
+/// `void ()`: Rust code is about to call an allocator in another language.
+pub const FOREIGN_ALLOCATION: &str = "__racewatch_foreign_allocation";
 
 /// `void (ptr address, i64 size)`: assembly is about to write what may be an atomic.
 pub const ASSEMBLY_RELEASE: &str = "__racewatch_assembly_release";
@@ -126,6 +154,63 @@ impl Pattern {
             stride: run + (bits >> 24) as u16,
         }
     }
+}
+
+/// How a loop that may last long is checked: in a *piece* after each [`ROUNDS`](Self::ROUNDS) rounds,
+/// so that little is unchecked if the process ends first. Each piece, and the sweep at the end, names
+/// all that the loop has touched so far, and has this beside its [`Pattern`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pieces {
+    /// The loop has none.
+    None,
+    /// Its addresses rise.
+    Rising,
+    /// Its addresses fall.
+    Falling,
+}
+
+impl Pieces {
+    /// A power of two.
+    pub const ROUNDS: usize = 4096;
+    /// What one round touches spans at most so many strides.
+    pub const REACH: usize = 32;
+
+    /// The bits to add to an encoded [`Pattern`].
+    pub const fn encode(self) -> u64 {
+        (self as u64) << 40
+    }
+
+    /// The part of a sweep with the encoded `pattern` that no earlier piece has checked for sure.
+    #[inline(always)]
+    pub fn unchecked(pattern: u64, range: Range<usize>) -> Range<usize> {
+        let stride = usize::from(Pattern::decode(pattern).stride);
+        let latest = (Self::ROUNDS + Self::REACH) * stride;
+        match pattern >> 40 {
+            _ if range.len() <= latest => range,
+            0 => range,
+            1 => range.start + (range.len() - latest) / stride * stride..range.end,
+            _ => range.start..range.start + latest,
+        }
+    }
+}
+
+/// A call in which std synchronises for its own sake, and promises the program no order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PrivateCall {
+    /// Its locks order what happens inside such calls, and nothing else.
+    Exclusive,
+    /// It takes its lock as a reader, and so follows no other such call.
+    Shared,
+    /// It sets up a static of std's, once. Its accesses are not checked.
+    Setup,
+    /// It drops what other threads have left. All its atomics order it after them, but only until
+    /// it ends, unless it has passed something on to the program.
+    Disposal,
+}
+
+impl PrivateCall {
+    /// Every kind, in the order of its number.
+    pub const ALL: [Self; 4] = [Self::Exclusive, Self::Shared, Self::Setup, Self::Disposal];
 }
 
 /// The part of a thread's state that instrumented code reads and writes in line.

@@ -155,12 +155,14 @@ fn attributes_tell_whether_glibc_allocates_the_stack() {
     assert_eq!(glibc::asked_stack_size(&attributes), None);
     ok!(libc::pthread_attr_setstacksize(&mut attributes, 1 << 20));
     assert_eq!(glibc::asked_stack_size(&attributes), Some(1 << 20));
+    assert!(!glibc::has_own_stack(&attributes));
     ok!(libc::pthread_attr_setstack(
         &mut attributes,
         stack.as_mut_ptr().cast(),
         1 << 20
     ));
     assert_eq!(glibc::asked_stack_size(&attributes), None);
+    assert!(glibc::has_own_stack(&attributes));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use object::{LittleEndian, Object as _, ObjectSymbol as _};
 use crate::file::{self, Code};
 use crate::llvm::Llvm;
 use crate::pass::allocator;
+use crate::pass::private_calls::OF_STD;
 use crate::self_check;
 use crate::speculation;
 
@@ -60,8 +61,12 @@ fn check_std(sysroot: &Path) -> Result<()> {
     ))
 }
 
-/// The pass finds the allocator by its names, and would do nothing if std had others.
+/// The pass finds the allocator and std's own module by their names, and would do nothing if std had others.
 fn check_symbols(symbols: &[&[u8]]) -> Result<()> {
+    let is_mark = |it: &&[u8]| memchr::memmem::find(it, OF_STD.as_bytes()).is_some();
+    if !symbols.iter().any(is_mark) {
+        return Err(crate::unknown_std("it has no `io::stdio::_print`"));
+    }
     let is_missing = |name: &String| !symbols.iter().any(|it| it.ends_with(name.as_bytes()));
     match allocator::expected_symbols().find(is_missing) {
         Some(name) => Err(crate::unknown_std(&format!("it has no `{name}`"))),
@@ -227,6 +232,8 @@ mod tests {
     fn refuses_a_std_whose_allocator_has_other_names() {
         let names: Vec<_> = allocator::expected_symbols().collect();
         let mut symbols: Vec<_> = names.iter().map(|name| name.as_bytes()).collect();
+        assert!(check_symbols(&symbols).is_err());
+        symbols.push(OF_STD.as_bytes());
         check_symbols(&symbols).unwrap();
         symbols.retain(|symbol| symbol != b"__rdl_realloc");
         let message = check_symbols(&symbols).unwrap_err().to_string();

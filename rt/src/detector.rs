@@ -152,11 +152,12 @@ impl Detector {
         self.shadow().give_back(range);
     }
 
-    /// Where the thread had its stack, if it has finished.
+    /// Where the thread had its stack, if it has finished and libc had allocated that.
     pub fn stack_of_finished(&self, thread: u32) -> Option<Range<usize>> {
         let mut registry = self.registry.lock();
         let record = registry.record(ThreadId(thread));
-        (record.finished && !record.stack.is_empty()).then(|| record.stack.clone())
+        (record.finished && !record.is_stack_supplied && !record.stack.is_empty())
+            .then(|| record.stack.clone())
     }
 
     /// The kernel's id for the thread, or 0 if it has none.

@@ -10,6 +10,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use crate::part::private::PrivateEpochs;
 use crate::screen::Class;
 use crate::zeroed::Zeroed;
 
@@ -61,6 +62,7 @@ pub(crate) struct Epochs {
     /// For each block that is a mirror, its class and then the first epoch that it mirrors.
     mirrored: OnceLock<Zeroed<[AtomicU64; BLOCKS + 1]>>,
     next_block: AtomicU32,
+    pub(crate) private: PrivateEpochs,
 }
 
 impl Epochs {
@@ -72,6 +74,7 @@ impl Epochs {
             mirrored: OnceLock::new(),
             // Block 0 holds `Epoch::NONE`.
             next_block: AtomicU32::new(first + 1),
+            private: PrivateEpochs::default(),
         }
     }
 

@@ -210,6 +210,20 @@ impl History {
         })
     }
 
+    /// The accesses from `position` on, newest first, unless some have been overwritten.
+    pub(crate) fn accesses_since(&self, position: usize) -> Option<Vec<Access>> {
+        let (mut accesses, mut oldest) = (Vec::<Access>::new(), self.written.load(Acquire));
+        for (at, event) in self.newest_first().take_while(|it| it.0 >= position) {
+            oldest = at;
+            match (event, accesses.last_mut()) {
+                (Event::Access(access), _) => accesses.push(access),
+                (Event::Size(size), Some(access)) => access.size = size,
+                _ => {}
+            }
+        }
+        (oldest == position).then_some(accesses)
+    }
+
     /// The latest access in `epoch` that is `wanted`, with at most so many callers and locks. If
     /// the epoch is a mirror, `original` is the one that it stands for, and otherwise itself.
     pub(crate) fn find(

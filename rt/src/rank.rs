@@ -46,6 +46,8 @@ ranks! {
     Chunk,
     /// The list of regions.
     Regions,
+    /// The epochs that lay inside private calls.
+    Private,
     /// The search for cycles among the program's locks.
     Cycles,
     /// The dependencies that ask for one of the program's locks.

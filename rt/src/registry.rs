@@ -20,6 +20,7 @@ pub(crate) struct Record {
     pub(crate) epoch: Epoch,
     pub(crate) history: Option<Arc<History>>,
     pub(crate) stack: Range<usize>,
+    pub(crate) is_stack_supplied: bool,
     pub(crate) thread_locals: Range<usize>,
 }
 

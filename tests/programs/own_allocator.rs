@@ -1,5 +1,5 @@
 // expect: race
-//! An allocator that hands blocks from thread to thread without an edge, as one in C seems to.
+//! An allocator with a C interface, which hands blocks from thread to thread without an edge.
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -22,13 +22,19 @@ static POOL: Pool = Pool {
     spare: AtomicUsize::new(0),
 };
 
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pool_malloc(size: usize, align: usize) -> *mut u8 {
+    if size == size_of::<Block>() && POOL.spare.load(Relaxed) != 0 {
+        return POOL.spare.swap(0, Relaxed) as *mut u8;
+    }
+    let offset = POOL.used.fetch_add(size + align, Relaxed);
+    (POOL.bytes.get() as usize + offset).next_multiple_of(align) as *mut u8
+}
+
 unsafe impl GlobalAlloc for Pool {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if layout == Layout::new::<Block>() && self.spare.load(Relaxed) != 0 {
-            return self.spare.swap(0, Relaxed) as *mut u8;
-        }
-        let offset = self.used.fetch_add(layout.size() + layout.align(), Relaxed);
-        (self.bytes.get() as usize + offset).next_multiple_of(layout.align()) as *mut u8
+        pool_malloc(layout.size(), layout.align())
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

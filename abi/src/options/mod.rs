@@ -111,7 +111,7 @@ options! {
     print_summary: bool = "1", SWITCH;
     /// At the end, list the suppressions that matched.
     print_suppressions: bool = "0", SWITCH;
-    /// Report races between an atomic and a plain access.
+    /// Report races between an atomic and a plain access, or in Rust an atomic of another size.
     report_atomic_races: bool = "1", SWITCH;
     /// Report findings at all.
     report_bugs: bool = "1", SWITCH;

@@ -17,6 +17,34 @@ fn suite(name: &str) -> Project {
 }
 
 #[test]
+fn captured_output_orders_only_its_buffer() {
+    let library = r#"
+        use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+        fn take_turns(value: fn()) {
+            let say = || {
+                println!("{:900}", "the buffer grows");
+                assert!(std::panic::catch_unwind(|| panic!()).is_err());
+            };
+            let done = AtomicBool::new(false);
+            std::thread::scope(|scope| {
+                let _unjoined = scope.spawn(|| (value(), say(), done.store(true, Relaxed)));
+                while !done.load(Relaxed) {
+                    std::thread::yield_now();
+                }
+                (say(), value())
+            });
+        }
+        static mut VALUE: u32 = 0;
+        #[test] fn prints_and_races() { take_turns(|| unsafe { VALUE += 1 }); }
+        #[test] fn only_prints() { take_turns(|| {}); }"#;
+    let project = Project::new("captured");
+    project.file("src/lib.rs", library);
+    let outcome = project.run("test --lib");
+    outcome.exits(66).summary_names("prints_and_races");
+    outcome.omits("only_prints");
+}
+
+#[test]
 fn the_summary_names_the_racy_tests_of_every_program() {
     let project = suite("summary");
     for line in ["test", "test -- --test-threads=1"] {

@@ -24,8 +24,15 @@ export!(
 #[inline(always)]
 fn decode(address: Given<u8>, descriptor: u32) -> (Location, Descriptor) {
     let descriptor = Descriptor::decode(descriptor);
-    let size = descriptor.size;
-    (Location { address, size }, descriptor)
+    let Descriptor { size, one_size, .. } = descriptor;
+    (
+        Location {
+            address,
+            size,
+            one_size,
+        },
+        descriptor,
+    )
 }
 
 /// Returns from the function with the result of `$operation`, if a search has performed it.
@@ -43,6 +50,7 @@ pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
     let ((address, size), load) = (location.probe(), || location.load());
     with_thread(|thread| {
+        thread.expect_one_size(location.one_size);
         let value = thread.atomic_load(address, size, caller.pc(), order, load);
         let transfer = || Some(location.transfer(AtomicKind::Load, order, value, value));
         thread.add_to_trail(address, caller.pc(), transfer);

@@ -2,22 +2,23 @@
 
 use std::ops::Range;
 
-use racewatch_abi::entry::Pattern;
+use racewatch_abi::entry::{Pattern, Pieces};
 use racewatch_rt::{Map, hits_shared, prefetch};
 
 use crate::runtime::context::{self, Thread, with_thread, with_thread_or};
+use crate::runtime::renewals;
 use crate::sys::given::Given;
 
-/// Defines `$symbol`, which passes its return address to `$function` as the third argument, in the
+/// Defines `$symbol`, which passes its return address to `$function` in the register `$last`, in the
 /// `preserve_most` convention: of the integer registers only `r11` is lost.
 macro_rules! preserving {
-    ($symbol:literal, $function:path) => {
+    ($symbol:literal, $last:literal, $function:path) => {
         symbol!("globl", $symbol, [
             "sub rsp, 72",
             ".cfi_adjust_cfa_offset 72",
             "mov [rsp], rax", "mov [rsp + 8], rcx", "mov [rsp + 16], rdx", "mov [rsp + 24], rsi",
             "mov [rsp + 32], rdi", "mov [rsp + 40], r8", "mov [rsp + 48], r9", "mov [rsp + 56], r10",
-            "mov rdx, [rsp + 72]",
+            concat!("mov ", $last, ", [rsp + 72]"),
             "call {0}",
             "mov rax, [rsp]", "mov rcx, [rsp + 8]", "mov rdx, [rsp + 16]", "mov rsi, [rsp + 24]",
             "mov rdi, [rsp + 32]", "mov r8, [rsp + 40]", "mov r9, [rsp + 48]", "mov r10, [rsp + 56]",
@@ -32,9 +33,12 @@ symbol!("globl", "__racewatch_read", ["mov rdx, [rsp]", "jmp {0}"], sym check::<
 symbol!("globl", "__racewatch_write", ["mov rdx, [rsp]", "jmp {0}"], sym check::<true>);
 symbol!("globl", "__racewatch_read_sweep", ["mov rcx, [rsp]", "jmp {0}"], sym sweep::<false>);
 symbol!("globl", "__racewatch_write_sweep", ["mov rcx, [rsp]", "jmp {0}"], sym sweep::<true>);
-preserving!("__racewatch_read_miss", miss::<false>);
-preserving!("__racewatch_write_miss", record::<true>);
-preserving!("__racewatch_enter_miss", __racewatch_enter);
+preserving!("__racewatch_read_miss", "rdx", miss::<false>);
+preserving!("__racewatch_write_miss", "rdx", record::<true>);
+preserving!("__racewatch_enter_miss", "rdx", __racewatch_enter);
+preserving!("__racewatch_read_piece", "rcx", sweep::<false>);
+preserving!("__racewatch_write_piece", "rcx", sweep::<true>);
+preserving!("__racewatch_renew", "rcx", renewals::renew);
 
 /// The hit test that our own pass inlines.
 #[inline(always)]
@@ -131,11 +135,12 @@ extern "C" fn sweep_medium<const WRITE: bool>(start: usize, end: usize, pattern:
 
 #[inline(never)]
 extern "C" fn sweep_slowly<const WRITE: bool>(start: usize, end: usize, pattern: u64, pc: usize) {
-    with_thread(|thread| thread.sweep::<WRITE>(start..end, Pattern::decode(pattern), pc));
+    let range = Pieces::unchecked(pattern, start..end);
+    with_thread(|thread| thread.sweep::<WRITE>(range, Pattern::decode(pattern), pc));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __racewatch_enter(pc: usize) -> usize {
+pub extern "C" fn __racewatch_enter(pc: usize) -> usize {
     enter(pc)
 }
 
@@ -159,19 +164,6 @@ fn enter_slowly(pc: usize, depth: usize) -> usize {
     with_thread(|thread| thread.enter(pc));
     context::current().state.depth.set(depth + 1);
     depth
-}
-
-/// A busy thread's events are dropped, and what it allocates has no past.
-#[unsafe(no_mangle)]
-extern "C" fn __racewatch_hide() -> u32 {
-    context::current().enter().into()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __racewatch_unhide(hidden: u32) {
-    if hidden != 0 {
-        context::current().leave();
-    }
 }
 
 #[unsafe(no_mangle)]

@@ -1,13 +1,18 @@
 //! glibc unmaps the stacks of finished threads unseen. What it or the runtime maps there later, a
-//! locale's tables say, would seem to race with the accesses to that stack.
+//! locale's tables say, would seem to race with the accesses to that stack. A stack that the
+//! program has supplied goes only by calls that we see.
 
 use racewatch_events::{Memory, Report};
 use racewatch_rt::Detector;
+use rustix::io::Errno;
+use rustix::mm::{MsyncFlags, msync};
 
 use crate::sys::errno::{self, keeping_errno};
 use crate::sys::glibc;
 
-/// Whether the earlier access was a thread's to its own stack, which is no longer there.
+const PAGE: usize = 4096;
+
+/// Whether the earlier access was a thread's to its own stack, and something else is there now.
 pub fn explains(detector: &Detector, report: &Report) -> bool {
     let Report::Race(race) = report else {
         return false;
@@ -16,7 +21,16 @@ pub fn explains(detector: &Detector, report: &Report) -> bool {
         return false;
     };
     let stack = detector.stack_of_finished(owner);
-    owner == race.previous.thread && stack.is_some_and(|stack| is_gone(stack.end))
+    // With nothing in its place, the pointer into the stack dangles.
+    owner == race.previous.thread
+        && stack.is_some_and(|stack| is_gone(stack.end))
+        && is_mapped(race.address)
+}
+
+fn is_mapped(address: usize) -> bool {
+    let page = (address - address % PAGE) as *mut _;
+    // SAFETY: with this flag it changes nothing, and fails only where no page is.
+    keeping_errno(|| unsafe { msync(page, PAGE, MsyncFlags::ASYNC) }) != Err(Errno::NOMEM)
 }
 
 fn is_gone(top: usize) -> bool {

@@ -19,6 +19,8 @@ use crate::sys::symbol::Caller;
 pub struct Location {
     pub address: Given<u8>,
     pub size: u8,
+    /// Whether it races with an atomic of another size.
+    pub one_size: bool,
 }
 
 /// Evaluates `$narrow` with `$atomic` of the location's size, or `$wide` for 16 bytes.
@@ -148,6 +150,7 @@ impl Location {
         let (address, size) = self.probe();
         let transfer = |&old: &u128| Some(transfer(old));
         with_thread(|thread| {
+            thread.expect_one_size(self.one_size);
             thread.atomic_with_trail(address, size, caller.pc(), &operation, transfer)
         })
         .unwrap_or_else(|| operation().0)

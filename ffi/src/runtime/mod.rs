@@ -7,6 +7,7 @@ pub mod gate;
 pub mod handler;
 pub mod location;
 pub mod process;
+pub mod renewals;
 pub mod run;
 pub mod settings;
 pub mod signal;

@@ -76,13 +76,24 @@ pub fn spare_in_jump_buffer(buffer: Given) -> Given<u32> {
     buffer.field(68)
 }
 
-/// The size of the stack that the attributes ask glibc to allocate, if they name one.
-pub fn asked_stack_size(attributes: &libc::pthread_attr_t) -> Option<usize> {
+/// The end and the size of the stack that the attributes name. Without a stack of the program's, the
+/// end that glibc keeps is null.
+fn stack_of(attributes: &libc::pthread_attr_t) -> (usize, usize) {
     let (mut start, mut size) = (std::ptr::null_mut(), 0);
     // SAFETY: it only copies two fields.
     unsafe { libc::pthread_attr_getstack(attributes, &mut start, &mut size) };
-    // Without a stack of the program's, the end that glibc keeps is null.
-    (start.addr().wrapping_add(size) == 0 && size != 0).then_some(size)
+    (start.addr().wrapping_add(size), size)
+}
+
+/// Whether the attributes supply the memory of the stack.
+pub fn has_own_stack(attributes: &libc::pthread_attr_t) -> bool {
+    stack_of(attributes).0 != 0
+}
+
+/// The size of the stack that the attributes ask glibc to allocate, if they name one.
+pub fn asked_stack_size(attributes: &libc::pthread_attr_t) -> Option<usize> {
+    let (end, size) = stack_of(attributes);
+    (end == 0 && size != 0).then_some(size)
 }
 
 /// Whether a copy of the words from `start` on holds a thread's record. That starts with its own

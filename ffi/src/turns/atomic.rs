@@ -66,6 +66,7 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         size,
         order,
         update,
+        one_size,
         ..
     } = Descriptor::decode(descriptor);
     let mut access = Access {
@@ -80,7 +81,11 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
     let is_fence = matches!(action, Action::CompareExchange { .. }) && order == Order::SeqCst;
     let next = is_fence.then_some(Operation::Any);
     member.step(next.unwrap_or(access.operation()), pc)?;
-    let location = Location { address, size };
+    let location = Location {
+        address,
+        size,
+        one_size,
+    };
     // A wild pointer faults here, where the thread holds no lock yet.
     std::hint::black_box(location.load());
     member.with(|state, thread| {
@@ -89,6 +94,7 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         }
         access.tag = state.story.as_ref().map_or(0, |story| story.count);
         let run = &mut state.scheduler.run;
+        thread.expect_one_size(one_size);
         let performed = state.memory.perform(thread, run, &access, &location);
         let (kind, order) = match action {
             Action::Load => (AtomicKind::Load, order),

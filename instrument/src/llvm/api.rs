@@ -27,6 +27,30 @@ type Text = *const c_char;
 type Bool = i32;
 type ParseIr = unsafe extern "C" fn(Ref, Ref, *mut Ref, *mut *mut c_char) -> Bool;
 
+/// What reads the records of debug information. It exists from LLVM 22 on.
+pub(super) struct Records {
+    pub first: unsafe extern "C" fn(Ref) -> Ref,
+    pub next: unsafe extern "C" fn(Ref) -> Ref,
+    pub kind: unsafe extern "C" fn(Ref) -> u32,
+    pub location: unsafe extern "C" fn(Ref) -> Ref,
+    pub value: unsafe extern "C" fn(Ref, u32) -> Ref,
+}
+
+impl Records {
+    fn resolve(library: &Library) -> Result<Self> {
+        // SAFETY: the signatures are those of the llvm-c headers.
+        unsafe {
+            Ok(Self {
+                first: *library.get(b"LLVMGetFirstDbgRecord")?,
+                next: *library.get(b"LLVMGetNextDbgRecord")?,
+                kind: *library.get(b"LLVMDbgRecordGetKind")?,
+                location: *library.get(b"LLVMDbgRecordGetDebugLoc")?,
+                value: *library.get(b"LLVMDbgVariableRecordGetValue")?,
+            })
+        }
+    }
+}
+
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
@@ -36,6 +60,7 @@ macro_rules! functions {
             pub parse_ir: ParseIr,
             /// Whether `parse_ir` frees the buffer that it is given.
             pub parse_ir_takes_buffer: bool,
+            pub records: Option<Records>,
         }
 
         impl Api {
@@ -45,6 +70,7 @@ macro_rules! functions {
                     let successor = library.get(b"LLVMParseIRInContext2");
                     Ok(Self {
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
+                        records: Records::resolve(library).ok(),
                         parse_ir_takes_buffer: successor.is_err(),
                         parse_ir: *successor.or_else(|_| library.get(b"LLVMParseIRInContext"))?,
                     })
@@ -177,6 +203,9 @@ functions! {
     LLVMGetInlineAsmAsmString(Ref, *mut usize) -> *const u8;
     LLVMGetInlineAsmConstraintString(Ref, *mut usize) -> *const u8;
     LLVMGetMDKindIDInContext(Ref, *const u8, u32) -> u32;
+    LLVMGetSubprogram(Ref) -> Ref;
+    LLVMGetAllocatedType(Ref) -> Ref;
+    LLVMValueAsMetadata(Ref) -> Ref;
     LLVMGetMetadata(Ref, u32) -> Ref;
     LLVMSetMetadata(Ref, u32, Ref);
     LLVMMDNodeInContext2(Ref, *const Ref, usize) -> Ref;

@@ -12,6 +12,7 @@ mod machine;
 mod module;
 mod numbers;
 mod options;
+mod scope;
 mod types;
 mod value;
 
@@ -20,5 +21,6 @@ pub use builder::{Binary, Builder, Cast, Predicate};
 pub use function::Block;
 pub use machine::{Level, Machine};
 pub use module::{Context, Module};
+pub use scope::Scope;
 pub use types::Type;
 pub use value::{Location, Opcode, Value};

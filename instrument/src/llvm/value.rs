@@ -47,7 +47,7 @@ pub struct Value<'c> {
 
 /// A place in the source.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Location<'c>(pub(super) Ref, PhantomData<&'c Context>);
+pub struct Location<'c>(pub(super) Ref, pub(super) PhantomData<&'c Context>);
 
 impl<'c> Location<'c> {
     /// Whether the line is known. The optimiser gives line 0 to code that it has merged.
@@ -236,6 +236,16 @@ impl<'c> Value<'c> {
         }
         // SAFETY: these kinds have an alignment.
         unsafe { (api().LLVMGetAlignment)(self.raw) }.into()
+    }
+
+    /// The type of an element of an alloca, or of a global variable's contents.
+    pub fn held_type(self) -> Type<'c> {
+        Type::of(match self.is_variable() {
+            // SAFETY: the value is a global.
+            true => unsafe { (api().LLVMGlobalGetValueType)(self.raw) },
+            // SAFETY: the value is an alloca.
+            false => unsafe { (api().LLVMGetAllocatedType)(self.expect(&[Opcode::Alloca])) },
+        })
     }
 
     /// Whether this is a volatile load or store.

@@ -1,10 +1,13 @@
 //! Tells the runtime of the blocks of a `#[global_allocator]`, which need not come from `malloc`.
 
 use anyhow::Result;
-use racewatch_abi::entry::{ALLOCATOR_BEGIN, ALLOCATOR_END};
+use racewatch_abi::entry::{
+    ALLOCATOR_BEGIN, ALLOCATOR_END, ALLOCATOR_METHOD_BEGIN, ALLOCATOR_METHOD_END,
+    FOREIGN_ALLOCATION, PREFIX,
+};
 
-use super::runtime;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use super::runtime::{call_before, is_exit};
+use crate::llvm::{Module, Opcode, Value};
 use crate::unknown_std;
 
 /// How a name ends; the parameters that hold the size of the block that is freed, and of the one
@@ -20,6 +23,8 @@ const FUNCTIONS: [Function; 4] = [
 ];
 /// Without the attribute, they only call std's functions with this in their names.
 const DEFAULT: &str = "__rdl_";
+/// How the names of Rust's functions start, and those of LLVM's and ours.
+const NOT_FOREIGN: [&str; 7] = ["_R", "_ZN", "__rust_", DEFAULT, "__rg_", "llvm.", PREFIX];
 
 /// How the names end that std must have among its symbols, if it allocates as we expect.
 pub fn expected_symbols() -> impl Iterator<Item = String> {
@@ -57,20 +62,85 @@ fn surround<'c>(
     let context = module.context();
     let parameters: Vec<_> = function.parameters().collect();
     let instructions: Vec<_> = function.instructions().collect();
-    let call = |before: Value<'c>, name, result, arguments: &[_]| {
-        let builder = Builder::before(context, before, before.location());
-        runtime::call(module, &builder, name, result, arguments)
+    let old = freed.map_or(nothing(module, function), |size| {
+        [parameters[0], parameters[size]]
+    });
+    let begun = call_before(
+        module,
+        instructions[0],
+        ALLOCATOR_BEGIN,
+        context.int(32),
+        &old,
+    );
+    for exit in instructions.into_iter().filter(is_exit) {
+        let [block, size] = result(module, exit, made.map(|size| parameters[size]));
+        let arguments = [begun, block, size, old[0], old[1]];
+        call_before(module, exit, ALLOCATOR_END, context.void(), &arguments);
+    }
+}
+
+/// Beside a size of 0, any pointer will do.
+fn nothing<'c>(module: &Module<'c>, function: Value<'c>) -> [Value<'c>; 2] {
+    [function, module.context().word(0)]
+}
+
+/// The block that is returned at `exit`, and its size.
+fn result<'c>(module: &Module<'c>, exit: Value<'c>, size: Option<Value<'c>>) -> [Value<'c>; 2] {
+    match size.filter(|_| exit.opcode() == Opcode::Return) {
+        Some(size) => [exit.operand(0), size],
+        None => nothing(module, exit.block().function()),
+    }
+}
+
+/// Announces the methods of `GlobalAlloc`, and the calls of allocators in other languages.
+pub fn announce_other_calls(module: &Module<'_>) {
+    let context = module.context();
+    for function in module.functions().collect::<Vec<_>>() {
+        let name = function.name();
+        if name.contains("GlobalAlloc") && function.is_defined() {
+            announce_method(module, function);
+        }
+        let is_ours = NOT_FOREIGN.iter().any(|start| name.starts_with(start));
+        if !is_ours && (name.contains("alloc") || name.contains("memalign")) {
+            let calls = function
+                .users()
+                .filter(|it| it.is_call() && it.callee() == function);
+            for call in calls.collect::<Vec<_>>() {
+                call_before(module, call, FOREIGN_ALLOCATION, context.void(), &[]);
+            }
+        }
+    }
+}
+
+fn announce_method(module: &Module<'_>, function: Value<'_>) {
+    let path = format!("{:#}", rustc_demangle::demangle(function.name()));
+    let method = path
+        .rsplit_once("::")
+        .filter(|it| it.0.trim_end_matches('>').ends_with("GlobalAlloc"));
+    let known = FUNCTIONS
+        .iter()
+        .find(|it| it.0.strip_prefix("__rust_") == method.map(|it| it.1));
+    // A method has `self` too, and a `Layout` has its size last.
+    let parameters: Vec<_> = function.parameters().collect();
+    let Some(&(_, _, made, _)) = known.filter(|it| it.3.len() + 1 == parameters.len()) else {
+        return;
     };
-    // Beside a size of 0, any pointer will do.
-    let nothing = [function, context.word(0)];
-    let old = freed.map_or(nothing, |size| [parameters[0], parameters[size]]);
-    let begun = call(instructions[0], ALLOCATOR_BEGIN, context.int(32), &old);
-    for &end in &instructions {
-        let [block, size] = match (end.opcode(), made) {
-            (Opcode::Return, Some(size)) => [end.operand(0), parameters[size]],
-            (Opcode::Return | Opcode::Resume, _) => nothing,
-            _ => continue,
-        };
-        call(end, ALLOCATOR_END, context.void(), &[begun, block, size]);
+    let (context, instructions) = (module.context(), Vec::from_iter(function.instructions()));
+    let begun = call_before(
+        module,
+        instructions[0],
+        ALLOCATOR_METHOD_BEGIN,
+        context.int(32),
+        &[],
+    );
+    for exit in instructions.into_iter().filter(is_exit) {
+        let [block, size] = result(module, exit, made.and(parameters.last().copied()));
+        call_before(
+            module,
+            exit,
+            ALLOCATOR_METHOD_END,
+            context.void(),
+            &[begun, block, size],
+        );
     }
 }

@@ -8,11 +8,15 @@ use racewatch_abi::entry::{
     ATOMIC_COMPARE_EXCHANGE, ATOMIC_LOAD, ATOMIC_STORE, ATOMIC_UPDATE, FENCE,
 };
 
-use super::access;
 use super::runtime::{Runtime, call};
+use super::{Language, access};
 use crate::llvm::{Builder, Cast, Module, Opcode, Predicate, Type, Value};
 
-pub fn replace<'c>(runtime: &Runtime<'_, 'c>, instruction: Value<'c>) -> Result<()> {
+pub fn replace<'c>(
+    runtime: &Runtime<'_, 'c>,
+    instruction: Value<'c>,
+    language: Language,
+) -> Result<()> {
     let (module, opcode) = (runtime.module, instruction.opcode());
     let context = module.context();
     let builder = &Builder::before(context, instruction, access::location(instruction));
@@ -41,6 +45,7 @@ pub fn replace<'c>(runtime: &Runtime<'_, 'c>, instruction: Value<'c>) -> Result<
         call(module, builder, name, result, &arguments)
     };
     let (wide, mut descriptor) = (context.int(128), Descriptor::new(values.size, order));
+    descriptor.one_size = language == Language::Rust;
     let result = match opcode {
         Opcode::Load => Some(values.narrow(perform(ATOMIC_LOAD, wide, descriptor, &[]))),
         Opcode::Store => {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::access::{self, Routine, UNCHECKED};
 use super::sharing::Sharing;
-use super::{Settings, float, runtime, wants_checks};
+use super::{Language, Settings, float, runtime, wants_checks};
 use crate::llvm::{Builder, Cast, Machine, Module, Opcode, Value};
 
 /// With `-fsanitize=thread` clang names this type also at `-O0` and without strict aliasing.
@@ -33,7 +33,7 @@ pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Resul
         check_vptr(module, instruction, slot);
     }
     float::expand_atomics(module, machine)?;
-    super::instrument(module, machine, settings)
+    super::instrument(module, machine, settings, Language::C)
 }
 
 /// The address, if this loads or stores an object's pointer to its virtual table.

@@ -6,15 +6,15 @@
 use anyhow::Result;
 use racewatch_abi::entry::{HIDE, UNHIDE};
 
-use super::runtime;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use super::runtime::{call_before, is_exit};
+use crate::llvm::{Module, Opcode, Value};
 use crate::unknown_std;
 
 /// How the lock's path ends, in both manglings.
 const LOCK: &str = "14stack_overflow11thread_info4LOCK";
 
 /// Runs before the optimiser, which may inline the lock's users into code that must be seen.
-pub fn hide_thread_table<'c>(module: &Module<'c>) -> Result<()> {
+pub fn hide_thread_table(module: &Module<'_>) -> Result<()> {
     let locks = module.variables().filter(|v| v.name().contains(LOCK));
     let mut users = Vec::new();
     locks.for_each(|lock| functions_using(lock, &mut users));
@@ -32,15 +32,9 @@ pub fn hide_thread_table<'c>(module: &Module<'c>) -> Result<()> {
     let context = module.context();
     for function in users {
         let instructions: Vec<_> = function.instructions().collect();
-        let call = |before: Value<'c>, name, result, arguments: &[_]| {
-            let builder = Builder::before(context, before, before.location());
-            runtime::call(module, &builder, name, result, arguments)
-        };
-        let hidden = call(instructions[0], HIDE, context.int(32), &[]);
-        for &instruction in &instructions {
-            if matches!(instruction.opcode(), Opcode::Return | Opcode::Resume) {
-                call(instruction, UNHIDE, context.void(), &[hidden]);
-            }
+        let hidden = call_before(module, instructions[0], HIDE, context.int(32), &[]);
+        for exit in instructions.into_iter().filter(is_exit) {
+            call_before(module, exit, UNHIDE, context.void(), &[hidden]);
         }
     }
     Ok(())
@@ -75,6 +69,7 @@ fn locks_at_thread_start<'c>(module: &Module<'c>) -> Option<Value<'c>> {
     functions.find(|function| function.instructions().any(takes_lock))
 }
 
+/// Adds the functions whose code mentions `value`.
 pub fn functions_using<'c>(value: Value<'c>, found: &mut Vec<Value<'c>>) {
     for user in value.users() {
         if !user.is_instruction() {

@@ -1,8 +1,5 @@
 //! Inserts the checks of plain accesses, with the hit test of [`racewatch_abi::shadow`] in line.
 
-use std::mem::offset_of;
-
-use racewatch_abi::entry::ThreadState;
 use racewatch_abi::shadow::{
     HIT_BITS, MAP_TABLE_OFFSET, READ_CELL_OFFSET, REGION_SHIFT, REGIONS, WORD_IN_REGION,
     WRITE_CELL_OFFSET,
@@ -19,7 +16,7 @@ pub fn insert_checks<'c>(runtime: &Runtime<'_, 'c>, plan: &Plan<'c>) {
     let look_up = |span: &Span<'c>| {
         let builder = &Builder::before(context, span.place, span.place.location());
         let address = builder.offset(span.base, span.bytes.start);
-        find_cells(runtime, builder, address, span.is_early)
+        find_cells(runtime, builder, address, 7, span.is_early)
     };
     let span_cells: Vec<_> = plan.spans.iter().map(look_up).collect();
     for check in &plan.checks {
@@ -67,10 +64,14 @@ fn mask(word: u64, offset: u64, size: u64) -> u64 {
 }
 
 /// The cells of the word of `address`. With `any_address` it need not be one of the program's.
+///
+/// The `offset_bits` of the address are kept. They are zero if it is as aligned as its type says.
+/// If not, the test reads across two cells, finds no stamp there, and so misses at no cost.
 fn find_cells<'c>(
     runtime: &Runtime<'_, 'c>,
     b: &Builder<'c>,
     address: Value<'c>,
+    offset_bits: u64,
     any_address: bool,
 ) -> Value<'c> {
     let address = b.cast(Cast::PointerToInteger, address, b.context().int(64));
@@ -79,7 +80,7 @@ fn find_cells<'c>(
         region = b.immediate(Binary::And, region, REGIONS as u64 - 1);
     }
     let entry = b.offset(b.index(runtime.map, 8, region), MAP_TABLE_OFFSET as i64);
-    let word = b.immediate(Binary::And, address, WORD_IN_REGION as u64);
+    let word = b.immediate(Binary::And, address, WORD_IN_REGION as u64 | offset_bits);
     b.index(
         runtime.map,
         1,
@@ -123,10 +124,10 @@ impl<'c> Test<'_, 'c> {
             },
         ) = (self.builder, self.access);
         let words = (8 - alignment.clamp(1, 8) + size).div_ceil(8);
-        let cells = find_cells(self.runtime, b, address, false);
+        let cells = find_cells(self.runtime, b, address, 0, false);
         let address = b.cast(Cast::PointerToInteger, address, b.context().int(64));
         let masks = b.index(
-            self.mask_table(size),
+            self.mask_table(size, words),
             8,
             b.immediate(Binary::And, address, 7),
         );
@@ -138,11 +139,18 @@ impl<'c> Test<'_, 'c> {
         self.miss_unless_zero((0..words).map(masked), size);
     }
 
-    /// The masks of an access of `size` bytes, by word and then by offset.
-    fn mask_table(&self, size: u64) -> Value<'c> {
-        let (module, name) = (self.runtime.module, format!("racewatch.masks.{size}"));
+    /// The masks of an access of `size` bytes, by word and then by offset. One that is misaligned
+    /// and goes past these `words` has all bits compared, and misses since a stamp names no site.
+    fn mask_table(&self, size: u64, words: u64) -> Value<'c> {
+        let (module, name) = (
+            self.runtime.module,
+            format!("racewatch.masks.{size}.{words}"),
+        );
         module.variable(&name).unwrap_or_else(|| {
-            let masks = (0..(7 + size).div_ceil(8) * 8).map(|i| mask(i / 8, i % 8, size));
+            let masks = (0..words * 8).map(|i| match i % 8 + size > words * 8 {
+                true => u64::MAX,
+                false => mask(i / 8, i % 8, size),
+            });
             module.define(&name, module.context().words(masks), true)
         })
     }
@@ -150,8 +158,7 @@ impl<'c> Test<'_, 'c> {
     /// Loaded afresh for each test: a miss may start an epoch, and on x86 the load is an operand
     /// of the `xor`, so that holding it in a register would save no instruction.
     fn stamp(&self) -> Value<'c> {
-        let field = offset_of!(ThreadState, stamp) as i64;
-        (self.builder).load_word(self.builder.offset(self.runtime.thread, field))
+        self.runtime.stamp(self.builder)
     }
 
     fn difference(&self, cells: Value<'c>, word: u64, stamp: Value<'c>) -> Value<'c> {

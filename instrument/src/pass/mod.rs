@@ -16,9 +16,12 @@ mod flow;
 mod hidden;
 mod hit;
 mod listed;
+mod locals;
 mod lookup;
 mod plan;
+pub mod private_calls;
 mod runtime;
+mod scopes;
 mod sections;
 mod sharing;
 mod stack;
@@ -44,6 +47,13 @@ pub enum Output {
     Shared,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Language {
+    Rust,
+    /// Or C++.
+    C,
+}
+
 /// All besides the bitcode that decides what a module is compiled to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
@@ -67,14 +77,23 @@ impl Settings {
 /// Optimises and instruments `module`, and leaves it ready for the code generator.
 pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Result<()> {
     thread_name::announce(module);
-    instrument(module, machine, settings)?;
+    private_calls::announce(module)?;
+    if !settings.optimised {
+        allocator::announce_other_calls(module);
+    }
+    instrument(module, machine, settings, Language::Rust)?;
     sections::lower_constructors(module);
     sections::separate(module);
     Ok(())
 }
 
 /// All that does not depend on who generates the code.
-fn instrument(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Result<()> {
+fn instrument(
+    module: &Module<'_>,
+    machine: &Machine,
+    settings: &Settings,
+    language: Language,
+) -> Result<()> {
     hidden::hide_thread_table(module)?;
     allocator::announce_blocks(module)?;
     for function in module.functions().filter(|&f| wants_checks(f)) {
@@ -104,11 +123,12 @@ fn instrument(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Re
     let mut sharing = Sharing::default();
     let plans: Vec<_> = functions
         .iter()
-        .map(|&function| plan::make(module, function, settings, &mut sharing))
+        .map(|&function| plan::make(module, function, settings, language, &mut sharing))
         .collect();
     for (function, plan) in functions.into_iter().zip(plans) {
         // First, so that each comes before a return's event and the checks that count on it.
         plan.sweeps.iter().for_each(|sweep| sweep.insert(&runtime));
+        plan.locals.insert(&runtime, function);
         if plan.needs_frame {
             stack::keep(&runtime, function);
         }
@@ -117,7 +137,7 @@ fn instrument(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Re
             vector::check_lanes(&runtime, call);
         }
         for &instruction in &plan.atomics {
-            atomic::replace(&runtime, instruction)
+            atomic::replace(&runtime, instruction, language)
                 .with_context(|| format!("in the function `{}`", function.name()))?;
         }
     }

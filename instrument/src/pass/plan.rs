@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::access::{self, Access, Effect, Size};
 use super::flow::{Flow, Index};
+use super::locals::{self, Locals};
 use super::lookup::{self, Span};
 use super::sharing::{self, Sharing};
 use super::sweep::{self, Sweep};
-use super::{Settings, address, cover};
+use super::{Language, Settings, address, cover};
 use crate::llvm::{Module, Value};
 
 /// How a check is made.
@@ -52,6 +53,7 @@ pub struct Plan<'c> {
     pub checks: Vec<Check<'c>>,
     pub spans: Vec<Span<'c>>,
     pub sweeps: Vec<Sweep<'c>>,
+    pub locals: Locals<'c>,
     pub masked: Vec<Value<'c>>,
     pub atomics: Vec<Value<'c>>,
     /// Whether the function can appear in a backtrace.
@@ -62,11 +64,17 @@ pub fn make<'c>(
     module: &Module<'c>,
     function: Value<'c>,
     settings: &Settings,
+    language: Language,
     sharing: &mut Sharing<'c>,
 ) -> Plan<'c> {
     let flow = Flow::new(function);
+    let locals = locals::find(module, &flow, language, sharing);
+    let mut plan = Plan {
+        needs_frame: !locals.is_empty(),
+        locals,
+        ..Plan::default()
+    };
     let mut sharing = settings.shortcuts.then_some(sharing);
-    let mut plan = Plan::default();
     let summaries: Vec<_> = (0..flow.blocks.len())
         .map(|block| plan.add_block(module, &flow, block, sharing.as_deref_mut()))
         .collect();

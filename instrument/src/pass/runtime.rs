@@ -7,14 +7,14 @@ use std::mem::offset_of;
 
 use anyhow::Result;
 use racewatch_abi::entry::{
-    ENTER, ENTER_MISS, MAP, PLAIN, PLAIN_ROUTINES, Pattern, READ, READ_MISS, READ_SWEEP, THREAD,
-    ThreadState, WRITE, WRITE_MISS, WRITE_SWEEP,
+    ENTER, ENTER_MISS, MAP, PLAIN, PLAIN_ROUTINES, READ, READ_MISS, READ_PIECE, READ_SWEEP, RENEW,
+    RENEWAL_SLOTS, RENEWALS, THREAD, ThreadState, WRITE, WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
 };
 use racewatch_abi::shadow::MAP_SIZE;
 
 use super::access::{Kind, UNCHECKED};
 use super::{Output, Settings};
-use crate::llvm::{Builder, Module, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, Type, Value};
 
 /// Refers to all else in the prelude, since LLVM links in only what is referred to.
 const ROOTS: &str = "racewatch.roots";
@@ -64,17 +64,31 @@ impl<'m, 'c> Runtime<'m, 'c> {
         call(self.module, builder, name, void, &[address, size]);
     }
 
-    /// Has the runtime check the accesses of a loop, between two addresses that are integers.
-    pub fn sweep(
-        &self,
-        builder: &Builder<'c>,
-        kind: Kind,
-        [start, end]: [Value<'c>; 2],
-        pattern: Pattern,
-    ) {
+    /// Has the runtime check the accesses of a loop, from two addresses and a pattern, all integers.
+    pub fn sweep(&self, builder: &Builder<'c>, kind: Kind, operands: [Value<'c>; 3]) {
         let (name, context) = (kind.choose(READ_SWEEP, WRITE_SWEEP), self.module.context());
-        let arguments = [start, end, context.word(pattern.encode())];
-        call(self.module, builder, name, context.void(), &arguments);
+        call(self.module, builder, name, context.void(), &operands);
+    }
+
+    /// [`sweep`](Self::sweep) inside its loop, under a rare condition, which is the first operand.
+    pub fn piece_if(&self, builder: &Builder<'c>, kind: Kind, operands: [Value<'c>; 4]) {
+        let name = kind.choose("racewatch.read_piece_if", "racewatch.write_piece_if");
+        self.helper(builder, name, &operands);
+    }
+
+    /// The stamp of the thread's epoch at this place.
+    pub fn stamp(&self, builder: &Builder<'c>) -> Value<'c> {
+        let field = offset_of!(ThreadState, stamp) as i64;
+        builder.load_word(builder.offset(self.thread, field))
+    }
+
+    /// Says that new locals begin in some `bytes`, or else in the whole frame, while `slot` allows.
+    pub fn renew(&self, builder: &Builder<'c>, slot: usize, bytes: Option<[Value<'c>; 2]>) {
+        let slot = self.module.context().word((slot % RENEWAL_SLOTS) as u64);
+        match bytes {
+            Some([start, end]) => self.helper(builder, "racewatch.renew", &[start, end, slot]),
+            None => self.helper(builder, "racewatch.renew_frame", &[slot]),
+        };
     }
 
     /// [`check`](Self::check) under a condition: the operands are that, the address and the size.
@@ -111,6 +125,23 @@ pub fn call<'c>(
     call
 }
 
+/// [`call`] just before an instruction, at its place in the source.
+pub fn call_before<'c>(
+    module: &Module<'c>,
+    instruction: Value<'c>,
+    name: &str,
+    result: Type<'c>,
+    arguments: &[Value<'c>],
+) -> Value<'c> {
+    let builder = Builder::before(module.context(), instruction, instruction.location());
+    call(module, &builder, name, result, arguments)
+}
+
+/// Whether the instruction leaves its function, by a return or by unwinding on.
+pub fn is_exit(instruction: &Value<'_>) -> bool {
+    matches!(instruction.opcode(), Opcode::Return | Opcode::Resume)
+}
+
 /// Leads the calls of `memcpy` and its kin past the runtime's interceptors. It takes assembly, since
 /// the code generator makes such calls of its own.
 fn plain_routines(module: &Module<'_>) -> String {
@@ -139,19 +170,29 @@ fn prelude(output: Output, inline: bool) -> String {
     let mut text = format!(
         "@{MAP} = external {local} global [{MAP_SIZE} x i8], align 8
         @{THREAD} = external {local} thread_local({model}) global [{state} x i8], align 8
-        @{ROOTS} = global [7 x ptr] [ptr @{MAP}, ptr @{THREAD}, ptr @racewatch.enter,
-            ptr @racewatch.read_if, ptr @racewatch.read_miss_if,
-            ptr @racewatch.write_if, ptr @racewatch.write_miss_if]
+        @{ROOTS} = global [11 x ptr] [ptr @{MAP}, ptr @{THREAD}, ptr @racewatch.enter,
+            ptr @racewatch.read_if, ptr @racewatch.read_miss_if, ptr @racewatch.read_piece_if,
+            ptr @racewatch.write_if, ptr @racewatch.write_miss_if, ptr @racewatch.write_piece_if,
+            ptr @racewatch.renew, ptr @racewatch.renew_frame]
         declare ptr @llvm.returnaddress(i32)
         !0 = !{{!\"branch_weights\", i32 1, i32 100000}}
         "
     );
-    for (helper, entry) in [("read_if", READ), ("write_if", WRITE)] {
-        text += &conditional_call(output, helper, entry, false);
+    let (access, sweep) = (
+        "ptr %address, i64 %size",
+        "i64 %start, i64 %end, i64 %pattern",
+    );
+    for (helper, entry, parameters, is_rare) in [
+        ("read_if", READ, access, false),
+        ("write_if", WRITE, access, false),
+        ("read_miss_if", READ_MISS, access, true),
+        ("write_miss_if", WRITE_MISS, access, true),
+        ("read_piece_if", READ_PIECE, sweep, true),
+        ("write_piece_if", WRITE_PIECE, sweep, true),
+    ] {
+        text += &conditional_call(output, helper, entry, parameters, is_rare);
     }
-    for (helper, entry) in [("read_miss_if", READ_MISS), ("write_miss_if", WRITE_MISS)] {
-        text += &conditional_call(output, helper, entry, true);
-    }
+    text += &renewals(output);
     text + &if inline {
         inline_enter()
     } else {
@@ -159,30 +200,74 @@ fn prelude(output: Output, inline: bool) -> String {
     }
 }
 
-fn conditional_call(output: Output, helper: &str, entry: &str, miss: bool) -> String {
-    // A call through the GOT has its target hoisted out of loops, where it costs a register. But a
-    // library needs it: the loader's lazy binding does not keep to `preserve_most`.
-    let (local, binding) = match output {
+/// What stands before and after the declaration of an entry point.
+///
+/// A call through the GOT has its target hoisted out of loops, where it costs a register. But a
+/// library needs it: the loader's lazy binding does not keep to `preserve_most`.
+fn binding(output: Output) -> (&'static str, &'static str) {
+    match output {
         Output::Executable => ("dso_local", ""),
         Output::Shared => ("", "nonlazybind"),
-    };
+    }
+}
+
+fn conditional_call(
+    output: Output,
+    helper: &str,
+    entry: &str,
+    parameters: &str,
+    is_rare: bool,
+) -> String {
+    let (local, binding) = binding(output);
     // `cold` also lets the code generator sink the address's computation into the slow path.
-    let (convention, weights, cold) = match miss {
+    let (convention, weights, cold) = match is_rare {
         true => ("preserve_mostcc", ", !prof !0", "cold"),
         false => ("", "", ""),
     };
     format!(
-        "declare {local} {convention} void @{entry}(ptr, i64) nounwind {binding}
-        define internal void @racewatch.{helper}(i1 %test, ptr %address, i64 %size) {INLINED} {{
+        "declare {local} {convention} void @{entry}({parameters}) nounwind {binding}
+        define internal void @racewatch.{helper}(i1 %test, {parameters}) {INLINED} {{
             br i1 %test, label %call, label %done{weights}
         call:
-            notail call {convention} void @{entry}(ptr %address, i64 %size) nomerge nounwind {cold}
+            notail call {convention} void @{entry}({parameters}) nomerge nounwind {cold}
             br label %done
         done:
             ret void
         }}
         "
     )
+}
+
+fn renewals(output: Output) -> String {
+    let (local, binding) = binding(output);
+    let helper = |name: &str, parameters: &str, bounds: &str| {
+        format!(
+            "define internal void @racewatch.{name}({parameters} i64 %slot) {INLINED} {{
+                %counter = getelementptr i8, ptr @{RENEWALS}, i64 %slot
+                %left = load i8, ptr %counter
+                %test = icmp ne i8 %left, 0
+                br i1 %test, label %call, label %done, !prof !0
+            call:
+                {bounds}
+                notail call preserve_mostcc void @{RENEW}(ptr %start, ptr %end, i64 %slot)
+                    nomerge nounwind cold
+                br label %done
+            done:
+                ret void
+            }}
+            "
+        )
+    };
+    let frame = "%start = call ptr @llvm.stacksave.p0()
+        %end = call ptr @llvm.addressofreturnaddress.p0()";
+    format!(
+        "@{RENEWALS} = external {local} global [{RENEWAL_SLOTS} x i8]
+        declare {local} preserve_mostcc void @{RENEW}(ptr, ptr, i64) nounwind {binding}
+        declare ptr @llvm.stacksave.p0()
+        declare ptr @llvm.addressofreturnaddress.p0()
+        "
+    ) + &helper("renew", "ptr %start, ptr %end,", "")
+        + &helper("renew_frame", "", frame)
 }
 
 fn called_enter() -> String {

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use racewatch_abi::entry::{FRAME_OF_STD, ThreadState};
 
 use super::runtime::Runtime;
-use crate::llvm::{Binary, Builder, Opcode, Value};
+use crate::llvm::{Binary, Builder, Location, Opcode, Value};
 
 /// Gives `function` a frame. Runs before the hit tests are inserted, so that the frame comes first.
 pub fn keep<'c>(runtime: &Runtime<'_, 'c>, function: Value<'c>) {
@@ -16,11 +16,7 @@ pub fn keep<'c>(runtime: &Runtime<'_, 'c>, function: Value<'c>) {
     let location = instructions
         .iter()
         .find_map(|instruction| instruction.location());
-    let flags = if is_std(&instructions) {
-        FRAME_OF_STD
-    } else {
-        0
-    };
+    let flags = if is_std(function) { FRAME_OF_STD } else { 0 };
     let depth = runtime.enter(&Builder::before(context, start, location), flags);
 
     let set_depth = |before: Value<'c>, inside: bool| {
@@ -56,10 +52,14 @@ pub fn keep<'c>(runtime: &Runtime<'_, 'c>, function: Value<'c>) {
 }
 
 /// Whether none of the code has a line outside std, not even by inlining.
-fn is_std(instructions: &[Value<'_>]) -> bool {
-    (instructions.iter())
+pub fn is_std(function: Value<'_>) -> bool {
+    (function.instructions())
         .flat_map(|instruction| iter::successors(instruction.location(), |at| at.inlined_at()))
-        .all(|location| location.file().is_none_or(is_file_of_std))
+        .all(is_in_std)
+}
+
+pub fn is_in_std(location: Location<'_>) -> bool {
+    location.file().is_none_or(is_file_of_std)
 }
 
 pub fn is_file_of_std([directory, file]: [&str; 2]) -> bool {

@@ -2,24 +2,24 @@
 //!
 //! It is made where the loop is left, from the values that the loop has reached. So it is exact
 //! however early that is. The loop must hold nothing that may synchronise, and then the sweep is in
-//! the epoch of its accesses.
+//! the epoch of its accesses. A loop that may last long is also checked in [`Pieces`] as it goes.
 
 use std::ops::Range;
 
-use racewatch_abi::entry::Pattern;
+use racewatch_abi::entry::{Pattern, Pieces};
 
 use super::access::{self, Kind};
 use super::address::Sum;
 use super::flow::{Flow, Index, Loop};
 use super::plan::{Check, Method, Summary};
 use super::runtime::Runtime;
-use crate::llvm::{Binary, Builder, Cast, Location, Module, Opcode, Value};
+use crate::llvm::{Binary, Builder, Cast, Location, Module, Opcode, Predicate, Value};
 
 /// The most calls that are added for one loop.
 const CALLS: usize = 48;
 const LONGEST_STRIDE: i64 = 4096;
 
-/// A call on one of a loop's ways out.
+/// A call on one of a loop's ways out, or at the end of some of its rounds.
 pub struct Sweep<'c> {
     place: Value<'c>,
     location: Option<Location<'c>>,
@@ -33,6 +33,16 @@ pub struct Sweep<'c> {
     round: Range<i64>,
     /// How many bytes of that the last round has touched.
     last: i64,
+    pieces: Pieces,
+    /// What chooses the rounds, if this is a piece.
+    counter: Option<Counter<'c>>,
+}
+
+/// A value that each round adds a `step` to, as it is at the round's end.
+#[derive(Clone, Copy)]
+struct Counter<'c> {
+    value: Value<'c>,
+    step: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -235,6 +245,25 @@ impl<'a, 'c> Shape<'a, 'c> {
         if length < stride.abs() && (self.exits.len() > 1 || length < 16) {
             return None;
         }
+        let has_pieces =
+            self.may_last_long(stride) && length <= Pieces::REACH as i64 * stride.abs();
+        let counter = self.counter(group).filter(|_| has_pieces);
+        let call = |place, last| Sweep {
+            place,
+            location: group.location,
+            kind: group.kind,
+            size: group.size,
+            terms: group.terms.clone(),
+            stride,
+            round: round.clone(),
+            last,
+            pieces: match counter {
+                None => Pieces::None,
+                Some(_) if stride > 0 => Pieces::Rising,
+                Some(_) => Pieces::Falling,
+            },
+            counter: None,
+        };
         let sweep = |&(from, to): &(Index, Index)| {
             let part = group.touched(|member| self.flow.dominates(member.block, from))?;
             let leads = match stride > 0 {
@@ -243,18 +272,34 @@ impl<'a, 'c> Shape<'a, 'c> {
             };
             let is_exact = part == round || length == stride.abs() && (part.is_empty() || leads);
             let mut code = self.flow.blocks[to].instructions();
-            is_exact.then(|| Sweep {
-                place: (code.find(|it| it.opcode() != Opcode::Phi)).expect("a block has an end"),
-                location: group.location,
-                kind: group.kind,
-                size: group.size,
-                terms: group.terms.clone(),
-                stride,
-                round: round.clone(),
-                last: part.end - part.start,
-            })
+            let place = (code.find(|it| it.opcode() != Opcode::Phi)).expect("a block has an end");
+            is_exact.then(|| call(place, part.end - part.start))
         };
-        self.exits.iter().map(sweep).collect()
+        let piece = counter.map(|_| Sweep {
+            counter,
+            ..call(self.flow.blocks[self.latch].terminator(), length)
+        });
+        self.exits
+            .iter()
+            .map(sweep)
+            .chain(piece.map(Some))
+            .collect()
+    }
+
+    /// Whether it runs more than one instruction for each byte that it advances. Any other crosses
+    /// a gigabyte in the time for which an exit waits, and would feel the test for a piece.
+    fn may_last_long(&self, stride: i64) -> bool {
+        let blocks = self.cycle.blocks.iter().map(|&it| self.flow.blocks[it]);
+        blocks.flat_map(|it| it.instructions()).count() as u64 > stride.unsigned_abs()
+    }
+
+    fn counter(&self, group: &Group<'c>) -> Option<Counter<'c>> {
+        group.terms.iter().find_map(|term| {
+            let (_, step) = self.induction(term.value).filter(|it| it.1 != 0)?;
+            let latch = self.flow.blocks[self.latch];
+            let (_, value) = term.value.incoming().find(|it| it.0 == latch)?;
+            Some(Counter { value, step })
+        })
     }
 }
 
@@ -272,16 +317,36 @@ impl Group<'_> {
     }
 }
 
+impl<'c> Counter<'c> {
+    /// True once in [`Pieces::ROUNDS`] rounds: the step is an odd multiple of a power of two, so the
+    /// bits above that power go through all their values.
+    fn is_due(self, b: &Builder<'c>) -> Value<'c> {
+        let rounds = (Pieces::ROUNDS as u64) << self.step.trailing_zeros();
+        let mut value = integer(b, self.value);
+        if self.step < 0 {
+            // A short loop that counts down to zero should have no piece.
+            value = b.immediate(Binary::Add, value, rounds / 2);
+        }
+        let mask = (Pieces::ROUNDS as u64 - 1) << self.step.trailing_zeros();
+        let bits = b.immediate(Binary::And, value, mask);
+        b.compare(Predicate::Equal, bits, b.context().word(0))
+    }
+}
+
+fn integer<'c>(b: &Builder<'c>, value: Value<'c>) -> Value<'c> {
+    match value.ty().bits() {
+        Some(_) => value,
+        None => b.cast(Cast::PointerToInteger, value, b.context().int(64)),
+    }
+}
+
 impl<'c> Sweep<'c> {
     pub fn insert(&self, runtime: &Runtime<'_, 'c>) {
         let context = runtime.module.context();
         let b = &Builder::before(context, self.place, self.location);
         let address = |value: fn(&Term<'c>) -> Value<'c>| {
             self.terms.iter().fold(context.word(0), |sum, term| {
-                let value = match value(term) {
-                    value if value.ty().bits().is_some() => value,
-                    pointer => b.cast(Cast::PointerToInteger, pointer, context.int(64)),
-                };
+                let value = integer(b, value(term));
                 let product = b.immediate(Binary::Multiply, value, term.factor as u64);
                 b.binary(Binary::Add, product, sum)
             })
@@ -304,6 +369,10 @@ impl<'c> Sweep<'c> {
             run: length.min(stride) as u16,
             stride: stride as u16,
         };
-        runtime.sweep(b, self.kind, [start, end], pattern);
+        let pattern = context.word(pattern.encode() | self.pieces.encode());
+        match self.counter {
+            Some(it) => runtime.piece_if(b, self.kind, [it.is_due(b), start, end, pattern]),
+            None => runtime.sweep(b, self.kind, [start, end, pattern]),
+        }
     }
 }

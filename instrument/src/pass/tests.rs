@@ -5,6 +5,7 @@ mod atomics;
 mod clang;
 mod frames;
 mod hits;
+mod locals;
 mod loops;
 mod modules;
 mod plain;
@@ -67,7 +68,8 @@ fn load(source: &str, settings: Settings) -> libloading::Library {
     std::fs::write(directory.path().join("code.o"), object).unwrap();
     let mut driver = std::process::Command::new("cc");
     driver.current_dir(&directory);
-    driver.args(["-shared", "code.o", "-o", "code.so"]);
+    // Lazy binding does not keep to `preserve_most`.
+    driver.args(["-shared", "-Wl,-z,now", "code.o", "-o", "code.so"]);
     assert!(driver.status().unwrap().success());
     // SAFETY: the library has no constructors.
     unsafe { libloading::Library::new(directory.path().join("code.so")) }.unwrap()

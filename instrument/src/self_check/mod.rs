@@ -13,7 +13,7 @@ use std::sync::Once;
 use std::{fs, panic, thread};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use racewatch_abi::entry::{ENTER, PREFIX};
+use racewatch_abi::entry::{ENTER, PREFIX, RENEW};
 
 use crate::cache::Key;
 use crate::file;
@@ -121,9 +121,10 @@ fn check_calls(llvm: Llvm, front: Front, samples: &[Sample]) -> Result<()> {
     Ok(())
 }
 
-/// A call of the runtime, but for those that keep the frame: its name and constant arguments.
+/// A call of the runtime, but for those that keep or renew the frame: its name and constant arguments.
 fn describe(call: Value<'_>) -> Option<String> {
-    let name = Some(call.callee_name()).filter(|name| !name.starts_with(ENTER))?;
+    let name =
+        Some(call.callee_name()).filter(|name| !name.starts_with(ENTER) && *name != RENEW)?;
     let name = name
         .strip_prefix(PREFIX)
         .or_else(|| name.strip_prefix("__tsan_"))?;

@@ -45,6 +45,12 @@ impl Detector {
         let epoch = cell.epoch();
         let owner = self.epochs.owner(epoch);
         let history = self.registry.lock().record(owner).history.clone();
+        // Atomics of another size do not stand for each other.
+        let size = self
+            .sites
+            .get(site)
+            .filter(|_| cell.is_atomic() && !site.is_mixed());
+        let size = size.and_then(Site::size);
         let wanted = |access: &history::Access| {
             let offset = address.wrapping_sub(access.address);
             let is_it = |kind| {
@@ -53,6 +59,7 @@ impl Detector {
                 (offset < access.size || is_block) && Cell::new(epoch, site, kind).is_like(cell)
             };
             offset < access.size.next_multiple_of(WORD)
+                && size.is_none_or(|size| size == access.size)
                 && (self.sites.get(access.site)).is_some_and(|site| is_it(site.kind()))
         };
         let (epochs, limits) = (

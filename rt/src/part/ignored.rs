@@ -2,6 +2,9 @@
 
 use crate::depot::StackId;
 
+/// Set in the count of `Sync` regions during a private call, whose atomics take the same detour.
+const PRIVATE: u32 = 1 << 31;
+
 /// What a region ignores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ignore {
@@ -43,7 +46,12 @@ impl Ignored {
     }
 
     pub(crate) fn end(&mut self, what: Ignore) {
-        self.depths[what as usize] = self.depths[what as usize].saturating_sub(1);
+        self.depths[what as usize] -= u32::from(self.has(what));
+    }
+
+    pub(crate) fn set_private(&mut self, is_private: bool) {
+        let depth = &mut self.depths[Ignore::Sync as usize];
+        *depth = *depth & !PRIVATE | (u32::from(is_private) * PRIVATE);
     }
 
     pub(crate) fn depth(&self, what: Ignore) -> u32 {
@@ -52,7 +60,7 @@ impl Ignored {
 
     #[inline(always)]
     pub(crate) fn has(&self, what: Ignore) -> bool {
-        self.depths[what as usize] > 0
+        self.depths[what as usize] & !PRIVATE > 0
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ pub(crate) mod ignored;
 pub(crate) mod log;
 pub(crate) mod passes;
 pub(crate) mod planes;
+pub(crate) mod private;
 pub(crate) mod stack;
 mod state;
 pub(crate) mod sweeps;

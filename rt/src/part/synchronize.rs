@@ -110,6 +110,11 @@ impl Fences {
         }
     }
 
+    /// What an acquire fence would acquire now.
+    pub(crate) fn pending(&self) -> &Release {
+        &self.pending
+    }
+
     /// The thread's last epoch that a [`write`](Self::write) of `order` would publish.
     pub(super) fn published(&self, view: &View, order: Order) -> Epoch {
         match order.releases() {

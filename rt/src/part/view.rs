@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use racewatch_abi::shadow::stamp;
 
+use super::private::PrivateCalls;
 use super::state::State;
 use crate::cell::Cell;
 use crate::clock::{Release, VectorClock};
@@ -35,6 +36,7 @@ pub(crate) struct View<'d> {
     known: [Epoch; KNOWN],
     /// What the current access races with.
     conflicts: Vec<Conflict>,
+    pub(crate) private: PrivateCalls,
 }
 
 impl<'d> View<'d> {
@@ -50,6 +52,7 @@ impl<'d> View<'d> {
             clock: VectorClock::default(),
             known: [Epoch::NONE; KNOWN],
             conflicts: Vec::new(),
+            private: PrivateCalls::default(),
         }
     }
 
@@ -77,6 +80,13 @@ impl<'d> View<'d> {
     #[inline(always)]
     pub(crate) fn knows(&mut self, epoch: Epoch) -> bool {
         self.recalls(epoch) || self.look_up(epoch)
+    }
+
+    /// [`knows`](Self::knows), or else whether a private call orders the next access after `epoch`.
+    #[inline(always)]
+    pub(crate) fn follows(&mut self, epoch: Epoch) -> bool {
+        self.knows(epoch)
+            || !self.private.open.is_empty() && self.private.excuse(self.epochs, epoch)
     }
 
     /// Whether [`knows`](Self::knows) has lately been true of `epoch`, or of a later one nearby.
@@ -110,7 +120,7 @@ impl<'d> View<'d> {
         if !conflicts && !supersedes {
             return old;
         }
-        let ordered = self.knows(old.epoch());
+        let ordered = self.follows(old.epoch());
         if conflicts && !ordered {
             self.conflict(word, old.with_bytes(common));
         }
@@ -167,6 +177,18 @@ impl<'d> View<'d> {
         !self.conflicts.is_empty()
     }
 
+    /// Drops the conflicts with frees that happen before the current access, and returns their words.
+    pub(crate) fn excuse_frees(&mut self) -> Vec<Range<usize>> {
+        let mut words = Vec::new();
+        for conflict in self.take_conflicts() {
+            match conflict.cell.is_freed() && self.follows(conflict.cell.epoch()) {
+                true => words.push(conflict.words),
+                false => self.conflicts.push(conflict),
+            }
+        }
+        words
+    }
+
     pub(crate) fn take_conflicts(&mut self) -> Vec<Conflict> {
         std::mem::take(&mut self.conflicts)
     }
@@ -204,6 +226,11 @@ impl<'d> View<'d> {
         } else {
             release.join(&self.clock);
         }
+        self.start_epoch();
+    }
+
+    #[inline(always)]
+    pub(crate) fn start_epoch(&mut self) {
         self.epoch = self.epochs.after(self.epoch, self.id);
         self.state.stamp.set(self.stamp());
     }

@@ -14,6 +14,7 @@ mod objects;
 mod page;
 mod place;
 mod plane;
+mod shapes;
 mod spill;
 
 use std::ops::Range;
@@ -34,6 +35,7 @@ use page::PageState;
 pub(crate) use page::{Extra, Page, Span, set_bits};
 pub(crate) use place::{Locked, Place};
 pub(crate) use plane::{Plane, PlaneIndex, Reader, Reading};
+pub(crate) use shapes::Shape;
 
 pub(crate) const WORD: usize = 8;
 pub(crate) const PAGE: usize = 512;

@@ -7,6 +7,7 @@ use super::hot::Hot;
 use super::map::Cells;
 use super::objects::Objects;
 use super::plane::Plane;
+use super::shapes::Shapes;
 use super::spill::Spill;
 use super::{PAGE, PAGE_WORDS, WORD, Word};
 use crate::cell::Cell;
@@ -36,7 +37,7 @@ impl Span {
         Self { start, end }
     }
 
-    /// Only a misaligned atomic can leave its page, and what it does there is not seen.
+    /// Only a misaligned atomic can leave its page, and this is its part in the first.
     #[inline(always)]
     pub(crate) fn of_atomic(address: usize, size: usize) -> Self {
         Self::new(&(address..(address + size).min((address + 1).next_multiple_of(PAGE))))
@@ -95,6 +96,7 @@ pub(crate) struct Extra {
     /// A bit for each word that has a hot atomic.
     pub(crate) hot_words: u64,
     pub(crate) heat: Heat,
+    pub(crate) shapes: Shapes,
 }
 
 impl Extra {

@@ -19,7 +19,7 @@ enum Home<'d> {
 }
 
 /// Atomics of other shapes may share its bytes.
-struct InPage<'a, 'd>(&'a mut Page<'d>, Span);
+pub(super) struct InPage<'a, 'd>(pub(super) &'a mut Page<'d>, pub(super) Span);
 
 impl Location for InPage<'_, '_> {
     #[inline(always)]
@@ -173,6 +173,7 @@ impl<'d> Thread<'d> {
         let heat = &mut page.extra().heat.0[span.start / WORD];
         *heat = heat.saturating_add(1);
         let is_due = *heat > self.detector.config.hot_after && !self.ignored.has_any();
+        let is_due = is_due && !self.may_be_mixed(&mut page, span);
         let view = &mut self.checker.view;
         if is_due && self.passes.admit(view, &mut page, address, size, writes) {
             // Only the holder of the page can cool it.
@@ -196,15 +197,27 @@ impl<'d> Thread<'d> {
     }
 
     fn account(&mut self, mut page: Page, address: usize, size: usize, pc: usize, effect: Effect) {
-        let (span, syncs) = (Span::of_atomic(address, size), self.synchronises());
-        if syncs {
+        let span = Span::of_atomic(address, size);
+        if !self.ignored.has_any() {
             (self.fences).read(&mut self.checker.view, &mut InPage(&mut page, span), effect);
+        } else if self.synchronises() {
+            self.read_privately(&mut page, span, effect);
         }
-        self.record_atomic(&mut page, address, size, effect.kind(), pc);
-        if syncs {
+        match self.may_be_mixed(&mut page, span) {
+            true => self.record_mixed(&mut page, address, size, effect.kind(), pc),
+            false => self.record_atomic(&mut page, address, size, effect.kind(), pc),
+        }
+        if !self.ignored.has_any() {
             (self.fences).write(&mut self.checker.view, &mut InPage(&mut page, span), effect);
+        } else if self.synchronises() {
+            self.write_privately(&mut page, span, effect);
         }
         drop(page);
+        if span.end - span.start < size {
+            // It is misaligned, and goes on in the next page.
+            let next = address.next_multiple_of(PAGE);
+            self.touch(next, address + size - next, effect.kind(), pc);
+        }
         self.report(effect.kind(), size, pc);
     }
 
@@ -243,7 +256,7 @@ impl<'d> Thread<'d> {
 
     /// A fence between threads.
     pub fn fence(&mut self, order: Order) {
-        if self.synchronises() {
+        if self.synchronises() && !(self.ignored.has_any() && self.fence_privately(order)) {
             self.fences.fence(&mut self.checker.view, order);
         }
     }

@@ -8,6 +8,7 @@ use racewatch_events::AccessKind;
 
 use super::Thread;
 use crate::cell::{Cell, Header};
+use crate::detector::Detector;
 use crate::part::ignored::Ignore;
 use crate::shadow::{PAGE, Span, WORD, is_in_page, pieces};
 
@@ -57,8 +58,11 @@ impl Thread<'_> {
     pub fn write_where_used(&mut self, range: Range<usize>, pc: usize) {
         for part in pieces(range, 1 << REGION_SHIFT) {
             if self.shadow.existing_region(part.start).is_some() {
+                // An allocator may give back the blocks that it has carved, from anywhere.
+                self.count_allocator(true);
                 // Even if it hits: it must leave the cells so that they can be given back.
                 self.miss::<true>(part.start, part.len(), pc);
+                self.count_allocator(false);
             }
         }
     }
@@ -80,14 +84,55 @@ impl Thread<'_> {
         if size > 0 && first.is_freed() {
             // Kept out of the history, where it would pass for the first free.
             self.checker.view.conflict(start, first);
-        } else {
-            let new = self.log_access(start, size, AccessKind::Free, pc);
-            let range = start..start + size.next_multiple_of(WORD);
-            match is_in_page(&range) {
-                true => self.checker.record_in_page(range, new),
-                false => self.checker.write_range(range, new),
-            }
+            return self.report(AccessKind::Free, size, pc);
         }
-        self.report(AccessKind::Free, size, pc);
+        let new = self.log_access(start, size, AccessKind::Free, pc);
+        let range = start..start + size.next_multiple_of(WORD);
+        match is_in_page(&range) {
+            true => self.checker.record_in_page(range, new),
+            false => self.checker.write_range(range, new),
+        }
+        if self.checker.view.has_conflicts() {
+            // Those are of blocks that the program's own allocator has carved out of this one.
+            self.checker.view.excuse_frees();
+            self.report(AccessKind::Free, size, pc);
+        }
+    }
+}
+
+/// What is known of a freed block, while its addresses are not the program's.
+pub struct FreedBlock {
+    start: usize,
+    header: Header,
+    free: Cell,
+}
+
+impl Detector {
+    /// The block at `start`, if it is marked as freed.
+    pub fn freed_block(&self, start: usize) -> Option<FreedBlock> {
+        let header = self.shadow().header(start)?;
+        let free = self.shadow().lock(start).word(start / WORD).write.get();
+        free.is_freed().then_some(FreedBlock {
+            start,
+            header,
+            free,
+        })
+    }
+
+    /// Marks a block as freed again, after it was forgotten.
+    pub fn mark_freed(
+        &self,
+        FreedBlock {
+            start,
+            header,
+            free,
+        }: FreedBlock,
+    ) {
+        let (shadow, before) = (self.shadow(), start - WORD);
+        shadow.replace(start..start + header.size.next_multiple_of(WORD), free);
+        shadow
+            .lock(before)
+            .word(before / WORD)
+            .set_both(header.encode());
     }
 }

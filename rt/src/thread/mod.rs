@@ -4,11 +4,14 @@
 mod access;
 mod aside;
 mod atomic;
+mod carved;
 mod heap;
 mod lapse;
 mod locks;
 mod miss;
+mod mixed;
 mod object;
+mod private;
 mod stack;
 mod sweep;
 mod weak;
@@ -34,6 +37,7 @@ use crate::part::trail_writer::TrailWriter;
 use crate::registry::Record;
 use crate::shadow::Shadow;
 use crate::site::Site;
+pub use heap::FreedBlock;
 pub use object::Origin;
 pub use weak::Moment;
 
@@ -56,6 +60,11 @@ pub struct Thread<'d> {
     ignored: Ignored,
     /// How many of the program's own locks are running their code.
     inside_locks: u32,
+    /// Whether its atomic operations race with those of other sizes.
+    one_size: bool,
+    /// How many calls of the program's own allocator it is in.
+    allocator_depth: u32,
+    stack: Range<usize>,
     findings: Findings,
     lock_variants: Variants,
 }
@@ -86,6 +95,9 @@ impl<'d> Thread<'d> {
             trail: TrailWriter::new(&detector.ticks, detector.config.trailed_atomics),
             ignored: Ignored::default(),
             inside_locks: 0,
+            one_size: false,
+            allocator_depth: 0,
+            stack: 0..0,
             findings: Findings::default(),
             lock_variants: Variants::default(),
         }
@@ -137,9 +149,19 @@ impl<'d> Thread<'d> {
 
     /// Tells reports where the thread's own memory is.
     pub fn set_memory(&mut self, stack: Range<usize>, thread_locals: Range<usize>) {
+        self.stack = stack.clone();
         let mut registry = self.detector.registry.lock();
         let record = registry.record(self.id());
         (record.stack, record.thread_locals) = (stack, thread_locals);
+    }
+
+    /// Notes that the thread's stack is memory of the program's, and not libc's.
+    pub fn set_stack_supplied(&mut self) {
+        self.detector
+            .registry
+            .lock()
+            .record(self.id())
+            .is_stack_supplied = true;
     }
 
     /// Makes all that was released into `release` happen before this thread's future.
@@ -209,6 +231,12 @@ impl<'d> Thread<'d> {
     #[cold]
     #[inline(never)]
     fn report_conflicts(&mut self, kind: AccessKind, size: usize, pc: usize) {
+        if self.is_in_allocator() {
+            self.excuse_allocator(kind, size, pc);
+            if !self.checker.view.has_conflicts() {
+                return;
+            }
+        }
         let epoch = self.aside_epoch(pc).unwrap_or(self.epoch());
         let view = &mut self.checker.view;
         let later = Later {

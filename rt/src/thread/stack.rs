@@ -1,12 +1,15 @@
 //! Calls, returns, and switches between machine stacks.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use racewatch_abi::entry::ThreadState;
 use racewatch_events::Stack;
 
 use super::Thread;
+use crate::cell::Cell;
 use crate::part::stack::{REPORT_FRAMES, SavedStack};
+use crate::shadow::{PAGE, Span, WORD, pieces};
 
 impl Thread<'_> {
     /// Keeps the stamp and the call stack in `state` from now on, where instrumented code finds
@@ -42,6 +45,45 @@ impl Thread<'_> {
     /// Makes `saved` the call stack.
     pub fn restore_stack(&mut self, saved: SavedStack) {
         self.log.stack.restore(saved);
+    }
+
+    /// Where the thread's stack lies, if that is known.
+    pub fn stack(&self) -> &Range<usize> {
+        &self.stack
+    }
+
+    /// Says that new locals begin in `range`. The accesses that the thread has made there in this
+    /// epoch go to the spill: they can still race, but those to the new locals no longer hit.
+    pub fn renew(&mut self, range: Range<usize>) {
+        let epoch = self.epoch();
+        let is_own =
+            |cell: Cell| cell.epoch() == epoch && !cell.is_empty() && cell.both_ordinary(cell);
+        for part in pieces(range, PAGE) {
+            let start = part.start - part.start % PAGE;
+            let has_own = |word: &usize| {
+                self.shadow
+                    .peek(start + word * WORD)
+                    .both()
+                    .into_iter()
+                    .any(is_own)
+            };
+            let mut page = None;
+            for word in Span::new(&part).words().filter(has_own) {
+                let page = page.get_or_insert_with(|| self.shadow.lock(start));
+                let (cells, is_ordinary) = (page.word(word), page.is_ordinary(word));
+                for (slot, writes) in [(cells.write, true), (cells.read, false)] {
+                    let cell = slot.get();
+                    if is_ordinary && is_own(cell) {
+                        // An echo is no access.
+                        if cell.is_write() == writes {
+                            page.spill(word, cell);
+                        }
+                        slot.set(Cell::EMPTY);
+                    }
+                }
+            }
+        }
+        self.sweeps.count_free();
     }
 
     /// The return address of the innermost function.

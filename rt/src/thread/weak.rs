@@ -50,7 +50,8 @@ impl Thread<'_> {
 
     /// Whether `moment` happens before the thread's next event.
     pub fn is_after(&mut self, moment: Moment) -> bool {
-        self.checker.view.knows(moment.epoch)
+        // What a private call has borrowed has truly happened before.
+        self.checker.view.knows(moment.epoch) || self.checker.view.private.lent.covers(moment)
     }
 
     /// The moment of `other`'s access in the last race that this thread found with it.

@@ -26,8 +26,11 @@ fn futex(guard: &AtomicU32, operation: c_int, value: u32) {
 
 /// Performs `operation` as an atomic one on the first byte.
 fn perform(guard: &AtomicU32, effect: Effect, pc: usize, operation: impl Fn() -> u32) -> u32 {
-    with_thread(|thread| thread.atomic(guard.as_ptr().addr(), 1, pc, || (operation(), effect)))
-        .unwrap_or_else(operation)
+    with_thread(|thread| {
+        thread.expect_one_size(false);
+        thread.atomic(guard.as_ptr().addr(), 1, pc, || (operation(), effect))
+    })
+    .unwrap_or_else(operation)
 }
 
 /// Returns whether the caller is to initialise.

@@ -103,6 +103,7 @@ impl Object {
             (effect, effect)
         };
         with_thread(|thread| {
+            thread.expect_one_size(false);
             thread.atomic(
                 self.address.addr(),
                 self.size.min(WIDEST),

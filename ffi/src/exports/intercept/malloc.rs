@@ -10,8 +10,9 @@ use std::sync::OnceLock;
 
 use racewatch_rt::Ignore;
 
-use super::{loader, malloc_hooks, mmap};
-use crate::runtime::context::{with_runtime, with_thread};
+use super::freed_mappings::{self, Leaving};
+use super::{loader, malloc_hooks};
+use crate::runtime::context::{Inside, with_runtime, with_thread};
 use crate::runtime::process::runtime;
 use crate::sys::blocks::glibcs;
 use crate::sys::errno::keeping_errno;
@@ -30,8 +31,8 @@ pub fn start() {
     SYSTEM.get_or_init(|| [c"gnu_get_libc_version", c"__tls_get_addr"].map(module::defining));
 }
 
-/// A use after free of a mapping only faults. glibc keeps blocks in its heap, where such a use is
-/// found, up to the size of the largest mapping that has been freed.
+/// Only the latest mappings that were freed are watched. glibc keeps blocks in its heap, where all
+/// are, up to the size of the largest mapping that has been freed.
 pub fn keep_large_blocks_in_heap() {
     keeping_errno(|| (glibcs().free)((glibcs().malloc)(LARGEST_IN_HEAP)));
 }
@@ -123,11 +124,12 @@ fn block_size(block: Given) -> Option<usize> {
     runtime()?.detector.block_size(block.addr())
 }
 
-/// Accounts for a block that is about to be freed: afterwards another thread may have it.
+/// Accounts for a block that is about to be freed: afterwards another thread may have it. Returns
+/// whether it is a mapping of its own.
 #[inline(always)]
-fn freeing(block: Given, mut call: Call) {
+fn freeing(block: Given, mut call: Call) -> bool {
     if block.is_null() {
-        return;
+        return false;
     }
     if malloc_hooks::takes_part() {
         malloc_hooks::before_free(block, call.pc);
@@ -137,18 +139,36 @@ fn freeing(block: Given, mut call: Call) {
         forget(block.addr()..block.addr() + block_size(block).unwrap_or(0));
     }
     with_thread(|thread| thread.free(block.addr(), call.pc));
-    if glibc::is_mapping(block) {
-        // A use after free will fault, and code that we do not see may map the addresses next.
-        let mapping = with_header(block, block_size(block).unwrap_or(0));
-        forget(mapping.clone());
-        with_runtime(|_| mmap::give_back(mapping));
+    glibc::is_mapping(block)
+}
+
+#[cold]
+#[inline(never)]
+fn free_mapping(block: Given) {
+    let bytes = with_header(block, block_size(block).unwrap_or(0));
+    let hold = |inside: Inside| freed_mappings::hold(inside, block.addr(), bytes);
+    if keeping_errno(|| with_runtime(hold)) != Some(true) {
+        leaving(block);
+        (glibcs().free)(block);
     }
+}
+
+#[cold]
+fn leaving(block: Given) -> Option<Leaving> {
+    let bytes = with_header(block, block_size(block).unwrap_or(0));
+    with_runtime(|inside| Leaving::new(inside, block.addr(), bytes.clone())).unwrap_or_else(|| {
+        forget(bytes);
+        None
+    })
 }
 
 fn reallocate(old: Given, size: usize, call: Call) -> Given {
     let old_size = (!old.is_null()).then(|| block_size(old)).flatten();
-    freeing(old, call);
+    let leaving = freeing(old, call).then(|| leaving(old)).flatten();
     let new = (glibcs().realloc)(old, size);
+    if let Some(leaving) = leaving.filter(|_| new.addr() != old.addr()) {
+        keeping_errno(|| leaving.reclaim());
+    }
     if let Some(old_size) = old_size.filter(|_| new.is_null() && size != 0) {
         // It failed, and the old block lives on.
         allocated(old, old_size, call);
@@ -208,8 +228,10 @@ intercept! {
         if malloc_hooks::keeps(block) {
             return;
         }
-        freeing(block, Call { pc, caller });
-        (glibcs().free)(block)
+        match freeing(block, Call { pc, caller }) {
+            true => free_mapping(block),
+            false => (glibcs().free)(block),
+        }
     };
 
     // The bytes past the size that was asked for may still be marked as freed.

@@ -15,6 +15,7 @@ mod exit;
 pub mod fork;
 mod format;
 mod forward;
+mod freed_mappings;
 mod guard;
 mod interrupt;
 mod jump;
@@ -44,6 +45,7 @@ pub fn start() {
     malloc::start();
     malloc::keep_large_blocks_in_heap();
     loader::start();
+    once::start();
     operator::start();
     crate::sys::symbol::look_up_all();
     malloc_hooks::start();

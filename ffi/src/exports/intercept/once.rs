@@ -2,9 +2,12 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::ops::Range;
 use std::ptr;
+use std::sync::OnceLock;
 
 use crate::runtime::context::with_thread;
+use crate::sys::module;
 use crate::turns::sync::{await_once, end_once};
 
 type Initialiser = extern "C" fn();
@@ -12,6 +15,14 @@ type Initialiser = extern "C" fn();
 /// The unwinder's flag for its second pass, and the answer that lets it go on.
 const CLEANUP_PHASE: c_int = 2;
 const CONTINUE_UNWIND: c_int = 8;
+
+/// The addresses of libgcc's unwinder. It sets itself up at the first panic or throw, which must not
+/// come before every later one.
+static UNWINDER: OnceLock<Range<usize>> = OnceLock::new();
+
+pub fn start() {
+    UNWINDER.get_or_init(|| module::defining(c"_Unwind_RaiseException"));
+}
 
 /// The arguments of a call, whose routine takes none.
 #[derive(Clone, Copy)]
@@ -49,7 +60,12 @@ extern "C" fn attempt() {
     let Call { flag, routine, .. } = innermost();
     with_thread(|thread| thread.acquire_at(flag));
     routine();
-    with_thread(|thread| thread.release_at(flag));
+    if !UNWINDER
+        .get()
+        .is_some_and(|it| it.contains(&(routine as usize)))
+    {
+        with_thread(|thread| thread.release_at(flag));
+    }
 }
 
 extern "C" fn on_unwind(_version: c_int, actions: c_int) -> c_int {

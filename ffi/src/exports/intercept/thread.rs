@@ -15,9 +15,10 @@ use super::thread_memory::{make_room_by_default, program_thread_locals, with_roo
 use crate::runtime::context::{
     self, Inside, Thread, with_runtime, with_thread, with_thread_inside,
 };
+use crate::runtime::renewals;
 use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
-use crate::sys::glibc::DESTRUCTOR_ROUNDS;
+use crate::sys::glibc::{DESTRUCTOR_ROUNDS, has_own_stack};
 use crate::sys::kernel;
 use crate::sys::signal::{PROGRAM_SIGNALS, swap_mask};
 use crate::sys::signal_stack;
@@ -222,7 +223,7 @@ fn join(
 /// Lets `real` start a thread that runs `routine`. It returns 0 if it has.
 fn create(
     handle: Given<pthread_t>,
-    joinable: bool,
+    (joinable, is_stack_supplied): (bool, bool),
     (routine, argument): (Routine, usize),
     pc: usize,
     real: impl FnOnce(Routine, usize) -> c_int,
@@ -231,7 +232,11 @@ fn create(
     // The new thread inherits the mask: no handler may run on it before it is checked.
     let masks = [swap_mask(Some(&PROGRAM_SIGNALS)), swap_mask(None)];
     let start = with_thread(|parent| {
-        let child = parent.spawn(pc);
+        renewals::on_spawn();
+        let mut child = parent.spawn(pc);
+        if is_stack_supplied {
+            child.set_stack_supplied();
+        }
         let (number, thread, released) = (child.number(), SpinLock::new(Some(child)), false.into());
         (
             number,
@@ -287,13 +292,14 @@ intercept! {
         let mut roomy = attributes.get().and_then(with_room);
         let attributes = roomy.as_mut().map_or(attributes, Given::of);
         let real = |routine, argument| real(handle, attributes, routine, argument);
-        create(handle, state == libc::PTHREAD_CREATE_JOINABLE, (routine, argument), pc, real)
+        let is_supplied = attributes.get().is_some_and(|it| has_own_stack(&it));
+        create(handle, (state == libc::PTHREAD_CREATE_JOINABLE, is_supplied), (routine, argument), pc, real)
     };
 
     // Its routine returns an `int`, in the same register.
     fn thrd_create(handle: Given<pthread_t>, routine: Routine, argument: usize) -> c_int
         = |real, pc| {
-        create(handle, true, (routine, argument), pc, |run, start| real(handle, run, start))
+        create(handle, (true, false), (routine, argument), pc, |run, start| real(handle, run, start))
     };
 
     fn pthread_detach(handle: pthread_t) -> c_int = |real, _| {

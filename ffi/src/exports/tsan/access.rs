@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use racewatch_abi::entry::ThreadState;
+use racewatch_abi::entry::{RENEWAL_SLOTS, ThreadState};
 use racewatch_abi::shadow::{
     HIT_BITS, MAP_TABLE_OFFSET, READ_CELL_OFFSET, REGION_SHIFT, REGIONS, WORD_IN_REGION,
     WRITE_CELL_OFFSET,
@@ -11,6 +11,7 @@ use racewatch_events::AccessKind;
 
 use crate::exports::entry::{self, check};
 use crate::runtime::context::{self, with_thread};
+use crate::runtime::renewals;
 use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 
@@ -20,9 +21,35 @@ extern "C" fn __tsan_init() {
     crate::exports::start::start();
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __tsan_func_entry(pc: usize) {
+// In assembly, since its rare way needs the caller's stack pointer.
+symbol!(
+    "globl",
+    "__tsan_func_entry",
+    [
+        "movzx eax, di",
+        "add rax, [rip + __racewatch_renewals@GOTPCREL]",
+        "cmp byte ptr [rax], 0", "jne 3f",
+        "mov rcx, [rip + __racewatch_thread@GOTTPOFF]",
+        "mov rax, fs:[rcx + {depth}]",
+        "cmp rax, fs:[rcx + {capacity}]", "jae 2f",
+        "inc qword ptr fs:[rcx + {depth}]",
+        "mov rcx, fs:[rcx + {frames}]",
+        "mov [rcx + 8 * rax], rdi",
+        "ret",
+        "2:", "jmp {enter}",
+        "3:", "lea rsi, [rsp + 8]", "jmp {renew}",
+    ],
+    depth = const offset_of!(ThreadState, depth),
+    capacity = const offset_of!(ThreadState, capacity),
+    frames = const offset_of!(ThreadState, frames),
+    enter = sym entry::__racewatch_enter,
+    renew = sym enter_anew,
+);
+const _: () = assert!(RENEWAL_SLOTS == 1 << u16::BITS);
+
+extern "C" fn enter_anew(pc: usize, bottom: Given<usize>) {
     entry::enter(pc);
+    renewals::renew_frame(pc, bottom);
 }
 
 #[unsafe(no_mangle)]

@@ -2,6 +2,13 @@ use racewatch_abi::atomic::{Descriptor, Order, Update};
 
 use super::*;
 
+fn of_rust(size: u8, order: Order) -> Descriptor {
+    Descriptor {
+        one_size: true,
+        ..Descriptor::new(size, order)
+    }
+}
+
 #[test]
 fn loads_and_stores_carry_size_and_order() {
     for (ty, size) in [("i8", 1), ("float", 4), ("ptr", 8), ("i128", 16)] {
@@ -10,8 +17,7 @@ fn loads_and_stores_carry_size_and_order() {
             store atomic {ty} %v, ptr %q monotonic, align {size}"
         );
         let compiled = function(Level::O2, &body, "");
-        let [load, store] =
-            [Order::Acquire, Order::Relaxed].map(|o| Descriptor::new(size, o).encode());
+        let [load, store] = [Order::Acquire, Order::Relaxed].map(|o| of_rust(size, o).encode());
         let calls = compiled.calls();
         assert_eq!(calls[0], format!("atomic_load(ptr %p, i32 {load})"));
         assert!(calls[1].starts_with(&format!("atomic_store(ptr %q, i32 {store}, i128 %")));
@@ -25,7 +31,7 @@ fn every_update_is_translated_and_zero_extended() {
     for (name, update) in names.zip(Update::ALL) {
         let descriptor = Descriptor {
             update,
-            ..Descriptor::new(2, Order::AcqRel)
+            ..of_rust(2, Order::AcqRel)
         }
         .encode();
         let expected = format!("atomic_update(ptr %p, i32 {descriptor}, i128 65535)");
@@ -46,7 +52,7 @@ fn a_compare_exchange_carries_both_orders_and_computes_success() {
         let descriptor = Descriptor {
             failure,
             weak,
-            ..Descriptor::new(4, Order::SeqCst)
+            ..of_rust(4, Order::SeqCst)
         }
         .encode();
         let expected = format!("atomic_compare_exchange(ptr %p, i32 {descriptor}, i128 1, i128 2)");

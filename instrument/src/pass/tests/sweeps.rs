@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
 use racewatch_abi::entry::{
-    ENTER, ENTER_MISS, MAP, Pattern, READ, READ_MISS, READ_SWEEP, THREAD, WRITE, WRITE_MISS,
-    WRITE_SWEEP,
+    ENTER, ENTER_MISS, MAP, Pattern, Pieces, READ, READ_MISS, READ_PIECE, READ_SWEEP, THREAD,
+    WRITE, WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
 };
 use racewatch_abi::shadow::{MAP_SIZE, stamp};
 
@@ -26,7 +26,7 @@ extern "C" fn note(start: usize, end: usize, pattern: u64, writes: u64) {
         let Pattern { run, stride, .. } = Pattern::decode(pattern);
         let is_touched =
             |byte: &usize| pattern == 0 || (byte - start) % usize::from(stride) < run.into();
-        let bytes = (start..end).filter(is_touched);
+        let bytes = Pieces::unchecked(pattern, start..end).filter(is_touched);
         checked.bytes.extend(bytes.map(|byte| (byte, writes != 0)));
         checked.sweeps += usize::from(pattern != 0);
     });
@@ -45,10 +45,10 @@ fn runtime() -> String {
     );
     let tell = "%note = load ptr, ptr @note\n call void %note(i64 %start, i64 %end";
     let entries = [
-        [READ, READ_MISS, READ_SWEEP],
-        [WRITE, WRITE_MISS, WRITE_SWEEP],
+        [READ, READ_MISS, READ_SWEEP, READ_PIECE],
+        [WRITE, WRITE_MISS, WRITE_SWEEP, WRITE_PIECE],
     ];
-    for (writes, [plain, miss, sweep]) in entries.into_iter().enumerate() {
+    for (writes, [plain, miss, sweep, piece]) in entries.into_iter().enumerate() {
         for (convention, name) in [("", plain), ("preserve_mostcc", miss)] {
             source += &format!(
                 "define {convention} void @{name}(ptr %p, i64 %size) {unchecked} {{
@@ -59,12 +59,14 @@ fn runtime() -> String {
                 }}\n"
             );
         }
-        source += &format!(
-            "define void @{sweep}(i64 %start, i64 %end, i64 %pattern) {unchecked} {{
-                {tell}, i64 %pattern, i64 {writes})
-                ret void
-            }}\n"
-        );
+        for (convention, name) in [("", sweep), ("preserve_mostcc", piece)] {
+            source += &format!(
+                "define {convention} void @{name}(i64 %start, i64 %end, i64 %pattern) {unchecked} {{
+                    {tell}, i64 %pattern, i64 {writes})
+                    ret void
+                }}\n"
+            );
+        }
     }
     source
 }
@@ -159,11 +161,13 @@ fn a_sweep_checks_exactly_the_bytes_that_its_loop_has_touched() {
         };
         load(&source, settings)
     });
-    let mut memory = vec![0_u8; 4096];
-    let middle = memory[2048..].as_mut_ptr();
+    let mut memory = vec![0_u8; 8 << 20];
+    let middle = memory[4 << 20..].as_mut_ptr();
     let mut swept = 0;
     for (number, text) in loops.iter().enumerate() {
-        for steps in 0..14 {
+        // A few go on for several pieces.
+        let long = (number % 30 == 20).then(|| rng.u64(6..9) * Pieces::ROUNDS as u64 - 3);
+        for steps in (0..14).chain(long) {
             let [expected, found] = [&plain, &short].map(|library| {
                 // SAFETY: the symbols have these types, and no loop leaves `memory`.
                 unsafe {

@@ -102,7 +102,7 @@ impl<'d> Checker<'d> {
                 // A free that has come in between stays, so that each use after it is found.
                 chunk.refill(old);
             }
-            if old.is_freed() || !self.view.knows(old.epoch()) {
+            if old.is_freed() || !self.view.follows(old.epoch()) {
                 for start in set_bits(!touched).map(|page| range.start + page * PAGE) {
                     self.view.conflict_in(start..start + PAGE, old);
                 }

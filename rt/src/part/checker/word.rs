@@ -107,8 +107,12 @@ impl Checker<'_> {
     #[inline(always)]
     pub(super) fn record_word(&mut self, page: &mut Page, word: usize, new: Cell) {
         let (address, cells) = (page.start + word * WORD, page.word(word));
-        let [write, read] = cells.both();
-        if write.is_freed() {
+        let [mut write, read] = cells.both();
+        if write.is_freed() && write.bytes() & new.bytes() == 0 {
+            // A carved block was freed, and its neighbour needs the word.
+            write = Cell::EMPTY;
+            cells.write.set(write);
+        } else if write.is_freed() {
             return self.use_after_free(page, word, write, new);
         }
         // Echoes, marks and headers are no accesses.

@@ -1,0 +1,69 @@
+//! The source's scopes, as far as debug information tells them.
+
+use std::iter;
+use std::marker::PhantomData;
+
+use super::api::{Ref, api};
+use super::{Context, Location, Value};
+
+/// `LLVMDbgRecordDeclare`, in the C API's stable numbering.
+const DECLARE: u32 = 1;
+
+/// A function, or a block in one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Scope<'c>(Ref, PhantomData<&'c Context>);
+
+impl<'c> Scope<'c> {
+    /// The scope around a block. `function` is the outermost, and has none.
+    pub fn parent(self, context: &'c Context, function: Self) -> Option<Self> {
+        let api = api();
+        // SAFETY: every `DILocalScope` is a node whose second operand is its scope, or null.
+        (self != function).then(|| unsafe {
+            let node = (api.LLVMMetadataAsValue)(context.raw, self.0);
+            let parent = Value::new((api.LLVMGetOperand)(node, 1))?;
+            Some(Self((api.LLVMValueAsMetadata)(parent.raw), PhantomData))
+        })?
+    }
+}
+
+impl<'c> Location<'c> {
+    pub fn scope(self) -> Scope<'c> {
+        // SAFETY: the metadata is a `DILocation`.
+        let raw = unsafe { (api().LLVMDILocationGetScope)(self.0) };
+        Scope(raw, PhantomData)
+    }
+}
+
+impl Context {
+    /// Whether [`Value::declarations`] finds any with this LLVM.
+    pub fn reads_declarations(&self) -> bool {
+        api().records.is_some()
+    }
+}
+
+impl<'c> Value<'c> {
+    /// The scope of a function that has debug information.
+    pub fn own_scope(self) -> Option<Scope<'c>> {
+        assert!(self.is_function());
+        // SAFETY: the value is a function.
+        let raw = unsafe { (api().LLVMGetSubprogram)(self.raw) };
+        (!raw.is_null()).then_some(Scope(raw, PhantomData))
+    }
+
+    /// The address and the place of each variable that is declared just before this instruction.
+    pub fn declarations(self) -> impl Iterator<Item = (Self, Location<'c>)> {
+        let some = |raw: Ref| (!raw.is_null()).then_some(raw);
+        api().records.iter().flat_map(move |records| {
+            // SAFETY: the value is an instruction.
+            let first = some(unsafe { (records.first)(self.instruction()) });
+            // SAFETY: each item is a record.
+            let all = iter::successors(first, move |&it| some(unsafe { (records.next)(it) }));
+            // SAFETY: only a declaration is asked for its value, of which it has at most one.
+            all.filter_map(move |record| unsafe {
+                ((records.kind)(record) == DECLARE).then_some(())?;
+                let location = Location(some((records.location)(record))?, PhantomData);
+                Some((Self::new((records.value)(record, 0))?, location))
+            })
+        })
+    }
+}
