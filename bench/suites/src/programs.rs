@@ -1,6 +1,6 @@
 //! The programs of `programs/`, on crates that go past libc or the compiler's atomics.
 
-use crate::{EXIT_FINDING, ROOT};
+use crate::tools::{EXIT_FINDING, ROOT};
 use anyhow::{Context, Result};
 use std::path::Path;
 use std::process::Command;

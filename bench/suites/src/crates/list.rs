@@ -1,13 +1,14 @@
 //! The crates, and what is known about each. Cargo.toml has their versions.
 
+use crate::findings::Explained;
+
 pub struct Suite {
     pub name: &'static str,
     /// For `cargo test`.
     pub arguments: &'static str,
     /// Development dependencies that the chosen tests do without.
     pub unused: &'static [&'static str],
-    /// The fingerprints of the true races that docs/suites.md explains.
-    pub explained: &'static [&'static str],
+    pub explained: &'static [Explained],
 }
 
 const fn suite(name: &'static str, arguments: &'static str) -> Suite {

@@ -1,7 +1,7 @@
 //! Copies of the published crates, each a workspace of its own.
 
-use crate::list::Suite;
-use crate::{ROOT, output};
+use super::list::Suite;
+use crate::tools::{ROOT, output};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::fs;

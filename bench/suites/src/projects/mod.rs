@@ -1,0 +1,57 @@
+//! C and C++ projects, each built by its own build system with only the compiler's name changed.
+
+mod build;
+mod debian;
+mod explained;
+pub mod list;
+
+use crate::tools::write_row;
+use anyhow::{Result, ensure};
+use build::{Build, Checker, Compiler};
+use list::Project;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The compilers for the C and C++ projects.
+    #[arg(long, value_delimiter = ',', default_value = "gcc,clang")]
+    compiler: Vec<Compiler>,
+    /// Make only the projects' native and ThreadSanitizer builds, which need no racewatch.
+    #[arg(long)]
+    baselines: bool,
+}
+
+/// Writes the project's row for each compiler, and returns what is wrong.
+pub fn compare(project: &Project, options: &Options) -> Result<Vec<String>> {
+    let native = Build::new(project, Compiler::Gcc, Checker::Native)?.test()?;
+    ensure!(native.results.passed() > 0, "no test passes natively");
+    let mut faults = Vec::new();
+    for &compiler in &options.compiler {
+        let tsan_seconds = Build::new(project, compiler, Checker::Tsan)?.seconds()?;
+        if options.baselines {
+            continue;
+        }
+        let build = Build::new(project, compiler, Checker::Racewatch)?;
+        let (seconds, checked) = (build.seconds()?, build.test()?);
+        let mut differences = native.results.differences(&checked.results);
+        differences.extend(native.statuses.differences(&checked.statuses));
+        let unexplained = checked.findings.unexplained(project.explained);
+        let [compiler, _] = compiler.programs();
+        let cells = format!(
+            "{} | {} | {} | {} | {} | {tsan_seconds:.0} | {seconds:.0} | {:.2} |",
+            native.results.passed(),
+            checked.results.passed(),
+            differences.len(),
+            checked.findings.len(),
+            unexplained.len(),
+            seconds / tsan_seconds,
+        );
+        write_row(&format!("| `{}` | {compiler} |", project.name), &cells)?;
+        let differences = differences.iter().map(|test| format!("{test} differs"));
+        faults.extend(
+            differences
+                .chain(unexplained)
+                .map(|fault| format!("{compiler}: {fault}")),
+        );
+    }
+    Ok(faults)
+}
