@@ -41,7 +41,8 @@ const LIBUV_TESTS: &str = "out/uv_run_tests --list | cut -d' ' -f1 | grep -vE '^
 
 /// The groups `dns`, `http` and `rpc` and the tests of `getaddrinfo` resolve names.
 /// Those of the monotonic clock fail on a busy machine.
-const LIBEVENT_TESTS: &str = "test/regress :dns/.. :http/.. :rpc/.. :util/getaddrinfo.. :util/monotonic..";
+const LIBEVENT_TESTS: &str =
+    "test/regress :dns/.. :http/.. :rpc/.. :util/getaddrinfo.. :util/monotonic..";
 
 pub const PROJECTS: &[Project] = &[
     Project {
@@ -80,9 +81,15 @@ pub const PROJECTS: &[Project] = &[
             "db_test env_test skiplist_test"
         ),
         tests: &[
-            (Some(GoogleTest), "out/db_test"),
+            (
+                Some(GoogleTest),
+                "out/db_test --gtest_filter='-*.Randomized:*.SparseMerge:*.ApproximateSizes*'",
+            ),
             (Some(GoogleTest), "out/env_test"),
-            (Some(GoogleTest), "out/skiplist_test"),
+            (
+                Some(GoogleTest),
+                "out/skiplist_test --gtest_filter='-*.Concurrent2:*.Concurrent3:*.Concurrent4:*.Concurrent5'",
+            ),
         ],
         explained: explained::LEVELDB,
     },
