@@ -73,6 +73,10 @@ impl Results {
         self.0.insert(key, outcome.into());
     }
 
+    pub fn has(&self, test: &str) -> bool {
+        self.0.contains_key(test)
+    }
+
     pub fn passed(&self) -> usize {
         self.0.values().filter(|outcome| *outcome == PASSED).count()
     }

@@ -15,6 +15,8 @@ pub struct Project {
     pub build: &'static str,
     /// A script with no format is one test.
     pub tests: &'static [(Option<Format>, &'static str)],
+    /// Tests that the project's source disables if the compiler says that it instruments.
+    pub disabled: &'static [&'static str],
     pub explained: &'static [Explained],
 }
 
@@ -32,7 +34,9 @@ macro_rules! cmake {
 
 /// Leaves out each test that resolves a name, or uses an address other than loopback's. That
 /// includes the wildcard, to which a socket is bound if it listens or sends without a `bind`.
-const LIBUV_TESTS: &str = "out/uv_run_tests --list | cut -d' ' -f1 | grep -vE '^(\
+/// `spawn_empty_env` would skip itself for the library path that cargo and `racewatch run` set.
+const LIBUV_TESTS: &str = "unset LD_LIBRARY_PATH; \
+    out/uv_run_tests --list | cut -d' ' -f1 | grep -vE '^(\
     udp_|get(addr|name)info_|getsockname_|connect_unspecified|connection_fail|delayed_accept|\
     ipc_listen_|ipc_tcp_|multiple_listen|poll_duplex|poll_unidirectional|watcher_cross_stop|\
     tcp_(alloc_cb|bind|listen_without|close_while|connect_timeout|connect_error_fault|\
@@ -40,9 +44,7 @@ const LIBUV_TESTS: &str = "out/uv_run_tests --list | cut -d' ' -f1 | grep -vE '^
     threadpool_(multiple_event_loops|cancel_get))' | xargs -n1 out/uv_run_tests";
 
 /// The groups `dns`, `http` and `rpc` and the tests of `getaddrinfo` resolve names.
-/// Those of the monotonic clock fail on a busy machine.
-const LIBEVENT_TESTS: &str =
-    "test/regress :dns/.. :http/.. :rpc/.. :util/getaddrinfo.. :util/monotonic..";
+const LIBEVENT_TESTS: &str = "test/regress :dns/.. :http/.. :rpc/.. :util/getaddrinfo..";
 
 pub const PROJECTS: &[Project] = &[
     Project {
@@ -69,7 +71,12 @@ pub const PROJECTS: &[Project] = &[
             (Some(GoogleTest), "out/bin/absl_spinlock_test"),
             (Some(GoogleTest), "out/bin/absl_thread_identity_test"),
         ],
-        explained: explained::ABSEIL,
+        disabled: &[
+            "Mutex.DeadlockDetectorBazelWarning",
+            "Mutex.DeadlockIdBug",
+            "Mutex.LockedMutexDestructionBug",
+        ],
+        explained: &[],
     },
     Project {
         name: "leveldb",
@@ -91,7 +98,8 @@ pub const PROJECTS: &[Project] = &[
                 "out/skiplist_test --gtest_filter='-*.Concurrent2:*.Concurrent3:*.Concurrent4:*.Concurrent5'",
             ),
         ],
-        explained: explained::LEVELDB,
+        disabled: &[],
+        explained: &[],
     },
     Project {
         name: "libevent",
@@ -102,6 +110,7 @@ pub const PROJECTS: &[Project] = &[
         build: "./configure --disable-openssl --disable-samples --disable-static; \
                 make include/event2/event-config.h; make test/regress",
         tests: &[(Some(TinyTest), LIBEVENT_TESTS)],
+        disabled: &[],
         explained: explained::LIBEVENT,
     },
     Project {
@@ -111,6 +120,7 @@ pub const PROJECTS: &[Project] = &[
         prepare: None,
         build: cmake!("", "uv_run_tests"),
         tests: &[(Some(Tap), LIBUV_TESTS)],
+        disabled: &[],
         explained: explained::LIBUV,
     },
     Project {
@@ -129,6 +139,7 @@ pub const PROJECTS: &[Project] = &[
             // Threads, load and rounds.
             (None, "out/mimalloc-test-stress 8 10 5"),
         ],
+        disabled: &[],
         explained: explained::MIMALLOC,
     },
     Project {
@@ -145,6 +156,7 @@ pub const PROJECTS: &[Project] = &[
                 "tests/zstreamtest --newapi --no-big-tests -s1 -t1 -i40",
             ),
         ],
-        explained: explained::ZSTD,
+        disabled: &[],
+        explained: &[],
     },
 ];

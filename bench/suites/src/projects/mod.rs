@@ -46,6 +46,7 @@ pub fn compare(project: &Project, options: &Options) -> Result<Vec<String>> {
             seconds / tsan_seconds,
         );
         write_row(&format!("| `{}` | {compiler} |", project.name), &cells)?;
+        differences.retain(|test| checked.results.has(test) || !project.disabled.contains(test));
         let differences = differences.iter().map(|test| format!("{test} differs"));
         faults.extend(
             differences
