@@ -1,6 +1,6 @@
 //! Measures the schedule search of the `racewatch` on `PATH`.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
