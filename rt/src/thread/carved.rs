@@ -2,7 +2,7 @@
 //!
 //! The allocator is checked as any code is, but it may touch freed blocks, and the words in which it
 //! keeps its links are its own again. A block has no header, and may share its first and last word
-//! with a neighbour. A free takes a word's cells, so it marks such a word only while nobody else uses it.
+//! with a neighbour. A free takes a word's cells, so it lasts in such a word only until a neighbour is used.
 
 use std::ops::Range;
 
@@ -110,10 +110,16 @@ impl Thread<'_> {
         let write = self.log_access(bytes.start, bytes.len(), AccessKind::Write, pc);
         let (mut page, span) = (self.shadow.lock(bytes.start), Span::new(&bytes));
         self.checker.record_span(&mut page, span, write);
-        let (word, own) = (page.word(span.start / WORD), span.bytes(span.start / WORD));
-        let is_alone = word.both().iter().all(|cell| cell.bytes() & !own == 0);
-        if is_alone && page.complex() & span.word_bits() == 0 {
-            word.set_both([free.with_bytes(own), Cell::EMPTY]);
+        let word = span.start / WORD;
+        if page.is_ordinary(word) {
+            let (cells, own) = (page.word(word), span.bytes(word));
+            let [write, read] = cells.both().map(|cell| cell.without(own));
+            // An echo is no access.
+            let others = [Some(write), Some(read).filter(|it| !it.is_write())];
+            for cell in others.into_iter().flatten().filter(|it| !it.is_empty()) {
+                page.spill(word, cell);
+            }
+            cells.set_both([free.with_bytes(own), Cell::EMPTY]);
         }
     }
 
