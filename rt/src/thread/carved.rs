@@ -2,7 +2,8 @@
 //!
 //! The allocator is checked as any code is, but it may touch freed blocks, and the words in which it
 //! keeps its links are its own again. A block has no header, and may share its first and last word
-//! with a neighbour. A free takes a word's cells, so it lasts in such a word only until a neighbour is used.
+//! with a neighbour. A free takes a word's cells, so it lasts in such a word only until a
+//! neighbour is used.
 
 use std::ops::Range;
 
