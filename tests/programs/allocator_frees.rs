@@ -19,11 +19,19 @@ struct Lists {
 struct Pool(Mutex<Lists>);
 
 #[global_allocator]
-static POOL: Pool = Pool(Mutex::new(Lists { used: 0, free: [0; CLASSES] }));
+static POOL: Pool = Pool(Mutex::new(Lists {
+    used: 0,
+    free: [0; CLASSES],
+}));
 static BYTES: Shared<Bytes> = Shared::new(Bytes([0; 1 << 22]));
 
 fn class(layout: Layout) -> usize {
-    layout.size().max(layout.align()).max(8).next_power_of_two().ilog2() as usize
+    layout
+        .size()
+        .max(layout.align())
+        .max(8)
+        .next_power_of_two()
+        .ilog2() as usize
 }
 
 unsafe impl GlobalAlloc for Pool {
@@ -56,7 +64,11 @@ unsafe impl GlobalAlloc for Pool {
 fn count_free_blocks() -> usize {
     let lists = POOL.0.lock().unwrap();
     let next = |&it: &usize| (it != 0).then(|| unsafe { *(it as *const usize) });
-    lists.free.iter().flat_map(|&first| std::iter::successors(Some(first), next)).count()
+    lists
+        .free
+        .iter()
+        .flat_map(|&first| std::iter::successors(Some(first), next))
+        .count()
 }
 
 fn churn() {

@@ -30,7 +30,9 @@ fn main() {
     in_turn(allocate, allocate);
 
     // Blocks that share a word live and die apart.
-    let mut bytes: Vec<_> = (0..32).map(|it| Some(black_box(Box::new(it as u8)))).collect();
+    let mut bytes: Vec<_> = (0..32)
+        .map(|it| Some(black_box(Box::new(it as u8))))
+        .collect();
     for index in 0..32 {
         bytes[index * 7 % 32] = None;
         bytes.iter_mut().flatten().for_each(|byte| **byte += 1);

@@ -8,7 +8,11 @@ use support::*;
 fn ends<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) {
     let handle = thread::spawn(work);
     wait_until(|| handle.is_finished());
-    if fixed() { drop(handle.join()) } else { drop(handle) }
+    if fixed() {
+        drop(handle.join())
+    } else {
+        drop(handle)
+    }
 }
 
 static VALUES: [Shared<u64>; 3] = [const { Shared::new(0) }; 3];
@@ -34,7 +38,11 @@ fn main() {
     thread::scope(|scope| {
         let handle = scope.spawn(|| unsafe { (*VALUES[2].get(), *borrowed.get()) = (1, 1) }); // side C
         wait_until(|| handle.is_finished());
-        if fixed() { handle.join().unwrap() } else { drop(handle) }
+        if fixed() {
+            handle.join().unwrap()
+        } else {
+            drop(handle)
+        }
         unsafe { *VALUES[2].get() = 2 }; // side C
     });
     unsafe { *borrowed.get() = 2 };

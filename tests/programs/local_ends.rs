@@ -23,6 +23,7 @@ fn borrow(read: fn(*const u64) -> u64) {
 }
 
 #[inline(never)]
+#[rustfmt::skip]
 fn returns() { let mut value = 5; lend(&mut value, 1); } // side A
 
 struct Cleans;
@@ -34,6 +35,7 @@ impl Drop for Cleans {
 }
 
 #[inline(never)]
+#[rustfmt::skip]
 fn unwinds() { let (mut value, _cleans) = (5, Cleans); lend(&mut value, 2); panic::resume_unwind(Box::new(())) } // side B
 
 /// The frames of later calls must not write where the local was.

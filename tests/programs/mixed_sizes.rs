@@ -10,6 +10,7 @@ fn part<T>(whole: &AtomicU64, index: usize) -> &T {
     unsafe { &*whole.as_ptr().cast::<T>().add(index) }
 }
 
+#[rustfmt::skip]
 fn main() {
     let words = [const { AtomicU64::new(0) }; 6];
     let half = |word, index| part::<AtomicU32>(&words[word], index);

@@ -31,7 +31,10 @@ fn hands_over(first: impl Fn() + Sync, second: impl Fn()) {
 
 fn main() {
     // One thread only sets the stream up, and the other uses it under a guard.
-    unordered(|| _ = stdout(), || writeln!(stdout().lock(), "set up").unwrap());
+    unordered(
+        || _ = stdout(),
+        || writeln!(stdout().lock(), "set up").unwrap(),
+    );
 
     let guard = || writeln!(stdout().lock()).unwrap();
     hands_over(guard, guard);
@@ -49,8 +52,14 @@ fn main() {
     unordered(|| print!("b"), interrupted);
     unordered(interrupted, || print!("b"));
 
-    unordered(|| unsafe { env::set_var("SET", "1") }, || assert!(env::var("SET").is_ok()));
-    unordered(|| assert!(env::vars().count() > 0), || unsafe { env::remove_var("SET") });
+    unordered(
+        || unsafe { env::set_var("SET", "1") },
+        || assert!(env::var("SET").is_ok()),
+    );
+    unordered(
+        || assert!(env::vars().count() > 0),
+        || unsafe { env::remove_var("SET") },
+    );
     let trace = || drop(Backtrace::force_capture());
     unordered(trace, trace);
 

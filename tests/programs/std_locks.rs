@@ -21,6 +21,7 @@ fn panics() {
     assert!(panic::catch_unwind(|| panic!("on purpose")).is_err());
 }
 
+#[rustfmt::skip]
 fn main() {
     unsafe {
         // The first of these also sets up the stream.
