@@ -36,9 +36,10 @@ static void first(void) {
     sigaction(SIGUSR1, NULL, &action); // side L
 }
 
+// clang's own pass does not check a long double, so that is read as a word too.
 static void second(void) {
     assert(exponent == 4); // side A
-    assert(whole == 2); // side B
+    assert(*(volatile long *)&whole && whole == 2); // side B
     assert(cosine == 1); // side C
     assert(host[0] == '1'); // side D
     USE(end); // side E
