@@ -3,6 +3,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::MAP_FAILED;
 use rustix::mm::{MsyncFlags, msync};
@@ -15,6 +16,16 @@ const PAGE: usize = 4096;
 /// Only so much of a mapping counts as written: that takes a little shadow memory for all its size,
 /// and larger ones are reservations.
 const LONGEST_WRITE: usize = 1 << 30;
+
+static HAS_OWN_LOCKS: AtomicBool = AtomicBool::new(false);
+
+/// An annotated lock may map memory for its waiters, and hand it on through the atomics that it has
+/// us ignore, as Abseil's does. We cannot tell which mappings are such, so none is a write any more.
+pub fn note_own_lock() {
+    if !HAS_OWN_LOCKS.load(Relaxed) {
+        HAS_OWN_LOCKS.store(true, Relaxed);
+    }
+}
 
 pub fn whole_pages(size: usize) -> usize {
     size.checked_next_multiple_of(PAGE).unwrap_or(0)
@@ -38,6 +49,7 @@ pub fn mapped(start: usize, kept: usize, size: usize, pc: Option<usize>) {
     }
     crate::turns::reused(range.clone());
     let end = range.end.min(range.start + LONGEST_WRITE);
+    let pc = pc.filter(|_| !HAS_OWN_LOCKS.load(Relaxed));
     let written = pc.and_then(|pc| with_thread(|thread| thread.create(range.start..end, pc)));
     // Even if that is nothing: it tells the threads' loops that pages have changed.
     let rest = written.map_or(range.start, |()| end)..range.end;

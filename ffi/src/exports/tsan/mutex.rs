@@ -8,6 +8,7 @@ use racewatch_abi::entry::FRAME_OF_STD;
 use racewatch_events::Hold;
 use racewatch_rt::LockTraits;
 
+use crate::exports::intercept::mmap;
 use crate::runtime::context::{self, Thread, with_thread};
 use crate::sys::symbol::Caller;
 
@@ -116,6 +117,7 @@ fn destroy(lock: usize, flags: Flags, pc: usize) {
 }
 
 fn pre_lock(lock: usize, flags: Flags, pc: usize) {
+    mmap::note_own_lock();
     with_thread(|thread| {
         flags.declare(thread, lock, pc);
         if !flags.has(Flags::TRY_LOCK) {
