@@ -9,6 +9,7 @@ pub mod entry;
 mod global_allocator;
 mod harness;
 pub mod intercept;
+mod libraries;
 mod of_std;
 mod sanitizer;
 mod start;
