@@ -12,6 +12,7 @@ use crate::lock::Order;
 use crate::rank;
 use crate::registry::Registry;
 use crate::screen::{Screen, Screened, Screening};
+use crate::shadow::hot::Directory;
 use crate::shadow::{Map, Regions, Shadow, WORD};
 use crate::site::Sites;
 use crate::spin::SpinLock;
@@ -27,7 +28,7 @@ pub struct Config {
     pub finished_history_bytes: usize,
     /// Whether to look for orders of locking that can deadlock.
     pub lock_order: bool,
-    /// After how many operations an atomic gets a faster record of its own. 255 is never.
+    /// After how many operations at the latest an atomic gets a record of its own. 255 is never.
     pub hot_after: u8,
     /// How many of its first atomic operations each thread adds to its trail, to explain races.
     pub trailed_atomics: u64,
@@ -69,6 +70,7 @@ pub struct Detector {
     pub(crate) sites: Sites,
     pub(crate) depot: Depot,
     pub(crate) registry: SpinLock<Registry, rank::Registry>,
+    pub(crate) hot: Directory,
     pub(crate) order: Order,
     pub(crate) ticks: Ticks,
     pub(crate) benign: SpinLock<Vec<Benign>, rank::Benign>,
@@ -104,6 +106,7 @@ impl Detector {
             sites: Sites::new(),
             depot: Depot::default(),
             registry: SpinLock::new(Registry::new(config.finished_history_bytes)),
+            hot: Directory::new(),
             order: Order::default(),
             ticks: Ticks::new(),
             benign: SpinLock::default(),

@@ -36,7 +36,7 @@ ranks! {
     Table,
     /// A page of shadow memory.
     Page,
-    /// A hot atomic.
+    /// A hot atomic or lock.
     Hot,
     /// What an atomic operation takes if the machine cannot do it in one step.
     Operation,
@@ -46,6 +46,8 @@ ranks! {
     Chunk,
     /// The list of regions.
     Regions,
+    /// The hot records that no page has.
+    Pool,
     /// The epochs that lay inside private calls.
     Private,
     /// The search for cycles among the program's locks.

@@ -15,6 +15,8 @@ const STEPS: usize = 512;
 /// Enough to get from an atomic instruction through std, also without inlining.
 pub(crate) const CALLERS: usize = 7;
 const STRIPES: usize = 256;
+/// The low bits of a tick are for [`OwnTicks`].
+const OWN_BITS: u32 = 28;
 
 /// What an atomic operation did to its location.
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +59,7 @@ pub(crate) struct Trail {
 }
 
 impl Trail {
+    #[inline(always)]
     pub(crate) fn push(&mut self, step: Step) {
         if self.steps.len() == STEPS {
             self.steps.pop_front();
@@ -83,12 +86,36 @@ impl Ticks {
         Self((0..STRIPES).map(|_| Stripe::default()).collect())
     }
 
-    pub(crate) fn take(&self, address: usize, writes: bool) -> u64 {
-        let spread = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let Stripe(count) = &self.0[spread % STRIPES];
-        match writes {
-            true => count.fetch_add(2, Relaxed) + 1,
-            false => count.load(Relaxed),
+    /// For a location that has no ticks of its `own`, they come from a stripe that it shares.
+    #[inline(always)]
+    pub(crate) fn take(&self, address: usize, writes: bool, own: Option<&OwnTicks>) -> u64 {
+        let shared = || {
+            let spread = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+            let Stripe(count) = &self.0[spread % STRIPES];
+            match writes {
+                true => (count.fetch_add(2, Relaxed) + 1) << OWN_BITS,
+                false => count.load(Relaxed) << OWN_BITS,
+            }
+        };
+        let Some(OwnTicks(own)) = own else {
+            return shared();
+        };
+        let last = Some(own.load(Relaxed)).filter(|&it| it != 0);
+        let last = last.unwrap_or_else(shared);
+        if writes {
+            own.store(last + 2, Relaxed);
         }
+        last + u64::from(writes)
+    }
+}
+
+/// The ticks of a hot atomic, which lie between two of its stripe's. It is 0 until the first write,
+/// and writes hold the atomic's lock.
+#[derive(Default)]
+pub(crate) struct OwnTicks(AtomicU64);
+
+impl OwnTicks {
+    pub(crate) fn reset(&self) {
+        self.0.store(0, Relaxed);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use racewatch_abi::atomic::{Descriptor, Order};
 use racewatch_events::AtomicKind;
-use racewatch_rt::Effect;
+use racewatch_rt::{Effect, prefetch};
 
 use crate::runtime::context::with_thread;
 use crate::runtime::location::{Location, compute};
@@ -48,20 +48,34 @@ macro_rules! in_search {
 pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
     in_search!(turns::atomic::load(address, descriptor, caller.pc()));
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
-    let ((address, size), load) = (location.probe(), || location.load());
-    with_thread(|thread| {
+    let (start, size) = location.probe();
+    let transfer = |&old: &u128| Some(location.transfer(AtomicKind::Load, order, old, old));
+    let loaded = with_thread(|thread| {
         thread.expect_one_size(location.one_size);
-        let value = thread.atomic_load(address, size, caller.pc(), order, load);
-        let transfer = || Some(location.transfer(AtomicKind::Load, order, value, value));
-        thread.add_to_trail(address, caller.pc(), transfer);
-        value
-    })
-    .unwrap_or_else(load)
+        thread.try_atomic_load(
+            start,
+            size,
+            caller.pc(),
+            order,
+            || location.load(),
+            transfer,
+        )
+    });
+    (loaded.flatten()).unwrap_or_else(|| load_with_lock(address, descriptor, caller))
+}
+
+#[inline(never)]
+extern "C" fn load_with_lock(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
+    let (location, Descriptor { order, .. }) = decode(address, descriptor);
+    let load = || (location.load(), Effect::Load(order));
+    let transfer = |old| location.transfer(AtomicKind::Load, order, old, old);
+    location.perform(caller, load, transfer)
 }
 
 #[inline]
 pub extern "C" fn store(address: Given<u8>, descriptor: u32, value: u128, caller: Caller) {
     in_search!(turns::atomic::store(address, descriptor, value, caller.pc()).map(drop));
+    prefetch::to_write(address.raw());
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
     let store = || {
         location.store(value, order);
@@ -84,6 +98,7 @@ pub extern "C" fn update(
         operand,
         caller.pc()
     ));
+    prefetch::to_write(address.raw());
     let (location, Descriptor { order, update, .. }) = decode(address, descriptor);
     let operation = || (location.update(update, operand), Effect::Update(order));
     location.perform(caller, operation, |old| {
@@ -106,6 +121,7 @@ pub extern "C" fn compare_exchange(
         [expected, new],
         caller.pc()
     ));
+    prefetch::to_write(address.raw());
     let (location, Descriptor { order, failure, .. }) = decode(address, descriptor);
     let operation = || match location.compare_exchange(expected, new) {
         old if old == expected => (old, Effect::Update(order)),

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use racewatch_abi::atomic::{Order, Update};
 use racewatch_events::AtomicKind;
-use racewatch_rt::{Effect, Transfer, prefetch};
+use racewatch_rt::{Effect, Transfer};
 
 use super::context::with_thread;
 use crate::sys::given::Given;
@@ -146,7 +146,6 @@ impl Location {
         operation: impl Fn() -> (u128, Effect),
         transfer: impl FnOnce(u128) -> Transfer,
     ) -> u128 {
-        prefetch::to_write(self.address.raw());
         let (address, size) = self.probe();
         let transfer = |&old: &u128| Some(transfer(old));
         with_thread(|thread| {

@@ -17,7 +17,7 @@ use crate::history::{self, Found};
 use crate::lock::{Chain, Dependency, Fault, Node};
 use crate::part::held::REPORT_LOCKS;
 use crate::part::stack::{REPORT_FRAMES, stack_of};
-use crate::shadow::{PAGE, WORD};
+use crate::shadow::WORD;
 use crate::site::{Site, SiteId};
 
 /// Where an access of `size` bytes starts that covers `address`. What is `logged` for a loop spans
@@ -117,7 +117,7 @@ impl Detector {
     pub(crate) fn describe_cycle(&self, cycle: &[Arc<Dependency>]) -> Report {
         let depot = &self.depot;
         let hold = |link: &Chain| Hold {
-            lock: link.node.address,
+            lock: link.node.name.address,
             exclusive: link.exclusive,
         };
         let waiters = cycle.iter().cycle().skip(cycle.len() - 1);
@@ -132,7 +132,7 @@ impl Detector {
             })
         });
         let wanted = cycle.iter().map(|step| &step.wanted.node);
-        let describe = |node: &Arc<Node>| self.describe_lock(node.address, node.created);
+        let describe = |node: &Arc<Node>| self.describe_lock(node.name.address, node.name.created);
         Report::LockCycle(LockCycle {
             steps: steps.collect(),
             locks: wanted.map(describe).collect(),
@@ -147,14 +147,14 @@ impl Detector {
         thread: ThreadNumber,
         stack: Stack,
     ) -> Report {
-        let (kind, node, holder) = fault;
+        let (kind, lock, holder) = fault;
         let holder = holder.map(|(thread, stack)| (thread.0, self.depot.get(stack)));
-        let memory = self.memory_at(node.address);
+        let memory = self.memory_at(lock.address);
         let threads = holder.iter().map(|holder| holder.0).chain([thread]);
         let threads = threads.chain(memory.owner());
         Report::LockMisuse(LockMisuse {
             kind,
-            lock: self.describe_lock(node.address, node.created),
+            lock: self.describe_lock(lock.address, lock.created),
             memory,
             thread,
             stack,
@@ -173,8 +173,7 @@ impl Detector {
         let mut seen = FxHashSet::default();
         let describe = |address: usize| {
             let mut page = self.shadow().lock(address);
-            let lock = page.extra().objects.existing_lock(address % PAGE);
-            let created = lock.map(|lock| lock.node.created);
+            let created = page.with_lock(address, |lock| Some(lock.as_ref()?.name.created));
             self.describe_lock(address, created.unwrap_or_default())
         };
         let addresses = holds

@@ -11,7 +11,7 @@ use crate::clock::Release;
 use crate::depot::StackId;
 use crate::epoch::ThreadId;
 pub(crate) use order::{Chain, Dependency, Node, Order};
-pub(crate) use variants::{Variants, hides};
+pub(crate) use variants::{Variants, hides, is_screened};
 
 /// What a lock allows, and how far its implementation can be trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,12 +29,22 @@ pub struct LockTraits {
     pub constructed: bool,
 }
 
-/// A misuse, with the lock and its holder.
-pub(crate) type Fault = (Misuse, Arc<Node>, Option<(ThreadId, StackId)>);
+/// A lock's identity. Another lock at the same address has another id.
+#[derive(Clone, Copy)]
+pub(crate) struct Name {
+    pub(crate) id: i64,
+    pub(crate) address: usize,
+    pub(crate) created: StackId,
+}
 
-/// The state of a lock. It lives beside its page, and ends with its memory.
+/// A misuse, with the lock and its holder.
+pub(crate) type Fault = (Misuse, Name, Option<(ThreadId, StackId)>);
+
+/// The state of a lock. It lives in a hot record or beside its page, and ends with its memory.
 pub(crate) struct Lock {
-    pub(crate) node: Arc<Node>,
+    pub(crate) name: Name,
+    /// Made when a dependency first needs it.
+    node: Option<Arc<Node>>,
     pub(crate) traits: LockTraits,
     /// Who holds it exclusively, and where it was taken.
     pub(crate) owner: Option<(ThreadId, StackId)>,
@@ -47,9 +57,10 @@ pub(crate) struct Lock {
 }
 
 impl Lock {
-    pub(crate) fn new(node: Arc<Node>, traits: LockTraits) -> Self {
+    pub(crate) fn new(name: Name, traits: LockTraits) -> Self {
         Self {
-            node,
+            name,
+            node: None,
             traits,
             owner: None,
             recursion: 0,
@@ -59,17 +70,24 @@ impl Lock {
         }
     }
 
+    pub(crate) fn node(&mut self) -> &Arc<Node> {
+        self.node.get_or_insert_with(|| Node::new(self.name))
+    }
+
+    #[inline(always)]
     pub(crate) fn is_owned_by(&self, thread: ThreadId) -> bool {
         self.owner.is_some_and(|owner| owner.0 == thread)
     }
 
     pub(crate) fn fault(&self, misuse: Misuse) -> Option<Fault> {
-        Some((misuse, Arc::clone(&self.node), self.owner))
+        Some((misuse, self.name, self.owner))
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        self.node.end();
+        if let Some(node) = &self.node {
+            node.end();
+        }
     }
 }

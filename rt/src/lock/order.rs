@@ -7,6 +7,8 @@
 //!
 //! Each lock has a rank, and no dependency leads from a higher rank to a lower. One that leads to a
 //! higher rank cannot close a cycle, so a program with one consistent order soon needs no search.
+//! The locks of a cycle have one rank, and a further dependency among them moves none. Its search
+//! leaves out, unseen, all those dependencies whose last held lock keeps them apart from its path.
 
 use std::iter;
 use std::sync::Arc;
@@ -14,7 +16,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
+use super::Name;
 use crate::depot::StackId;
 use crate::epoch::ThreadId;
 use crate::rank;
@@ -23,48 +27,115 @@ use crate::spin::SpinLock;
 /// A lock's dependencies are cleared of dead locks each time they have doubled, from this many on.
 const FIRST_SWEEP: usize = 256;
 
-/// A lock's identity. Another lock at the same address is another node.
+/// So many [`Gate`]s are kept of the ways into a lock.
+const ENTRANCES: usize = 4;
+
+/// A lock that is held, by its id, and whether that is exclusive.
+type Gate = (i64, bool);
+
+/// Whether the thread of a chain with `gate` cannot run while these locks are held.
+fn is_shut((id, exclusive): Gate, held: &FxHashMap<i64, bool>) -> bool {
+    held.get(&id).is_some_and(|&other| other || exclusive)
+}
+
+/// A lock, as far as dependencies know it.
 pub(crate) struct Node {
-    pub(crate) id: i64,
-    pub(crate) address: usize,
-    pub(crate) created: StackId,
+    pub(crate) name: Name,
     rank: AtomicI64,
     /// Whether some dependency holds it.
     leads: AtomicBool,
+    /// Whether a dependency has been found to lead back to it.
+    circles: AtomicBool,
     dead: AtomicBool,
-    wanted: SpinLock<Wanted, rank::Wanted>,
+    edges: SpinLock<Edges, rank::Wanted>,
 }
 
-/// The dependencies that ask for one lock, by their key.
 #[derive(Default)]
-struct Wanted {
-    by: FxHashMap<u64, Arc<Dependency>>,
+struct Edges {
+    /// The dependencies that ask for the lock, by the last lock that they hold.
+    waiters: FxHashMap<Gate, SmallVec<[Arc<Dependency>; 1]>>,
+    /// Their keys.
+    keys: FxHashSet<u64>,
     next_sweep: usize,
+    /// Each chain that holds the lock holds one of these too, unless it `is_open`.
+    entrances: SmallVec<[Gate; ENTRANCES]>,
+    is_open: bool,
 }
 
 impl Node {
-    pub(super) fn end(&self) {
-        self.dead.store(true, Relaxed);
-        let dependencies = std::mem::take(&mut *self.wanted.lock());
-        drop(dependencies);
+    pub(super) fn new(name: Name) -> Arc<Self> {
+        Arc::new(Self {
+            name,
+            // Locks tend to be first used in the order in which they nest.
+            rank: AtomicI64::new(name.id),
+            leads: AtomicBool::new(false),
+            circles: AtomicBool::new(false),
+            dead: AtomicBool::new(false),
+            edges: SpinLock::default(),
+        })
     }
 
-    fn wanted_by(&self) -> Vec<Arc<Dependency>> {
-        self.wanted.lock().by.values().cloned().collect()
+    /// For a lock that has ended while it was held.
+    pub(crate) fn ended(name: Name) -> Arc<Self> {
+        let node = Self::new(name);
+        node.end();
+        node
+    }
+
+    pub(super) fn end(&self) {
+        self.dead.store(true, Relaxed);
+        let edges = std::mem::take(&mut *self.edges.lock());
+        drop(edges);
+    }
+
+    /// Whether the dependency with this key asks for it.
+    pub(crate) fn has(&self, key: u64) -> bool {
+        self.edges.lock().keys.contains(&key)
+    }
+
+    /// The dependencies that ask for it, less those whose last lock is shut by `held`.
+    fn waiters(&self, held: &FxHashMap<i64, bool>, found: &mut Vec<Arc<Dependency>>) {
+        let edges = self.edges.lock();
+        let open = edges.waiters.iter().filter(|it| !is_shut(*it.0, held));
+        found.extend(open.flat_map(|it| it.1).cloned());
+    }
+
+    /// Whether some chain with this lock may run beside `held`.
+    fn may_be_held_beside(&self, held: &FxHashMap<i64, bool>) -> bool {
+        let edges = self.edges.lock();
+        edges.is_open || !edges.entrances.iter().all(|&gate| is_shut(gate, held))
+    }
+
+    fn enter_from(&self, gate: Option<Gate>) {
+        let mut edges = self.edges.lock();
+        match gate {
+            Some(gate) if edges.entrances.contains(&gate) => {}
+            Some(gate) if edges.entrances.len() < ENTRANCES => edges.entrances.push(gate),
+            _ => edges.is_open = true,
+        }
     }
 
     /// Returns whether the dependency is new.
-    fn add(&self, key: u64, dependency: &Arc<Dependency>) -> bool {
-        let mut wanted = self.wanted.lock();
-        if wanted.by.contains_key(&key) || self.dead.load(Relaxed) {
+    fn add(&self, dependency: &Arc<Dependency>) -> bool {
+        let Edges {
+            waiters,
+            keys,
+            next_sweep,
+            ..
+        } = &mut *self.edges.lock();
+        if self.dead.load(Relaxed) || !keys.insert(dependency.key) {
             return false;
         }
-        if wanted.by.len() >= wanted.next_sweep.max(FIRST_SWEEP) {
+        if keys.len() > FIRST_SWEEP.max(*next_sweep) {
             let is_alive = |link: &Chain| !link.node.dead.load(Relaxed);
-            wanted.by.retain(|_, old| old.held.links().all(is_alive));
-            wanted.next_sweep = 2 * wanted.by.len();
+            waiters.retain(|_, all| {
+                all.retain(|old| old.held.links().all(is_alive) || !keys.remove(&old.key));
+                !all.is_empty()
+            });
+            *next_sweep = 2 * keys.len();
         }
-        wanted.by.insert(key, Arc::clone(dependency));
+        let alike = waiters.entry(dependency.held.gate()).or_default();
+        alike.push(Arc::clone(dependency));
         true
     }
 }
@@ -75,10 +146,35 @@ pub(crate) struct Chain {
     pub(crate) node: Arc<Node>,
     pub(crate) exclusive: bool,
     pub(crate) stack: StackId,
-    pub(crate) outer: Option<Arc<Chain>>,
+    outer: Option<Arc<Chain>>,
 }
 
 impl Chain {
+    pub(crate) fn held(
+        node: Arc<Node>,
+        exclusive: bool,
+        stack: StackId,
+        outer: Option<Arc<Self>>,
+    ) -> Arc<Self> {
+        node.enter_from(outer.as_deref().map(Self::gate));
+        let mut link = Self::wanted(node, exclusive, stack);
+        link.outer = outer;
+        Arc::new(link)
+    }
+
+    pub(crate) fn wanted(node: Arc<Node>, exclusive: bool, stack: StackId) -> Self {
+        Self {
+            node,
+            exclusive,
+            stack,
+            outer: None,
+        }
+    }
+
+    fn gate(&self) -> Gate {
+        (self.node.name.id, self.exclusive)
+    }
+
     fn links(&self) -> impl Iterator<Item = &Self> {
         iter::successors(Some(self), |link| link.outer.as_deref())
     }
@@ -88,7 +184,7 @@ impl Chain {
         let blocks = |link: &&Self| link.exclusive || wanted.exclusive;
         let mut links = self.links();
         links
-            .find(|link| link.node.id == wanted.node.id)
+            .find(|link| link.node.name.id == wanted.node.name.id)
             .filter(blocks)
     }
 }
@@ -103,6 +199,8 @@ impl Drop for Chain {
 }
 
 pub(crate) struct Dependency {
+    /// Stands for its locks, and for its variant.
+    pub(crate) key: u64,
     pub(crate) thread: ThreadId,
     pub(crate) held: Arc<Chain>,
     /// One link.
@@ -114,39 +212,32 @@ pub(crate) type Cycle = Vec<Arc<Dependency>>;
 
 #[derive(Default)]
 pub(crate) struct Order {
-    nodes: AtomicI64,
+    locks: AtomicI64,
     /// Guards the ranks, and makes adding a dependency and searching from it one step.
     search: SpinLock<(), rank::Cycles>,
 }
 
 impl Order {
-    pub(crate) fn node(&self, address: usize, created: StackId) -> Arc<Node> {
-        let id = self.nodes.fetch_add(1, Relaxed);
-        Arc::new(Node {
-            id,
+    pub(crate) fn name(&self, address: usize, created: StackId) -> Name {
+        Name {
+            id: self.locks.fetch_add(1, Relaxed),
             address,
             created,
-            // Locks tend to be first used in the order in which they nest.
-            rank: AtomicI64::new(id),
-            leads: AtomicBool::new(false),
-            dead: AtomicBool::new(false),
-            wanted: SpinLock::default(),
-        })
+        }
     }
 
-    /// Adds a dependency, for which `key` stands. Returns a shortest cycle that it closes.
+    /// Adds a dependency. Returns a shortest cycle that it closes.
     ///
     /// If cycles `may_be_kept_out`, it returns one for each dependency that waits for this one, and
     /// prefers those with no stack that `hides` them.
     pub(crate) fn add(
         &self,
-        key: u64,
         new: Dependency,
         may_be_kept_out: bool,
         hides: impl Fn(StackId) -> bool,
     ) -> Vec<Cycle> {
         let (new, _guard) = (Arc::new(new), self.search.lock());
-        if !new.wanted.node.add(key, &new) {
+        if !new.wanted.node.add(&new) {
             return Vec::new();
         }
         let mut highest = i64::MIN;
@@ -158,28 +249,30 @@ impl Order {
         if !wanted.leads.load(Relaxed) {
             wanted.rank.fetch_max(highest + 1, Relaxed);
         }
-        if highest < wanted.rank.load(Relaxed) {
+        let rank = wanted.rank.load(Relaxed);
+        if highest < rank {
             return Vec::new();
         }
-        let lowered = lower_ranks(&new);
-        if !lowered.contains(&new.wanted.node.id) {
-            return Vec::new();
+        if highest > rank || !wanted.circles.load(Relaxed) {
+            lower_ranks(&new, rank - 1);
+            if wanted.rank.load(Relaxed) == rank {
+                return Vec::new();
+            }
+            wanted.circles.store(true, Relaxed);
         }
         if may_be_kept_out && !hides(new.wanted.stack) {
-            let shown = find_cycles(&new, &lowered, usize::MAX, hides);
+            let shown = find_cycles(&new, usize::MAX, hides);
             if !shown.is_empty() {
                 return shown;
             }
         }
-        find_cycles(&new, &lowered, 1, |_| false)
+        find_cycles(&new, 1, |_| false)
     }
 }
 
-/// Puts the held locks, and all that lead to them, below the wanted one. Returns those that had to
-/// move: every lock of a cycle through `new` is among them.
-fn lower_ranks(new: &Arc<Dependency>) -> FxHashSet<i64> {
-    let rank = new.wanted.node.rank.load(Relaxed) - 1;
-    let (mut lowered, mut pending) = (FxHashSet::default(), vec![Arc::clone(new)]);
+/// Gives the held locks, and all that lead to them, at most `rank`.
+fn lower_ranks(new: &Arc<Dependency>, rank: i64) {
+    let (mut pending, nothing) = (vec![Arc::clone(new)], FxHashMap::default());
     // Chains share their tails, and each link needs one visit.
     let mut visited = FxHashMap::default();
     while let Some(dependency) = pending.pop() {
@@ -192,50 +285,50 @@ fn lower_ranks(new: &Arc<Dependency>) -> FxHashSet<i64> {
         for node in links.take_while(is_new).map(|link| &link.node) {
             if node.rank.load(Relaxed) > rank {
                 node.rank.store(rank, Relaxed);
-                lowered.insert(node.id);
-                pending.extend(node.wanted_by());
+                node.waiters(&nothing, &mut pending);
             }
         }
     }
-    lowered
 }
 
 /// Searches breadth first, from each dependency to those that it makes wait, for at `most` so many
 /// cycles with no stack that it `avoids`.
-fn find_cycles(
-    new: &Arc<Dependency>,
-    among: &FxHashSet<i64>,
-    most: usize,
-    avoids: impl Fn(StackId) -> bool,
-) -> Vec<Cycle> {
+fn find_cycles(new: &Arc<Dependency>, most: usize, avoids: impl Fn(StackId) -> bool) -> Vec<Cycle> {
     let (mut cycles, mut visited) = (Vec::new(), FxHashSet::from_iter([Arc::as_ptr(new)]));
+    let rank = new.wanted.node.rank.load(Relaxed);
+    let (mut held, mut waiters) = (FxHashMap::default(), Vec::new());
     // Each with the index of the one that it waits for.
     let mut reached = vec![(Arc::clone(new), None)];
     for at in 0.. {
         let path = iter::successors(reached.get(at), |step| Some(&reached[step.1?]));
         let path: Vec<_> = path.map(|step| Arc::clone(&step.0)).collect();
-        let Some(last) = path.first().filter(|_| cycles.len() < most) else {
-            break;
-        };
-        if at > 0 && (last.held.blocker_of(&new.wanted)).is_some_and(|link| !avoids(link.stack)) {
-            cycles.push(path);
+        let Some(last) = path.first() else { break };
+        held.clear();
+        held.extend(
+            path.iter()
+                .flat_map(|step| step.held.links().map(Chain::gate)),
+        );
+        if !new.wanted.node.may_be_held_beside(&held) {
             continue;
         }
-        let held = path.iter().flat_map(|step| step.held.links());
-        let held: FxHashMap<_, _> = held.map(|link| (link.node.id, link.exclusive)).collect();
-        let is_gate = |link: &Chain| {
-            let other = held.get(&link.node.id);
-            other.is_some_and(|&exclusive| exclusive || link.exclusive)
-        };
-        let leads_on = |link: &&Chain| among.contains(&link.node.id) && !avoids(link.stack);
+        let leads_on = |link: &&Chain| link.node.rank.load(Relaxed) == rank && !avoids(link.stack);
         for link in last.held.links().filter(leads_on) {
-            for waiter in link.node.wanted_by() {
-                if (link.exclusive || waiter.wanted.exclusive)
-                    && !waiter.held.links().any(is_gate)
-                    && !avoids(waiter.wanted.stack)
-                    && visited.insert(Arc::as_ptr(&waiter))
+            link.node.waiters(&held, &mut waiters);
+            for waiter in waiters.drain(..) {
+                if !(link.exclusive || waiter.wanted.exclusive)
+                    || waiter.held.links().any(|it| is_shut(it.gate(), &held))
+                    || avoids(waiter.wanted.stack)
+                    || !visited.insert(Arc::as_ptr(&waiter))
                 {
+                    continue;
+                }
+                if (waiter.held.blocker_of(&new.wanted)).is_none_or(|it| avoids(it.stack)) {
                     reached.push((waiter, Some(at)));
+                    continue;
+                }
+                cycles.push(iter::once(waiter).chain(path.iter().cloned()).collect());
+                if cycles.len() == most {
+                    return cycles;
                 }
             }
         }

@@ -22,6 +22,12 @@ impl Variants {
     }
 }
 
+/// Whether some inversions may be kept out.
+pub(crate) fn is_screened(detector: &Detector) -> bool {
+    let screened = detector.screening.screened();
+    screened.inversions || screened.known_inversions
+}
+
 /// Whether a rule keeps out the inversions with this stack.
 pub(crate) fn hides(detector: &Detector, stack: StackId) -> bool {
     let screening = &detector.screening;

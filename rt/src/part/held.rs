@@ -6,14 +6,14 @@ use racewatch_events::Hold;
 
 use crate::depot::StackId;
 use crate::history::Recorder;
-use crate::lock::{Chain, Node};
+use crate::lock::{Chain, Name, Node};
 
 /// How many of the innermost locks a report lists.
 pub(crate) const REPORT_LOCKS: usize = 64;
 const CACHED_KEYS: usize = 64;
 
 struct Held {
-    node: Arc<Node>,
+    name: Name,
     exclusive: bool,
     stack: StackId,
     /// Stands for this lock and all before it.
@@ -23,7 +23,7 @@ struct Held {
 impl Held {
     fn hold(&self) -> Hold {
         Hold {
-            lock: self.node.address,
+            lock: self.name.address,
             exclusive: self.exclusive,
         }
     }
@@ -37,24 +37,28 @@ pub(crate) struct HeldLocks {
     chains: Vec<Arc<Chain>>,
     /// How many of the first the history has.
     recorded: usize,
+    /// How many the history has in all.
+    shown: usize,
     changed: bool,
     /// The keys of dependencies that the lock order has. Empty until there is one.
     known: Vec<u64>,
 }
 
-fn extend(key: u64, node: &Node, exclusive: bool) -> u64 {
-    let link = (node.id as u64 + 1) << 1 | u64::from(exclusive);
+#[inline(always)]
+fn extend(key: u64, lock: Name, exclusive: bool) -> u64 {
+    let link = (lock.id as u64 + 1) << 1 | u64::from(exclusive);
     let product = u128::from(key ^ link) * 0x9e37_79b9_7f4a_7c15;
     (product >> 64) as u64 ^ product as u64
 }
 
 impl HeldLocks {
+    #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.locks.is_empty()
     }
 
-    pub(crate) fn contains(&self, node: &Node) -> bool {
-        self.locks.iter().any(|held| held.node.id == node.id)
+    pub(crate) fn contains(&self, lock: Name) -> bool {
+        self.locks.iter().any(|held| held.name.id == lock.id)
     }
 
     pub(crate) fn innermost(&self) -> Vec<Hold> {
@@ -66,10 +70,11 @@ impl HeldLocks {
         self.locks.last().map_or(0, |held| held.key)
     }
 
-    pub(crate) fn push(&mut self, node: Arc<Node>, exclusive: bool, stack: StackId) {
-        let key = extend(self.key(), &node, exclusive);
+    #[inline(always)]
+    pub(crate) fn push(&mut self, name: Name, exclusive: bool, stack: StackId) {
+        let key = extend(self.key(), name, exclusive);
         self.locks.push(Held {
-            node,
+            name,
             exclusive,
             stack,
             key,
@@ -78,20 +83,30 @@ impl HeldLocks {
     }
 
     /// Drops the innermost hold of the lock at `address`, if there is one.
+    #[inline(always)]
     pub(crate) fn remove(&mut self, address: usize) {
-        let is_it = |held: &Held| held.node.address == address;
+        let is_it = |held: &Held| held.name.address == address;
         let Some(at) = self.locks.iter().rposition(is_it) else {
             return;
         };
+        match at + 1 == self.locks.len() && self.chains.len() <= at {
+            true => self.locks.truncate(at),
+            false => self.remove_at(at),
+        }
+        self.recorded = self.recorded.min(at);
+        // A lock under which nothing was recorded leaves no trace.
+        self.changed = self.recorded != self.locks.len() || self.recorded != self.shown;
+    }
+
+    #[inline(never)]
+    fn remove_at(&mut self, at: usize) {
         self.locks.remove(at);
         let mut key = at.checked_sub(1).map_or(0, |outer| self.locks[outer].key);
         for held in &mut self.locks[at..] {
-            key = extend(key, &held.node, held.exclusive);
+            key = extend(key, held.name, held.exclusive);
             held.key = key;
         }
         self.chains.truncate(at);
-        self.recorded = self.recorded.min(at);
-        self.changed = true;
     }
 
     /// Where the locks were taken.
@@ -99,28 +114,22 @@ impl HeldLocks {
         self.locks.iter().map(|held| held.stack)
     }
 
-    /// The key and the held locks of a `variant` of the dependency on `node`, unless it is known to
-    /// be no news.
-    pub(crate) fn dependency(
-        &mut self,
-        node: &Node,
-        exclusive: bool,
-        variant: u64,
-    ) -> Option<(u64, Arc<Chain>)> {
-        let key = extend(self.key() ^ variant, node, exclusive);
+    /// The key of a `variant` of the dependency on `lock`, unless it is known to be no news.
+    pub(crate) fn new_key(&mut self, lock: Name, exclusive: bool, variant: u64) -> Option<u64> {
+        let key = extend(self.key() ^ variant, lock, exclusive);
         self.known.resize(CACHED_KEYS, 0);
-        if std::mem::replace(&mut self.known[key as usize % CACHED_KEYS], key) == key {
-            return None;
-        }
+        let known = std::mem::replace(&mut self.known[key as usize % CACHED_KEYS], key);
+        (known != key).then_some(key)
+    }
+
+    /// The locks, for a dependency.
+    pub(crate) fn chain(&mut self, node_of: impl Fn(Name) -> Arc<Node>) -> Option<Arc<Chain>> {
         for held in &self.locks[self.chains.len()..] {
-            self.chains.push(Arc::new(Chain {
-                node: Arc::clone(&held.node),
-                exclusive: held.exclusive,
-                stack: held.stack,
-                outer: self.chains.last().cloned(),
-            }));
+            let outer = self.chains.last().cloned();
+            let link = Chain::held(node_of(held.name), held.exclusive, held.stack, outer);
+            self.chains.push(link);
         }
-        Some((key, self.chains.last()?.clone()))
+        self.chains.last().cloned()
     }
 
     #[inline(always)]
@@ -148,6 +157,6 @@ impl HeldLocks {
         for (level, held) in (self.recorded..).zip(&self.locks[self.recorded..]) {
             recorder.hold(level, held.hold());
         }
-        (self.recorded, self.changed) = (count, false);
+        (self.recorded, self.shown, self.changed) = (count, count, false);
     }
 }

@@ -1,34 +1,46 @@
-//! A thread's use of [`Hot`] atomics.
+//! A thread's use of [`Hot`] records.
+//!
+//! A *pass* says that the thread follows the plain accesses in the record's page, and what it has
+//! taken from the record and left there. It can be dropped at any time, and got again.
 
 use std::sync::Arc;
 
 use racewatch_abi::atomic::Order;
 use racewatch_events::AccessKind;
-use rustc_hash::FxHashMap;
 
 use super::log::Log;
 use super::synchronize::{Effect, Fences, Location};
 use super::view::View;
 use crate::cell::Cell;
 use crate::clock::Release;
+use crate::detector::Detector;
 use crate::epoch::Epoch;
-use crate::rank;
-use crate::shadow::{Hot, HotState, Page, Span, Visit, WORD, bytes_of};
+use crate::shadow::hot::{Directory, Guard, Hot, Key, Poller};
+use crate::shadow::{PAGE, Page, WORD, bytes_of};
 use crate::site::{Site, SiteId};
-use crate::spin::SpinGuard;
 
-pub(crate) struct Pass {
-    hot: Arc<Hot>,
-    visit: Arc<Visit>,
-    size: usize,
-    may_write: bool,
-    /// The latest version that the thread has acquired.
+const PASS_BITS: u32 = 7;
+/// In how many epochs a thread loads an atomic under its lock, before it becomes a [`Poller`].
+const LOCKED_LOADS: u8 = 16;
+
+#[derive(Default)]
+pub(crate) struct Pass<'d> {
+    key: Key,
+    hot: Option<&'d Hot>,
+    /// The latest version that the thread has acquired, or else the record's birth.
     acquired: u64,
     /// The latest that it has acquired, or gathered for a fence.
     gathered: u64,
+    /// The epochs of its latest read and write, if the record is known to have them.
+    read_in: Epoch,
+    written_in: Epoch,
+    poller: Option<Arc<Poller>>,
+    may_write: bool,
+    /// How many more of its loads need the lock.
+    locked_loads: u8,
 }
 
-impl Pass {
+impl<'d> Pass<'d> {
     #[inline(always)]
     fn seen(&self, order: Order) -> u64 {
         match order.acquires() {
@@ -40,171 +52,232 @@ impl Pass {
     /// Runs `load` and accounts for it with no lock, if the atomic has released nothing new.
     #[inline(always)]
     pub(crate) fn load<T>(
-        &self,
+        &mut self,
         epoch: Epoch,
         log: &mut Log,
-        (address, size): (usize, usize),
         pc: usize,
         order: Order,
         load: impl Fn() -> T,
-    ) -> Option<T> {
-        let is_old = || self.hot.version() == self.seen(order);
-        if self.visit.read.get().epoch() != epoch {
-            if !is_old() {
+    ) -> Option<(T, &'d Hot)> {
+        let hot = self.hot?;
+        if self.read_in != epoch {
+            let poller = self.poller.as_ref()?;
+            if hot.version() != self.seen(order) {
                 return None;
             }
-            let site = Site::new(pc, AccessKind::AtomicRead, size);
-            let new = log.access(epoch, site, address, size);
-            (self.visit.read).set_in_order(new.with_bytes(bytes_of(address, size)));
+            poll(poller, log, epoch, self.key, pc);
+            self.read_in = epoch;
         }
         let result = load();
-        is_old().then_some(result)
+        (hot.version() == self.seen(order)).then_some((result, hot))
     }
 }
 
-/// By address.
-#[derive(Default)]
-pub(crate) struct Passes(FxHashMap<usize, Pass>);
+#[inline(never)]
+fn poll(poller: &Poller, log: &mut Log, epoch: Epoch, key: Key, pc: usize) {
+    (poller.read).set_in_order(log_use(log, epoch, key, AccessKind::AtomicRead, pc));
+}
 
-impl Passes {
+#[inline(always)]
+fn log_use(log: &mut Log, epoch: Epoch, key: Key, kind: AccessKind, pc: usize) -> Cell {
+    // The size of a hot atomic fits a site, which the compiler cannot see.
+    let (address, size) = (key.address(), key.size() % (2 * WORD));
+    (log.access(epoch, Site::new(pc, kind, size), address, size))
+        .with_bytes(bytes_of(address, size))
+}
+
+pub(crate) struct Passes<'d> {
+    /// By the hash of the key.
+    table: Box<[Pass<'d>; 1 << PASS_BITS]>,
+    directory: &'d Directory,
+    locked_loads: u8,
+}
+
+impl<'d> Passes<'d> {
+    pub(crate) fn new(detector: &'d Detector) -> Self {
+        Self {
+            table: Box::new(std::array::from_fn(|_| Pass::default())),
+            directory: &detector.hot,
+            locked_loads: LOCKED_LOADS.min(detector.config.hot_after),
+        }
+    }
+
     #[inline(always)]
-    pub(crate) fn get(&mut self, address: usize, size: usize) -> Option<&mut Pass> {
-        self.0.get_mut(&address).filter(|pass| pass.size == size)
+    pub(crate) fn get(&mut self, key: Key) -> Option<&mut Pass<'d>> {
+        Some(&mut self.table[key.hash(PASS_BITS)]).filter(|pass| pass.key == key)
+    }
+
+    /// Locks the record of `key`, if the thread has a pass or can get one with no look at the page.
+    #[inline(always)]
+    pub(crate) fn lock(&mut self, view: &mut View, key: Key, writes: bool) -> Option<Guard<'d>> {
+        let pass = self.get(key).filter(|pass| pass.may_write || !writes);
+        let known = pass.and_then(|pass| {
+            let state = pass.hot?.lock();
+            (state.born <= pass.gathered).then_some(state)
+        });
+        known.or_else(|| self.look_up(view, key, writes))
     }
 
     /// # Safety
     ///
-    /// The passes are neither used nor dropped while the result lives.
+    /// `state` is what [`lock`](Self::lock) or [`admit`](Self::admit) has just given for `key`. The
+    /// passes are neither used nor dropped while the result lives.
     #[inline(always)]
-    pub(crate) unsafe fn lock<'a>(
-        &mut self,
-        address: usize,
-        size: usize,
-        writes: bool,
-    ) -> Option<LockedHot<'a>> {
-        let pass = self.get(address, size)?;
-        // SAFETY: the pass keeps the atomic alive, and stays for as long as the result.
-        let (hot, pass) = unsafe { (&*Arc::as_ptr(&pass.hot), &mut *std::ptr::from_mut(pass)) };
-        let state = (pass.may_write || !writes).then(|| hot.lock())??;
-        let version = hot.version();
-        Some(LockedHot {
-            pass,
-            hot,
-            state,
-            version,
-        })
+    pub(crate) unsafe fn with_pass(&mut self, key: Key, state: Guard<'d>) -> LockedHot<'d> {
+        let pass = std::ptr::from_mut(&mut self.table[key.hash(PASS_BITS)]);
+        // SAFETY: the pass has been issued, stays in its box, and is the result's alone.
+        let (hot, pass) = unsafe { ((*pass).hot.unwrap_unchecked(), &mut *pass) };
+        LockedHot { pass, hot, state }
     }
 
-    /// Gets a pass for an atomic, which becomes hot, unless something speaks against that.
-    #[cold]
+    /// Gets a pass through the directory.
+    #[inline(never)]
+    fn look_up(&mut self, view: &mut View, key: Key, writes: bool) -> Option<Guard<'d>> {
+        let hot = self.directory.guess(key)?;
+        let mut state = hot.lock();
+        if state.key != key {
+            return None;
+        }
+        let follows = |[first, second]: [Epoch; 2]| view.knows(first) && view.knows(second);
+        let may_write = state.after.is_some_and(follows) || state.writes.has(view.id());
+        if !may_write && (writes || !state.reads.has(view.id())) {
+            return None;
+        }
+        self.issue(hot, &state, may_write);
+        Some(state)
+    }
+
+    #[inline(always)]
+    fn issue(&mut self, hot: &'d Hot, state: &Guard, may_write: bool) {
+        let pass = &mut self.table[state.key.hash(PASS_BITS)];
+        if pass.hot.is_some_and(|it| std::ptr::eq(it, hot)) && state.born <= pass.gathered {
+            pass.may_write |= may_write;
+            return;
+        }
+        *pass = Pass {
+            key: state.key,
+            hot: Some(hot),
+            acquired: state.born,
+            gathered: state.born,
+            may_write,
+            locked_loads: self.locked_loads,
+            ..Pass::default()
+        };
+    }
+
+    /// Gets a pass by a look at the page, where `key` is hot or becomes so, unless something speaks
+    /// against that. The caller then cools it.
+    #[inline(always)]
     pub(crate) fn admit(
         &mut self,
         view: &mut View,
         page: &mut Page,
-        address: usize,
-        size: usize,
+        key: Key,
         writes: bool,
-    ) -> bool {
-        if size > WORD - address % WORD {
-            return false;
-        }
+        hot_after: u8,
+    ) -> Option<Guard<'d>> {
+        let (hot, mut state) = match page.extra().hot.relist(key, self.directory) {
+            Some(hot) => (hot, hot.lock()),
+            None if page.is_due(key, hot_after) => page.heat(key, self.directory)?,
+            None => return None,
+        };
         let kind = match writes {
             true => AccessKind::AtomicWrite,
             false => AccessKind::AtomicRead,
         };
-        let new = Cell::new(view.epoch(), SiteId(0), kind).with_bytes(bytes_of(address, size));
-        let span = Span::of_atomic(address, size);
-        let Some(hot) = is_ordered(view, page, span, new)
-            .then(|| page.heat(span))
-            .flatten()
-        else {
-            page.extra().heat.0[span.start / WORD] = 0;
-            return false;
-        };
-        let passes = &mut self.0;
-        if let Some(pass) = passes
-            .get_mut(&address)
-            .filter(|it| Arc::ptr_eq(&it.hot, &hot))
-        {
-            pass.may_write |= writes;
-            return true;
-        }
-        if passes.len() == passes.capacity() {
-            passes.retain(|_, pass| !pass.hot.has_cooled());
-            passes.reserve(passes.len());
-        }
-        let visit = hot.admit(|old| new.is_as_strong_as(old) && view.knows(old.epoch()));
-        let pass = Pass {
-            hot,
-            visit,
-            size,
-            may_write: writes,
-            acquired: 0,
-            gathered: 0,
-        };
-        passes.insert(address, pass);
-        true
+        let (address, bytes) = (key.address(), bytes_of(key.address(), key.size()));
+        let new = Cell::new(view.epoch(), SiteId(0), kind).with_bytes(bytes);
+        state.after = check_page(view, page, address % PAGE / WORD, new)?;
+        self.issue(hot, &state, writes);
+        Some(state)
     }
 }
 
-/// Whether `new` is sure to race with nothing that the page knows of its word.
-fn is_ordered(view: &mut View, page: &mut Page, span: Span, new: Cell) -> bool {
-    let word = span.start / WORD;
+/// Gives nothing unless `new` is sure to race with nothing that the page knows of its word, and
+/// otherwise the epochs of the plain accesses to its bytes, if they are no more than two.
+#[inline(always)]
+fn check_page(
+    view: &mut View,
+    page: &mut Page,
+    word: usize,
+    new: Cell,
+) -> Option<Option<[Epoch; 2]>> {
     let cells = page.word(word).both();
-    let mut ordered = !cells[1].is_shared();
+    let (mut ordered, mut after) = (!cells[1].is_shared(), Some([Epoch::NONE; 2]));
     let mut check = |old: Cell| {
-        let matters = old.bytes() & new.bytes() != 0 && old.conflicts_with(new);
-        ordered &= !old.is_freed() && (!matters || view.knows(old.epoch()));
+        ordered &= !old.is_freed();
+        if old.bytes() & new.bytes() != 0 && !old.is_atomic() {
+            let epoch = old.epoch();
+            ordered &= !old.conflicts_with(new) || view.knows(epoch);
+            after = match after {
+                Some(both) if both.contains(&epoch) => after,
+                Some([first, Epoch::NONE]) if first != Epoch::NONE => Some([first, epoch]),
+                Some([Epoch::NONE, _]) => Some([epoch, Epoch::NONE]),
+                _ => None,
+            };
+        }
         old
     };
-    let _ = cells.map(&mut check);
-    page.extra().spill.update(word, check);
-    ordered
+    check(cells[0]);
+    check(cells[1]);
+    page.update_spill(word, check);
+    ordered.then_some(after)
 }
 
-pub(crate) struct LockedHot<'a> {
-    pass: &'a mut Pass,
-    hot: &'a Hot,
-    state: SpinGuard<'a, HotState, rank::Hot>,
-    /// As it was when the lock was taken.
-    version: u64,
+pub(crate) struct LockedHot<'d> {
+    pass: &'d mut Pass<'d>,
+    pub(crate) hot: &'d Hot,
+    pub(crate) state: Guard<'d>,
 }
 
-impl LockedHot<'_> {
-    /// Turns away the loads that take no lock, ahead of an operation that may release.
+impl<'d> LockedHot<'d> {
+    /// Turns away the loads that take no lock, ahead of an operation that may release. Returns the
+    /// version from before.
     #[inline(always)]
-    pub(crate) fn announce(&self) {
-        self.hot.set_version(self.version + 1);
+    pub(crate) fn announce(&self) -> u64 {
+        let version = self.hot.version();
+        self.hot.set_version(version + 1);
+        version
     }
 
+    /// Records the thread's access, unless it has made the same in this epoch.
+    #[inline(always)]
+    pub(crate) fn record(&mut self, view: &mut View, log: &mut Log, kind: AccessKind, pc: usize) {
+        let (pass, state, epoch) = (&mut *self.pass, &mut *self.state, view.epoch());
+        let (latest, visits) = match kind {
+            AccessKind::AtomicRead => (&mut pass.read_in, &mut state.reads),
+            _ => (&mut pass.written_in, &mut state.writes),
+        };
+        if std::mem::replace(latest, epoch) == epoch {
+            return;
+        }
+        let (thread, key) = (view.id(), pass.key);
+        let visit = visits.place(thread);
+        if visit.as_ref().is_some_and(|it| it.cell().epoch() == epoch) {
+            return;
+        }
+        let new = log_use(log, epoch, key, kind, pc);
+        match visit {
+            Some(visit) => visit.set(thread, new),
+            None => visits.add(thread, new, &mut |old| view.knows(old.epoch())),
+        }
+    }
+
+    /// Accounts for an operation that began at `version`.
     #[inline(always)]
     pub(crate) fn account(
         mut self,
-        view: &mut View,
-        log: &mut Log,
-        fences: &mut Fences,
-        address: usize,
+        version: u64,
+        (view, log, fences): (&mut View, &mut Log, &mut Fences),
         pc: usize,
         effect: Effect,
     ) {
-        let (pass, release, version) = (self.pass, &mut self.state.release, self.version);
-        let mut latest = Latest {
-            pass,
-            release,
-            version,
-            has_changed: false,
-        };
-        fences.read(view, &mut latest, effect);
-        let slot = match effect {
-            Effect::Load(_) => &latest.pass.visit.read,
-            _ => &latest.pass.visit.write,
-        };
-        if slot.get().epoch() != view.epoch() {
-            let size = latest.pass.size;
-            let site = Site::new(pc, effect.kind(), size);
-            let new = log.access(view.epoch(), site, address, size);
-            slot.set(new.with_bytes(bytes_of(address, size)));
+        fences.read(view, &mut self.latest(version), effect);
+        if matches!(effect, Effect::Load(_)) && self.pass.read_in != view.epoch() {
+            self.count_load(view);
         }
+        self.record(view, log, effect.kind(), pc);
+        let mut latest = self.latest(version);
         fences.write(view, &mut latest, effect);
         if latest.has_changed {
             // The thread has added only what it knows.
@@ -214,17 +287,36 @@ impl LockedHot<'_> {
             self.hot.set_version(version);
         }
     }
+
+    #[inline(always)]
+    fn count_load(&mut self, view: &View) {
+        match self.pass.locked_loads.checked_sub(1) {
+            Some(left) => self.pass.locked_loads = left,
+            None if self.pass.poller.is_some() => {}
+            None => self.pass.poller = Some(self.state.add_poller(view.id())),
+        }
+    }
+
+    #[inline(always)]
+    fn latest(&mut self, version: u64) -> Latest<'_, 'd> {
+        Latest {
+            pass: self.pass,
+            release: &mut self.state.release,
+            version,
+            has_changed: false,
+        }
+    }
 }
 
 /// A hot atomic's release, during one operation.
-struct Latest<'a> {
-    pass: &'a mut Pass,
+struct Latest<'a, 'd> {
+    pass: &'a mut Pass<'d>,
     release: &'a mut Release,
     version: u64,
     has_changed: bool,
 }
 
-impl Location for Latest<'_> {
+impl Location for Latest<'_, '_> {
     #[inline(always)]
     fn show(&mut self, order: Order, mut take: impl FnMut(&Release)) {
         if self.pass.seen(order) != self.version {

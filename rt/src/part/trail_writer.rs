@@ -3,7 +3,7 @@
 use super::log::Log;
 use super::synchronize::Fences;
 use super::view::View;
-use crate::trail::{CALLERS, Step, Ticks, Transfer};
+use crate::trail::{CALLERS, OwnTicks, Step, Ticks, Transfer};
 
 /// A load that finds nothing new costs one unit of the allowance, and any other step this many.
 const STEP_COST: u64 = 16;
@@ -31,17 +31,32 @@ impl<'d> TrailWriter<'d> {
         self.allowance > 0
     }
 
+    /// Pays for a load, and says so, if it is the last step again and leaves the trail some room.
+    #[inline(always)]
+    pub(crate) fn repeats(
+        &mut self,
+        address: usize,
+        own: &OwnTicks,
+        pc: usize,
+        value: u64,
+    ) -> bool {
+        let tick = self.ticks.take(address, false, Some(own));
+        let repeats = self.last == (address, tick, pc, value) && self.allowance > 1;
+        self.allowance -= u64::from(repeats);
+        repeats
+    }
+
     #[inline(always)]
     pub(crate) fn add(
         &mut self,
         view: &View,
         log: &Log,
         fences: &Fences,
-        address: usize,
+        (address, own): (usize, Option<&OwnTicks>),
         pc: usize,
         transfer: Transfer,
     ) {
-        let tick = self.ticks.take(address, transfer.kind.writes());
+        let tick = self.ticks.take(address, transfer.kind.writes(), own);
         let step = (address, tick, pc, transfer.old);
         let is_new = std::mem::replace(&mut self.last, step) != step;
         let cost = if is_new { STEP_COST } else { 1 };

@@ -28,7 +28,7 @@ pub(crate) struct View<'d> {
     /// Shows the epoch as its stamp.
     state: State,
     epochs: &'d Epochs,
-    /// Its own entry is the last epoch that the thread released.
+    /// Its own entry is brought up to date only when the clock is copied.
     clock: VectorClock,
     /// The epoch in which the clock last learnt of another thread.
     learnt_in: Epoch,
@@ -202,7 +202,7 @@ impl<'d> View<'d> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn acquire(&mut self, release: &Release) {
         if !self.has_seen(release) {
             self.clock.join(&release.clock);
@@ -211,22 +211,31 @@ impl<'d> View<'d> {
     }
 
     /// Adds the thread's past to `release`, and starts a new epoch.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release_into(&mut self, release: &mut Release) {
         let covers = self.has_seen(release);
-        self.clock.advance(self.id, self.epoch);
+        self.release_over(release, covers);
+    }
+
+    /// The same, told whether the thread [has seen](Self::has_seen) `release`.
+    #[inline(always)]
+    pub(crate) fn release_over(&mut self, release: &mut Release, covers: bool) {
         // Whoever knows of an epoch knows all that its thread had learnt by then.
-        if release
-            .clock
-            .advance_from(self.id, self.learnt_in, self.epoch)
-        {
+        if (release.clock).advance_from(self.id, self.learnt_in, self.epoch) {
             release.summary = covers.then_some(self.epoch);
-        } else if covers {
-            release.assign(&self.clock, Some(self.epoch));
         } else {
-            release.join(&self.clock);
+            self.copy_into(release, covers);
         }
         self.start_epoch();
+    }
+
+    #[inline(never)]
+    fn copy_into(&mut self, release: &mut Release, covers: bool) {
+        self.clock.advance(self.id, self.epoch);
+        match covers {
+            true => release.assign(&self.clock, Some(self.epoch)),
+            false => release.join(&self.clock),
+        }
     }
 
     #[inline(always)]

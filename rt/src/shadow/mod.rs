@@ -8,7 +8,8 @@
 //! | region | 16 Mi | a mapping, made at its first touch |
 
 mod give_back;
-mod hot;
+mod heating;
+pub(crate) mod hot;
 mod map;
 mod objects;
 mod page;
@@ -28,7 +29,7 @@ use crate::cell::{Cell, Header, Slot};
 use crate::rank;
 use crate::spin::SpinLock;
 use crate::zeroed::Zeroed;
-pub(crate) use hot::{Hot, State as HotState, Visit};
+pub(crate) use heating::Fate;
 use map::Cells;
 pub use map::Map;
 use page::PageState;

@@ -66,9 +66,24 @@ impl Objects {
         &mut self.object(start, 0).lock
     }
 
-    pub(crate) fn existing_lock(&mut self, start: usize) -> Option<&mut Lock> {
-        let at = self.search(start, 0).ok()?;
-        self.list[at].lock.as_deref_mut()
+    /// Runs `change` on that place, which is not kept if it stays empty.
+    #[inline]
+    pub(crate) fn with_lock<R>(
+        &mut self,
+        start: usize,
+        change: impl FnOnce(&mut Option<Box<Lock>>) -> R,
+    ) -> R {
+        let object = self.object(start, 0);
+        let result = change(&mut object.lock);
+        if object.lock.is_none() && object.release.clock.is_empty() {
+            self.retain(|object| object.key() != (start, 0));
+        }
+        result
+    }
+
+    pub(crate) fn take_lock(&mut self, start: usize) -> Option<Box<Lock>> {
+        self.search(start, 0).ok()?;
+        self.with_lock(start, Option::take)
     }
 
     #[inline]

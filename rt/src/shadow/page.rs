@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::hot::Hot;
+use super::heating::Fate;
+use super::hot::Shelf;
 use super::map::Cells;
 use super::objects::Objects;
 use super::plane::Plane;
@@ -92,10 +93,7 @@ pub(crate) struct Extra {
     pub(crate) first_reads: Option<Box<Plane>>,
     /// One for each thread that reads the shared words.
     pub(crate) planes: Vec<Arc<Plane>>,
-    pub(crate) hot: Vec<Arc<Hot>>,
-    /// A bit for each word that has a hot atomic.
-    pub(crate) hot_words: u64,
-    pub(crate) heat: Heat,
+    pub(crate) hot: Shelf,
     pub(crate) shapes: Shapes,
 }
 
@@ -104,15 +102,6 @@ impl Extra {
     #[inline(never)]
     fn boxed() -> Box<Self> {
         Box::default()
-    }
-}
-
-/// For each word, how many atomic operations it has seen lately.
-pub(crate) struct Heat(pub(crate) [u8; PAGE_WORDS]);
-
-impl Default for Heat {
-    fn default() -> Self {
-        Self([0; PAGE_WORDS])
     }
 }
 
@@ -225,7 +214,7 @@ impl<'a> Page<'a> {
     pub(crate) fn settle(&mut self) {
         let state = &mut *self.state;
         if let Some(extra) = &state.extra {
-            state.ordinary = !(extra.objects.words() | extra.shared | extra.hot_words);
+            state.ordinary = !(extra.objects.words() | extra.shared | extra.hot.words());
             state.spilled = extra.spill.words();
         }
     }
@@ -241,47 +230,6 @@ impl<'a> Page<'a> {
     pub(super) fn drop_extra(&mut self) {
         self.state.extra = None;
         (self.state.ordinary, self.state.spilled) = (u64::MAX, 0);
-    }
-
-    /// The hot atomic at `span`, which is made so unless one of another shape is in the way.
-    pub(crate) fn heat(&mut self, span: Span) -> Option<Arc<Hot>> {
-        let extra = self.extra();
-        if let Some(hot) = extra.hot.iter().find(|hot| hot.span.overlaps(span)) {
-            return (hot.span == span).then(|| Arc::clone(hot));
-        }
-        let hot = Arc::new(Hot::new(span, extra.objects.take(span)?));
-        extra.hot.push(Arc::clone(&hot));
-        extra.hot_words |= span.word_bits();
-        self.settle();
-        Some(hot)
-    }
-
-    /// Takes back the hot atomics that share a byte with `span`.
-    #[inline(always)]
-    pub(crate) fn cool(&mut self, span: Span) {
-        if (self.existing_extra()).is_some_and(|extra| extra.hot_words & span.word_bits() != 0) {
-            self.cool_slowly(span);
-        }
-    }
-
-    #[inline(never)]
-    fn cool_slowly(&mut self, span: Span) {
-        let extra = self.extra();
-        extra.hot_words = 0;
-        extra.hot.retain(|hot| {
-            let (word, Span { start, end }) = (hot.span.start / WORD, hot.span);
-            if !hot.span.overlaps(span) {
-                extra.hot_words |= 1 << word;
-                return true;
-            }
-            let release = hot.cool(|cell| extra.spill.push(word, cell));
-            if !release.clock.is_empty() {
-                *extra.objects.get_or_add(start, end - start) = release;
-            }
-            extra.heat.0[word] = 0;
-            false
-        });
-        self.settle();
     }
 
     /// Takes the reads of `span` out of all planes, and gives each to `taken` with its word.
@@ -320,7 +268,7 @@ impl<'a> Page<'a> {
     }
 
     fn clear_extra(&mut self, span: Span) {
-        self.cool(span);
+        self.cool_for(span, Fate::Ended, |_, _| Cell::EMPTY);
         self.take_shared_reads(span, |_, _| {});
         let extra = self.extra();
         for word in set_bits(extra.spill.words() & span.word_bits()) {

@@ -5,18 +5,14 @@ use racewatch_abi::atomic::Order;
 use racewatch_events::AccessKind;
 
 use super::Thread;
+use super::home::Home;
 use crate::clock::Release;
 use crate::part::ignored::Ignore;
 use crate::part::passes::LockedHot;
 use crate::part::synchronize::{Effect, Location};
-use crate::shadow::{PAGE, Page, Span, WORD};
-use crate::trail::Transfer;
-
-/// Where an atomic's records are. Either is locked, for one operation.
-enum Home<'d> {
-    Hot(LockedHot<'d>),
-    Page(Page<'d>),
-}
+use crate::shadow::hot::Key;
+use crate::shadow::{PAGE, Page, Span};
+use crate::trail::{OwnTicks, Transfer};
 
 /// Atomics of other shapes may share its bytes.
 pub(super) struct InPage<'a, 'd>(pub(super) &'a mut Page<'d>, pub(super) Span);
@@ -71,12 +67,13 @@ impl<'d> Thread<'d> {
         operation: impl FnOnce() -> (T, Effect),
         transfer: impl FnOnce(&T) -> Option<Transfer>,
     ) -> T {
-        match self.find_home(address, size, pc, true) {
+        let key = Key::atomic(address, size, self.one_size);
+        match self.find_home(key, pc, true) {
             Home::Hot(hot) => {
-                hot.announce();
+                let version = hot.announce();
                 let (result, effect) = operation();
-                self.add_to_trail(address, pc, || transfer(&result));
-                self.account_hot(hot, address, pc, effect);
+                self.trail(address, Some(&hot.hot.ticks), pc, || transfer(&result));
+                self.account_hot(hot, version, pc, effect);
                 result
             }
             Home::Page(page) => {
@@ -98,21 +95,33 @@ impl<'d> Thread<'d> {
         order: Order,
         load: impl Fn() -> T,
     ) -> T {
-        let is_aside = self.aside_epoch(pc).is_some();
-        let pass = self.passes.get(address, size);
-        if let Some(pass) = pass.filter(|_| !self.ignored.has_any() && !is_aside) {
-            let (epoch, log) = (self.checker.view.epoch(), &mut self.log);
-            if let Some(result) = pass.load(epoch, log, (address, size), pc, order, &load) {
-                return result;
+        (self.try_atomic_load(address, size, pc, order, &load, |_| None))
+            .unwrap_or_else(|| self.atomic(address, size, pc, || (load(), Effect::Load(order))))
+    }
+
+    /// [`atomic_with_trail`](Self::atomic_with_trail) for a load, if that needs no lock. Otherwise
+    /// `load` may have run in vain.
+    #[inline(always)]
+    pub fn try_atomic_load<T>(
+        &mut self,
+        address: usize,
+        size: usize,
+        pc: usize,
+        order: Order,
+        load: impl Fn() -> T,
+        transfer: impl FnOnce(&T) -> Option<Transfer>,
+    ) -> Option<T> {
+        if !self.may_use_hot(pc) {
+            return None;
+        }
+        let (key, epoch) = (Key::atomic(address, size, self.one_size), self.epoch());
+        let (result, hot) = (self.passes.get(key)?).load(epoch, &mut self.log, pc, order, load)?;
+        if let Some(transfer) = self.trail.have_room().then(|| transfer(&result)).flatten() {
+            if !self.trail.repeats(address, &hot.ticks, pc, transfer.old) {
+                self.add_step((address, Some(&hot.ticks)), pc, transfer);
             }
         }
-        let home = self.find_home(address, size, pc, false);
-        let result = load();
-        match home {
-            Home::Hot(hot) => self.account_hot(hot, address, pc, Effect::Load(order)),
-            Home::Page(page) => self.account(page, address, size, pc, Effect::Load(order)),
-        }
-        result
+        Some(result)
     }
 
     /// Keeps an atomic operation in mind, to explain later races. To be sure of its place among the
@@ -124,78 +133,44 @@ impl<'d> Thread<'d> {
         pc: usize,
         transfer: impl FnOnce() -> Option<Transfer>,
     ) {
+        self.trail(address, None, pc, transfer);
+    }
+
+    #[inline(always)]
+    fn trail(
+        &mut self,
+        address: usize,
+        ticks: Option<&OwnTicks>,
+        pc: usize,
+        transfer: impl FnOnce() -> Option<Transfer>,
+    ) {
         if self.trail.have_room() {
             if let Some(transfer) = transfer() {
-                self.add_step(address, pc, transfer);
+                self.add_step((address, ticks), pc, transfer);
             }
         }
     }
 
     #[inline(never)]
-    fn add_step(&mut self, address: usize, pc: usize, transfer: Transfer) {
+    fn add_step(&mut self, location: (usize, Option<&OwnTicks>), pc: usize, transfer: Transfer) {
         if self.synchronises() {
             let (view, log) = (&self.checker.view, &self.log);
-            (self.trail).add(view, log, &self.fences, address, pc, transfer);
+            (self.trail).add(view, log, &self.fences, location, pc, transfer);
         }
     }
 
+    /// The caller mostly knows the kind, and so has the code of only that one.
     #[inline(always)]
-    fn find_home(&mut self, address: usize, size: usize, pc: usize, writes: bool) -> Home<'d> {
-        if self.aside_epoch(pc).is_some() {
-            return self.find_cold_home(address, size);
-        }
-        match self.lock_hot(address, size, writes) {
-            Some(hot) => Home::Hot(hot),
-            None => self.find_home_by_page(address, size, writes),
-        }
-    }
-
-    /// A hot atomic has room for one read and one write of each thread, and so for none aside.
-    #[inline(never)]
-    fn find_cold_home(&mut self, address: usize, size: usize) -> Home<'d> {
-        let mut page = self.shadow.lock(address);
-        page.cool(Span::of_atomic(address, size));
-        Home::Page(page)
-    }
-
-    #[inline(always)]
-    fn lock_hot(&mut self, address: usize, size: usize, writes: bool) -> Option<LockedHot<'d>> {
-        if self.ignored.has_any() {
-            return None;
-        }
-        // SAFETY: a home lasts for one operation, which from here on only writes the trail, logs and releases.
-        unsafe { self.passes.lock(address, size, writes) }
-    }
-
-    #[inline(never)]
-    fn find_home_by_page(&mut self, address: usize, size: usize, writes: bool) -> Home<'d> {
-        let (mut page, span) = (self.shadow.lock(address), Span::of_atomic(address, size));
-        let heat = &mut page.extra().heat.0[span.start / WORD];
-        *heat = heat.saturating_add(1);
-        let is_due = *heat > self.detector.config.hot_after && !self.ignored.has_any();
-        let is_due = is_due && !self.may_be_mixed(&mut page, span);
-        let view = &mut self.checker.view;
-        if is_due && self.passes.admit(view, &mut page, address, size, writes) {
-            // Only the holder of the page can cool it.
-            let hot = self.lock_hot(address, size, writes);
-            return Home::Hot(hot.expect("the thread has a pass"));
-        }
-        page.cool(span);
-        Home::Page(page)
-    }
-
-    #[inline(never)]
-    fn account_hot(&mut self, hot: LockedHot, address: usize, pc: usize, effect: Effect) {
-        let (view, log) = (&mut self.checker.view, &mut self.log);
-        let fences = &mut self.fences;
-        // Has the code once for each kind, which so tests its kind only here.
+    fn account_hot(&mut self, hot: LockedHot, version: u64, pc: usize, effect: Effect) {
+        let parts = (&mut self.checker.view, &mut self.log, &mut self.fences);
         match effect {
-            Effect::Load(it) => hot.account(view, log, fences, address, pc, Effect::Load(it)),
-            Effect::Store(it) => hot.account(view, log, fences, address, pc, Effect::Store(it)),
-            Effect::Update(it) => hot.account(view, log, fences, address, pc, Effect::Update(it)),
+            Effect::Load(it) => hot.account(version, parts, pc, Effect::Load(it)),
+            Effect::Store(it) => hot.account(version, parts, pc, Effect::Store(it)),
+            Effect::Update(it) => hot.account(version, parts, pc, Effect::Update(it)),
         }
     }
 
+    #[inline(never)]
     fn account(&mut self, mut page: Page, address: usize, size: usize, pc: usize, effect: Effect) {
         let span = Span::of_atomic(address, size);
         if !self.ignored.has_any() {
@@ -246,9 +221,12 @@ impl<'d> Thread<'d> {
             let objects = extra.objects.overlapping(span);
             objects.for_each(|(release, _)| published.add(release));
             // A hot atomic has taken its release out of the page.
-            let hot = extra.hot.iter().filter(|hot| hot.span.overlaps(span));
-            for state in hot.filter_map(|hot| hot.lock()) {
-                published.add(&state.release);
+            for (_, hot) in extra
+                .hot
+                .atomics_near(span)
+                .filter(|it| it.0.overlaps(span))
+            {
+                published.add(&hot.lock().release);
             }
         }
         published

@@ -2,48 +2,92 @@
 
 use std::sync::Arc;
 
-use racewatch_events::{AccessKind, Hold, Misuse};
+use racewatch_events::{Hold, Misuse};
 
 use super::Thread;
-use crate::lock::{Chain, Dependency, Fault, Lock, LockTraits, Node, hides};
+use crate::lock::{Chain, Dependency, Fault, Lock, LockTraits, Name, Node, hides, is_screened};
 use crate::part::held::HeldLocks;
 use crate::part::ignored::Ignore;
 use crate::part::view::View;
-use crate::shadow::PAGE;
+use crate::shadow::hot::{Guard, Key};
 
 /// How many frames of a lock operation are kept.
 const FRAMES: usize = 32;
 
-impl Thread<'_> {
+/// Works on a lock, and may find a misuse.
+trait Change: FnOnce(&mut View, &mut HeldLocks, &mut Lock) -> Option<Fault> {}
+impl<F: FnOnce(&mut View, &mut HeldLocks, &mut Lock) -> Option<Fault>> Change for F {}
+
+impl<'d> Thread<'d> {
     /// Runs `change` on the lock at `address`, which is made with `traits` if there is none, and
     /// reports the fault that it returns.
-    fn with_lock(
+    #[inline(always)]
+    fn with_lock(&mut self, address: usize, traits: LockTraits, pc: usize, change: impl Change) {
+        self.with_found_lock(None, address, traits, pc, change);
+    }
+
+    /// The same, for a caller that may have locked its `hot` record.
+    #[inline(always)]
+    fn with_found_lock(
         &mut self,
+        mut hot: Option<Guard<'d>>,
         address: usize,
         traits: LockTraits,
         pc: usize,
-        change: impl FnOnce(&mut View, &mut HeldLocks, &mut Lock) -> Option<Fault>,
+        change: impl Change,
     ) {
-        let mut page = self.shadow.lock(address);
-        let slot = page.extra().objects.lock(address % PAGE);
-        let lock = slot.get_or_insert_with(|| {
-            let created = self.log.keep_stack(pc, FRAMES);
-            let node = self.detector.order.node(address, created);
-            Box::new(Lock::new(node, traits))
-        });
-        lock.traits.reentrant |= traits.reentrant;
-        let fault = change(&mut self.checker.view, &mut self.log.held, lock);
-        page.settle();
-        drop(page);
+        let fault = match hot.as_mut().and_then(|state| state.lock.as_deref_mut()) {
+            Some(lock) => self.change_lock(lock, traits, change),
+            None => self.find_and_change(hot.take(), address, traits, pc, change),
+        };
+        drop(hot);
         if let Some(fault) = fault {
-            let (thread, stack) = (self.number(), self.capture_stack(pc));
-            (self.findings.reports).push(self.detector.describe_misuse(fault, thread, stack));
+            self.report_misuse(fault, pc);
         }
     }
 
-    /// Using a lock reads it, so that destroying or freeing it too early is a race.
-    fn touch_lock(&mut self, address: usize, pc: usize) {
-        self.touch(address, 1, AccessKind::AtomicRead, pc);
+    #[inline(always)]
+    fn change_lock(
+        &mut self,
+        lock: &mut Lock,
+        traits: LockTraits,
+        change: impl Change,
+    ) -> Option<Fault> {
+        lock.traits.reentrant |= traits.reentrant;
+        change(&mut self.checker.view, &mut self.log.held, lock)
+    }
+
+    #[inline(never)]
+    fn find_and_change(
+        &mut self,
+        hot: Option<Guard<'d>>,
+        address: usize,
+        traits: LockTraits,
+        pc: usize,
+        change: impl Change,
+    ) -> Option<Fault> {
+        let shadow = self.shadow;
+        let change = |place: &mut Option<Box<Lock>>| {
+            let lock = place.get_or_insert_with(|| {
+                let created = self.log.keep_stack(pc, FRAMES);
+                Box::new(Lock::new(
+                    self.detector.order.name(address, created),
+                    traits,
+                ))
+            });
+            self.change_lock(lock, traits, change)
+        };
+        match hot {
+            Some(mut state) => change(&mut state.lock),
+            None => shadow.lock(address).with_lock(address, change),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn report_misuse(&mut self, fault: Fault, pc: usize) {
+        let (thread, stack) = (self.number(), self.capture_stack(pc));
+        (self.findings.reports).push(self.detector.describe_misuse(fault, thread, stack));
     }
 
     /// Initialises a lock. It has nothing to do with an earlier one at its address.
@@ -93,17 +137,15 @@ impl Thread<'_> {
     pub(super) fn abandon_locks(&mut self) {
         for hold in self.log.held.innermost() {
             let mut page = self.shadow.lock(hold.lock);
-            let objects = &mut page.extra().objects;
-            if let Some(lock) = objects.existing_lock(hold.lock % PAGE) {
-                self.release(&mut lock.from_writers);
-            }
+            page.with_lock(hold.lock, |lock| {
+                lock.as_mut().map(|it| self.release(&mut it.from_writers))
+            });
         }
     }
 
     fn end_lock(&mut self, address: usize) {
         self.log.held.remove(address);
-        let mut page = self.shadow.lock(address);
-        *page.extra().objects.lock(address % PAGE) = None;
+        (self.shadow.lock(address)).with_lock(address, Option::take);
     }
 
     /// Reports that libc has refused a lock as uninitialised or destroyed.
@@ -126,21 +168,30 @@ impl Thread<'_> {
     }
 
     /// Is about to wait for a lock for as long as it takes. Reports come now, since it may hang.
+    #[inline(always)]
     pub fn want_lock(&mut self, hold: Hold, traits: LockTraits, pc: usize) {
-        if self.log.held.is_empty() {
-            return;
+        if !self.log.held.is_empty() {
+            self.want_further_lock(hold, traits, pc);
         }
-        let mut other = None;
-        self.with_lock(hold.lock, traits, pc, |view, held, lock| {
+    }
+
+    #[inline(never)]
+    fn want_further_lock(&mut self, hold: Hold, traits: LockTraits, pc: usize) {
+        let variant = self.detector.config.lock_order.then(|| self.variant(pc));
+        let (view, mut news) = (&mut self.checker.view, None);
+        let hot = self.passes.lock(view, Key::object(hold.lock), false);
+        self.with_found_lock(hot, hold.lock, traits, pc, |view, held, lock| {
             if !lock.is_owned_by(view.id()) {
-                other = (!held.contains(&lock.node)).then(|| Arc::clone(&lock.node));
+                let variant = variant.filter(|_| !held.contains(lock.name))?;
+                let key = held.new_key(lock.name, hold.exclusive, variant)?;
+                news = (!lock.node().has(key)).then(|| (key, Arc::clone(lock.node())));
                 return None;
             }
             let allowed = traits.checked || lock.traits.reentrant || !traits.native;
             lock.fault(Misuse::DoubleLock).filter(|_| !allowed)
         });
-        if let Some(node) = other.filter(|_| self.detector.config.lock_order) {
-            self.depend(node, hold.exclusive, pc);
+        if let Some((key, node)) = news {
+            self.depend(key, node, hold.exclusive, pc);
         }
     }
 
@@ -160,6 +211,7 @@ impl Thread<'_> {
 
     /// Another annotated lock that such code takes, an allocator's say, also guards what is used
     /// outside it. One of libc's is taken for a part of the outer lock, and would order its readers.
+    #[inline(always)]
     fn lock_synchronises(&self, traits: LockTraits) -> bool {
         self.synchronises()
             || !traits.native && self.ignored.depth(Ignore::Sync) == self.inside_locks
@@ -167,111 +219,131 @@ impl Thread<'_> {
 
     /// Has got a lock, `count` times over.
     pub fn take_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
+        let (stack, syncs) = (
+            self.log.keep_stack(pc, FRAMES),
+            self.lock_synchronises(traits),
+        );
         // Before the edge: a lock cannot publish its own initialisation.
-        self.touch_lock(hold.lock, pc);
-        let (stack, mut taken) = (self.log.keep_stack(pc, FRAMES), None);
-        let syncs = self.lock_synchronises(traits);
-        self.with_lock(hold.lock, traits, pc, |view, held, lock| {
-            let is_own = lock.is_owned_by(view.id());
-            if hold.exclusive && is_own && lock.traits.reentrant {
-                lock.recursion += count;
-                return None;
-            }
-            let misuse = match hold.exclusive {
-                true => Misuse::DoubleLock,
-                false => Misuse::ReadLockOfWriteLocked,
-            };
-            let is_wrong = lock.owner.is_some() && !traits.native;
-            let fault = is_wrong.then(|| lock.fault(misuse)).flatten();
-            if syncs {
-                view.acquire(&lock.from_writers);
-                if hold.exclusive {
-                    view.acquire(&lock.from_readers);
+        let hot = self.use_and_lock(hold.lock, pc);
+        self.with_found_lock(
+            hot,
+            hold.lock,
+            traits,
+            pc,
+            #[inline(always)]
+            move |view, held, lock| {
+                let is_own = lock.is_owned_by(view.id());
+                if hold.exclusive && is_own && lock.traits.reentrant {
+                    lock.recursion += count;
+                    return None;
                 }
-            }
-            if is_own {
-                held.remove(hold.lock);
-            }
-            if hold.exclusive {
-                (lock.owner, lock.recursion) = (Some((view.id(), stack)), count);
-            } else {
-                lock.readers += 1;
-            }
-            taken = Some(Arc::clone(&lock.node));
-            fault
-        });
-        if let Some(node) = taken {
-            self.log.held.push(node, hold.exclusive, stack);
-        }
+                let misuse = match hold.exclusive {
+                    true => Misuse::DoubleLock,
+                    false => Misuse::ReadLockOfWriteLocked,
+                };
+                let is_wrong = lock.owner.is_some() && !traits.native;
+                let fault = is_wrong.then(|| lock.fault(misuse)).flatten();
+                if syncs {
+                    view.acquire(&lock.from_writers);
+                    if hold.exclusive {
+                        view.acquire(&lock.from_readers);
+                    }
+                }
+                if is_own {
+                    held.remove(hold.lock);
+                }
+                if hold.exclusive {
+                    (lock.owner, lock.recursion) = (Some((view.id(), stack)), count);
+                } else {
+                    lock.readers += 1;
+                }
+                held.push(lock.name, hold.exclusive, stack);
+                fault
+            },
+        );
     }
 
     /// Is about to give up a lock: once, or `wholly`, as often as it took it. Returns how often.
     pub fn give_lock(&mut self, hold: Hold, traits: LockTraits, wholly: bool, pc: usize) -> u32 {
-        self.touch_lock(hold.lock, pc);
         let (syncs, mut count) = (self.lock_synchronises(traits), 1);
-        self.with_lock(hold.lock, traits, pc, |view, held, lock| {
-            let is_own = lock.is_owned_by(view.id());
-            let misuse = match hold.exclusive {
-                true if !is_own => Some(Misuse::BadUnlock),
-                false if lock.owner.is_some() => Some(Misuse::ReadUnlockOfWriteLocked),
-                false if lock.readers == 0 => Some(Misuse::BadUnlock),
-                _ => None,
-            };
-            if misuse.is_some() && traits.checked {
-                return None;
-            }
-            let fault = misuse.and_then(|misuse| lock.fault(misuse));
-            if hold.exclusive {
-                if wholly || !is_own {
-                    count = lock.recursion.max(1);
+        let hot = self.use_and_lock(hold.lock, pc);
+        self.with_found_lock(
+            hot,
+            hold.lock,
+            traits,
+            pc,
+            #[inline(always)]
+            |view, held, lock| {
+                let is_own = lock.is_owned_by(view.id());
+                let misuse = match hold.exclusive {
+                    true if !is_own => Some(Misuse::BadUnlock),
+                    false if lock.owner.is_some() => Some(Misuse::ReadUnlockOfWriteLocked),
+                    false if lock.readers == 0 => Some(Misuse::BadUnlock),
+                    _ => None,
+                };
+                if misuse.is_some() && traits.checked {
+                    return None;
                 }
-                lock.recursion = lock.recursion.saturating_sub(count);
-                if lock.recursion > 0 {
-                    return fault;
+                let fault = misuse.and_then(|misuse| lock.fault(misuse));
+                if hold.exclusive {
+                    if wholly || !is_own {
+                        count = lock.recursion.max(1);
+                    }
+                    lock.recursion = lock.recursion.saturating_sub(count);
+                    if lock.recursion > 0 {
+                        return fault;
+                    }
+                    lock.owner = None;
+                } else {
+                    lock.readers = lock.readers.saturating_sub(1);
                 }
-                lock.owner = None;
-            } else {
-                lock.readers = lock.readers.saturating_sub(1);
-            }
-            held.remove(hold.lock);
-            if syncs {
-                view.release_into(match hold.exclusive {
-                    true => &mut lock.from_writers,
-                    false => &mut lock.from_readers,
-                });
-            }
-            fault
-        });
+                held.remove(hold.lock);
+                if syncs {
+                    view.release_into(match hold.exclusive {
+                        true => &mut lock.from_writers,
+                        false => &mut lock.from_readers,
+                    });
+                }
+                fault
+            },
+        );
         count
     }
 
-    fn depend(&mut self, node: Arc<Node>, exclusive: bool, pc: usize) {
+    /// Tells apart the stacks of a dependency whose inversions may have different fates.
+    fn variant(&mut self, pc: usize) -> u64 {
         let (detector, mut variant) = (self.detector, 0_u64);
-        let screened = detector.screening.screened();
-        let is_screened = screened.inversions || screened.known_inversions;
-        if is_screened {
+        if is_screened(detector) {
             let own = self.log.keep_stack(pc, FRAMES);
             for stack in self.log.held.stacks().chain([own]) {
                 variant = variant.rotate_left(23) ^ self.lock_variants.of(detector, stack);
                 variant = variant.wrapping_mul(0x9e37_79b9_7f4a_7c15);
             }
         }
-        let Some((key, held)) = self.log.held.dependency(&node, exclusive, variant) else {
+        variant
+    }
+
+    fn depend(&mut self, key: u64, node: Arc<Node>, exclusive: bool, pc: usize) {
+        let (detector, shadow) = (self.detector, self.shadow);
+        let node_of = |name: Name| {
+            let node = shadow.lock(name.address).with_lock(name.address, |lock| {
+                let lock = lock.as_mut().filter(|it| it.name.id == name.id)?;
+                Some(Arc::clone(lock.node()))
+            });
+            node.unwrap_or_else(|| Node::ended(name))
+        };
+        let Some(held) = self.log.held.chain(node_of) else {
             return;
         };
-        let stack = self.log.keep_stack(pc, FRAMES);
         let dependency = Dependency {
+            key,
             thread: self.id(),
             held,
-            wanted: Chain {
-                node,
-                exclusive,
-                stack,
-                outer: None,
-            },
+            wanted: Chain::wanted(node, exclusive, self.log.keep_stack(pc, FRAMES)),
         };
+        let is_screened = is_screened(detector);
         let hides = |stack| hides(detector, stack);
-        for cycle in detector.order.add(key, dependency, is_screened, hides) {
+        for cycle in detector.order.add(dependency, is_screened, hides) {
             self.findings.reports.push(detector.describe_cycle(&cycle));
         }
     }

@@ -87,8 +87,9 @@ impl Thread<'_> {
         }
         page.update_spill(word, sift);
         let extra = page.extra();
-        for hot in extra.hot.iter().filter(|hot| hot.span.start / WORD == word) {
-            shape.add(hot.span.bytes(word), hot.span.end - hot.span.start);
+        let whole = Span::of_atomic(word * WORD, WORD);
+        for (hot, _) in extra.hot.atomics_near(whole) {
+            shape.add(hot.bytes(word), hot.end - hot.start);
         }
         extra.shapes.0[word] = shape;
         taken

@@ -6,6 +6,7 @@ mod aside;
 mod atomic;
 mod carved;
 mod heap;
+mod home;
 mod lapse;
 mod locks;
 mod miss;
@@ -54,7 +55,7 @@ pub struct Thread<'d> {
     log: Log<'d>,
     checker: Checker<'d>,
     fences: Fences,
-    passes: Passes,
+    passes: Passes<'d>,
     sweeps: Sweeps<'d>,
     trail: TrailWriter<'d>,
     ignored: Ignored,
@@ -90,7 +91,7 @@ impl<'d> Thread<'d> {
             checker: Checker::new(detector, id, log.stack.state()),
             log,
             fences: Fences::default(),
-            passes: Passes::default(),
+            passes: Passes::new(detector),
             sweeps: Sweeps::new(&detector.forgettings),
             trail: TrailWriter::new(&detector.ticks, detector.config.trailed_atomics),
             ignored: Ignored::default(),

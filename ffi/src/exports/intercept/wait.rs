@@ -6,7 +6,6 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use libc::{clockid_t, timespec};
-use racewatch_events::AccessKind;
 use racewatch_rt::{Barrier, SpinLock};
 
 use super::lock::Lock;
@@ -28,12 +27,12 @@ unsafe extern "C" {
 }
 
 /// Initialising and destroying an object write it, and using it reads it.
-fn touch(object: usize, kind: AccessKind, pc: usize) {
-    with_thread(|thread| thread.touch(object, 1, kind, pc));
+fn touch(object: usize, pc: usize) {
+    with_thread(|thread| thread.use_object(object, pc));
 }
 
 fn change<R>(object: usize, pc: usize, change: impl FnOnce() -> R) -> R {
-    touch(object, AccessKind::Write, pc);
+    with_thread(|thread| thread.write(object, 1, pc));
     change()
 }
 
@@ -45,7 +44,7 @@ fn limit_is_read(limit: Limit, pc: usize) {
 
 fn signal(condition: usize, count: usize, pc: usize, signal: impl FnOnce() -> c_int) -> c_int {
     sync::signal(condition, count, pc);
-    touch(condition, AccessKind::AtomicRead, pc);
+    touch(condition, pc);
     signal()
 }
 
@@ -63,7 +62,7 @@ fn wait(
         mutex.take();
         context::current().state.depth.set(depth.saturating_sub(1));
     }
-    touch(condition, AccessKind::AtomicRead, pc);
+    touch(condition, pc);
     limit_is_read(limit, pc);
     let mutex = Lock::mutex(mutex, pc);
     mutex.give();
@@ -88,7 +87,7 @@ fn wait(
 static BARRIERS: SpinLock<BTreeMap<usize, Arc<SpinLock<Barrier>>>> = SpinLock::new(BTreeMap::new());
 
 fn meet(address: usize, pc: usize, meet: impl FnOnce() -> c_int) -> c_int {
-    touch(address, AccessKind::AtomicRead, pc);
+    touch(address, pc);
     let arrival = with_thread(|thread| {
         let shared = Arc::clone(BARRIERS.lock().entry(address).or_default());
         let round = shared.lock().arrive(thread);
@@ -112,7 +111,7 @@ fn acquired(object: usize, status: c_int) -> c_int {
 }
 
 fn take(semaphore: usize, limit: Limit, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
-    touch(semaphore, AccessKind::AtomicRead, pc);
+    touch(semaphore, pc);
     limit_is_read(limit, pc);
     let status = sync::take(Kind::Semaphore, semaphore, limit, pc);
     acquired(semaphore, status.map_or_else(real, sync::with_errno))
@@ -203,7 +202,7 @@ intercept! {
         = |real, pc| take(semaphore, Limit::None, pc, || real(semaphore));
     fn sem_trywait(semaphore: usize) -> c_int = |real, pc| {
         sync::step(semaphore, pc);
-        touch(semaphore, AccessKind::AtomicRead, pc);
+        touch(semaphore, pc);
         acquired(semaphore, real(semaphore))
     };
     fn sem_timedwait(semaphore: usize, time: Given<timespec>) -> c_int
@@ -211,13 +210,13 @@ intercept! {
     fn sem_clockwait(semaphore: usize, clock: clockid_t, time: Given<timespec>) -> c_int
         = |real, pc| take(semaphore, Limit::At(time), pc, || real(semaphore, clock, time));
     fn sem_getvalue(semaphore: usize, value: Given<c_int>) -> c_int = |real, pc| {
-        touch(semaphore, AccessKind::AtomicRead, pc);
+        touch(semaphore, pc);
         let status = acquired(semaphore, real(semaphore, value));
         check(status, pc, |ranges, _| ranges.write_value(value))
     };
     fn sem_post(semaphore: usize) -> c_int = |real, pc| {
         sync::give(Kind::Semaphore, semaphore, pc, || {
-            touch(semaphore, AccessKind::AtomicRead, pc);
+            touch(semaphore, pc);
             release(semaphore);
             real(semaphore)
         })

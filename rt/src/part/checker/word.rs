@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::Checker;
 use crate::cell::Cell;
-use crate::shadow::{Extra, PAGE, Page, Span, WORD};
+use crate::shadow::{Extra, Fate, PAGE, Page, Span, WORD};
 
 impl Checker<'_> {
     /// Checks and records an access to some bytes of a locked page.
@@ -60,7 +60,10 @@ impl Checker<'_> {
 
     #[inline(always)]
     pub(super) fn prepare(&mut self, page: &mut Page, span: Span, new: Cell) {
-        page.cool(span);
+        let (start, view) = (page.start, &mut self.view);
+        let check =
+            |word, old| view.check(start + word * WORD, old, new.with_bytes(span.bytes(word)));
+        page.cool_for(span, Fate::under(new), check);
         let concerned = |extra: &mut Extra| extra.objects.words() | extra.shared;
         if new.is_write() && page.existing_extra().map_or(0, concerned) & span.word_bits() != 0 {
             self.prepare_write(page, span, new);
@@ -125,9 +128,9 @@ impl Checker<'_> {
         let (mut shared, mut spilled_write) = (false, false);
         if let Some(extra) = page.existing_extra() {
             shared = extra.shared >> word & 1 != 0;
-            spilled_write = extra.hot_words >> word & 1 != 0;
+            spilled_write = extra.hot.words() >> word & 1 != 0;
             if new.is_freed() {
-                extra.heat.0[word] = 0;
+                extra.hot.renew(word);
             }
             extra.spill.update(word, |old| {
                 let rest = self.view.check(address, old, new);
