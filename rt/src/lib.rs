@@ -43,5 +43,5 @@ pub use part::{ignored::Ignore, planes::hits_shared, stack::SavedStack, synchron
 pub use screen::{Screen, Screened};
 pub use shadow::Map;
 pub use spin::{Backoff, SpinGuard, SpinLock};
-pub use thread::{FreedBlock, Moment, Origin, Thread};
+pub use thread::{FreedBlock, Moment, Origin, Regions, Thread};
 pub use trail::Transfer;

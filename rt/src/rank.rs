@@ -32,6 +32,8 @@ ranks! {
     Worlds,
     /// The state of one search.
     World,
+    /// A record of a library's model that leads to others, such as a task or a ring.
+    Library,
     /// Any record above the detector, such as the channels or a barrier. No two of them nest.
     Table,
     /// A page of shadow memory.

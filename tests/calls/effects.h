@@ -183,3 +183,13 @@ static void receive_from_set(int end, fd_set *set) {
 #define does_sets_locale(...) 0
 #define does_shares(...) 0
 #define does_shares_unless(...) 0
+
+// `c/` has a program for the edges of each of these.
+#define does_posts(...) 0
+#define does_posts_typed(...) 0
+#define does_collects(...) 0
+#define does_collects_typed(...) 0
+#define does_accepts_signal(...) 0
+#define does_may_accept_signals(...) 0
+#define does_makes_signal_reader(...) 0
+#define does_reopens(...) 0

@@ -119,6 +119,7 @@ static void clear_samples(void) {
 #define sample_resource() RLIMIT_CORE
 #define sample_room() ROOM
 #define sample_set_size() 8
+#define sample_queue() 0
 #define sample_signal() SIGUSR2
 #define sample_size() 16
 #define sample_thread() pthread_self()

@@ -1,5 +1,6 @@
 //! `racewatch run -- PROGRAM`: runs a program that is built already, and merges its reports.
 
+mod host;
 mod runtime;
 
 use crate::arguments::{Argument, Invocation};
@@ -85,6 +86,10 @@ fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> 
             "`{name}` was not built with racewatch, and its ThreadSanitizer cannot be replaced: \
              {reason}. Link it with `racewatch cc` or `racewatch c++`."
         ),
+        Runtime::None if host::is_one(&path) => {
+            console.status("Hosting", &format!("in {name}, of which only the libraries that were built with racewatch are checked"));
+            host::preload(command, &Tools::for_c()?)?;
+        }
         // It may be a script or a test runner.
         Runtime::None => console.warning(&format!(
             "`{name}` was not built with racewatch and is not checked, though the programs that \

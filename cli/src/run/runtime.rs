@@ -42,17 +42,18 @@ impl Runtime {
 }
 
 #[derive(Default)]
-struct Facts {
-    needed: Vec<String>,
+pub struct Facts {
+    pub needed: Vec<String>,
     /// The directories that the loader searches before `LD_LIBRARY_PATH`.
     rpath: Option<String>,
     defines_map: bool,
     defines_tsan: bool,
+    pub calls_dlopen: bool,
 }
 
 impl Facts {
     /// Gives nothing unless `program` is a readable ELF file.
-    fn read(program: &Path) -> Option<Self> {
+    pub fn read(program: &Path) -> Option<Self> {
         let data = &ReadCache::new(File::open(program).ok()?);
         let sections = FileHeader64::<Le>::parse(data).ok()?.sections(Le, data);
         let (sections, mut facts) = (sections.ok()?, Self::default());
@@ -69,8 +70,12 @@ impl Facts {
         // The exported symbols are few, and nearly always tell.
         for kind in [SHT_DYNSYM, SHT_SYMTAB] {
             let symbols = sections.symbols(Le, data, kind).ok()?;
-            for symbol in symbols.iter().filter(|symbol| !symbol.is_undefined(Le)) {
+            for symbol in symbols.iter() {
                 let name = symbols.symbol_name(Le, symbol).unwrap_or_default();
+                if symbol.is_undefined(Le) {
+                    facts.calls_dlopen |= name == b"dlopen";
+                    continue;
+                }
                 facts.defines_map |= name == MAP.as_bytes();
                 facts.defines_tsan |= name == b"__tsan_init";
             }

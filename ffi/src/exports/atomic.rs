@@ -6,6 +6,7 @@ use racewatch_abi::atomic::{Descriptor, Order};
 use racewatch_events::AtomicKind;
 use racewatch_rt::{Effect, prefetch};
 
+use super::libraries::atomics;
 use crate::runtime::context::with_thread;
 use crate::runtime::location::{Location, compute};
 use crate::sys::given::Given;
@@ -46,6 +47,7 @@ macro_rules! in_search {
 
 #[inline]
 pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
+    let _reading = atomics::reading(address, false, caller);
     in_search!(turns::atomic::load(address, descriptor, caller.pc()));
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
     let (start, size) = location.probe();
@@ -74,6 +76,7 @@ extern "C" fn load_with_lock(address: Given<u8>, descriptor: u32, caller: Caller
 
 #[inline]
 pub extern "C" fn store(address: Given<u8>, descriptor: u32, value: u128, caller: Caller) {
+    atomics::storing(address, value, caller);
     in_search!(turns::atomic::store(address, descriptor, value, caller.pc()).map(drop));
     prefetch::to_write(address.raw());
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
@@ -92,6 +95,7 @@ pub extern "C" fn update(
     operand: u128,
     caller: Caller,
 ) -> u128 {
+    let _reading = atomics::reading(address, true, caller);
     in_search!(turns::atomic::update(
         address,
         descriptor,
@@ -115,6 +119,7 @@ pub extern "C" fn compare_exchange(
     new: u128,
     caller: Caller,
 ) -> u128 {
+    let _reading = atomics::reading(address, true, caller);
     in_search!(turns::atomic::compare_exchange(
         address,
         descriptor,

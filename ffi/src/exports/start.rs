@@ -6,13 +6,15 @@ use std::ptr;
 use racewatch_abi::options::FINDINGS_VARIABLE;
 
 use super::intercept;
+use super::libraries::{openmp, rebind};
 use crate::findings::{self, ending};
 use crate::runtime::context::{self, with_runtime, with_thread};
-use crate::runtime::process::Notice;
+use crate::runtime::process::{Notice, runtime};
 use crate::runtime::{run, settings, signal};
 use crate::sys::environment::{stack_top, variable};
 use crate::sys::errno::keeping_errno;
 use crate::sys::failure::{FINDINGS_FILE, exit, on_panic};
+use crate::sys::symbol;
 use crate::turns;
 
 // Before every constructor: std has one, and it is instrumented.
@@ -26,6 +28,9 @@ std::arch::global_asm!(
 
 /// Starts the runtime, unless it runs. The first call comes before there is a second thread.
 pub extern "C" fn start() {
+    if runtime().is_some() || symbol::is_hidden_copy() {
+        return;
+    }
     let prepare = || {
         std::panic::set_hook(Box::new(on_panic));
         if let Some(file) = run::variable(FINDINGS_VARIABLE) {
@@ -42,6 +47,7 @@ pub extern "C" fn start() {
         findings::install_screen(inside);
         intercept::thread::start_main(inside, stack_top());
         turns::process::start(inside, variable);
+        rebind::adopt(inside, false);
     });
     if has_started {
         findings::hooks::on_initialize();
@@ -52,6 +58,7 @@ fn on_notice(notice: Notice) {
     match notice {
         Notice::Reports(thread, inside) => {
             let mut reports = findings::sift(inside, thread.take_reports());
+            openmp::excuse(inside, thread, &mut reports);
             turns::take_reports(inside, thread, &mut reports);
             findings::submit(inside, reports);
         }

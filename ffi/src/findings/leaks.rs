@@ -24,5 +24,6 @@ pub fn report(inside: Inside, leaked: Vec<ThreadNumber>) {
         });
         first.number += 1;
     }
-    super::submit(inside, places.into_values().map(Report::Lapse).collect());
+    let leaks = places.into_values().map(Report::Lapse).collect();
+    super::submit(inside, super::sift(inside, leaks));
 }

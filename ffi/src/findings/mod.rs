@@ -4,6 +4,7 @@ pub mod crash;
 mod dead_stack;
 pub mod ending;
 pub mod hooks;
+mod host;
 pub mod leaks;
 mod reporter;
 mod screen;
@@ -60,6 +61,7 @@ pub fn publish_quietly(inside: Inside, finding: racewatch_report::Finding) {
 /// The reports that stand.
 pub fn sift(inside: Inside, mut reports: Vec<Report>) -> Vec<Report> {
     reports.retain(|report| !dead_stack::explains(&inside.detector, report));
+    reports.retain(|report| !host::is_alone_in(report));
     reports
 }
 

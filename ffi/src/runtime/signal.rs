@@ -6,9 +6,9 @@ use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use libc::{SIG_DFL, SIG_ERR, sighandler_t, siginfo_t, ucontext_t};
-use racewatch_rt::{Release, SpinLock};
+use racewatch_rt::{Regions, Release, SpinLock};
 
-use super::context::{self, with_thread};
+use super::context::{self, Thread, with_thread};
 use super::deferred::{FAULTS, interrupted_mask};
 use super::process::{Notice, tell};
 use super::{fatal, handler};
@@ -37,10 +37,12 @@ pub fn run(
     if handler == fatal::handler() {
         return function(signal, info, machine);
     }
-    with_thread(|thread| {
+    // The handler has no part in what the code that it interrupts has asked us to ignore.
+    let regions = with_thread(|thread| {
         INSTALLED.lock()[signal as usize]
             .as_ref()
             .inspect(|past| thread.acquire(past));
+        thread.exchange_regions(Regions::default())
     });
     // `SA_RESETHAND` may have brought the default action back.
     fatal::keep_watch(signal);
@@ -50,9 +52,17 @@ pub fn run(
     handler::run(signal, handler, is_invited, &mut || {
         function(signal, info, machine)
     });
+    regions.and_then(|regions| with_thread(|thread| thread.exchange_regions(regions)));
     tell(Notice::Handled(signal));
     if signal == libc::SIGABRT && is_aborting() {
         fatal::die(signal, info, machine);
+    }
+}
+
+/// Makes the thread's past happen before all later runs of the signal's handler.
+pub fn precede_handler(thread: &mut Thread, signal: c_int) {
+    if let Some(past) = INSTALLED.lock().get_mut(signal as usize) {
+        thread.release(past.get_or_insert_default());
     }
 }
 
@@ -106,9 +116,7 @@ pub fn replace(
     let wrapped = new.filter(|&new| new > LAST_SPECIAL && new != SIG_ERR && new != ours);
     let before = match wrapped {
         Some(new) => {
-            with_thread(|thread| {
-                thread.release(INSTALLED.lock()[signal as usize].get_or_insert_default());
-            });
+            with_thread(|thread| precede_handler(thread, signal));
             slot.swap(new, SeqCst)
         }
         None => slot.load(SeqCst),

@@ -11,13 +11,13 @@ const RETURN: u8 = 0xc3;
 const FINI_SIZE: usize = 13;
 
 pub struct Module<'a> {
-    base: usize,
+    pub(super) base: usize,
     headers: &'a [Elf64_Phdr],
     tls_data: usize,
 }
 
 impl Module<'_> {
-    fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
+    pub(super) fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
         let headers = self
             .headers
             .iter()
@@ -89,8 +89,7 @@ pub fn at<R>(address: usize, look: impl Fn(&Module) -> R) -> Option<R> {
 
 /// The definition of `name` that ours would hide, or 0.
 pub fn next_definition(name: &CStr) -> usize {
-    // SAFETY: the name is a C string.
-    unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr()
+    super::symbol::next_definition(name, c"").addr()
 }
 
 /// The addresses of the module that has that definition.

@@ -41,8 +41,7 @@ plain! {
 
 fn point(pointer: &AtomicPtr<c_void>, name: &str) {
     let name = CStr::from_bytes_with_nul(name.as_bytes()).expect("it ends with a NUL");
-    // SAFETY: the name is a C string.
-    let address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+    let address = super::symbol::next_definition(name, c"");
     if !address.is_null() {
         pointer.store(address, Relaxed);
     }

@@ -3,7 +3,7 @@
 //! Stable Rust cannot read a function's return address, so each symbol is two instructions of
 //! assembly that pass it on as one more argument.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -149,13 +149,7 @@ impl Next {
     }
 
     fn find(&self) -> *mut c_void {
-        // SAFETY: both are C strings.
-        let find = |name: &CStr, version: &CStr| unsafe {
-            NonNull::new(match version.is_empty() {
-                true => libc::dlsym(libc::RTLD_NEXT, name.as_ptr()),
-                false => libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()),
-            })
-        };
+        let find = |name: &CStr, version: &CStr| NonNull::new(next_definition(name, version));
         // UBSan's library has these two, and their plain names there lead back to ours.
         let in_ubsan = || match self.name.to_bytes() {
             b"sigaction" => find(c"___interceptor_sigaction", c""),
@@ -174,6 +168,51 @@ impl Next {
         self.address.store(address, Relaxed);
         address
     }
+}
+
+/// A program with a runtime of its own may inherit ours as a preloaded library. That copy never
+/// starts, and the first looks past it.
+const LOOK_PAST: &CStr = c"__racewatch_look_past";
+
+#[unsafe(no_mangle)]
+extern "C" fn __racewatch_look_past(name: *const c_char, version: *const c_char) -> *mut c_void {
+    // SAFETY: only `next_definition` calls it, with two C strings.
+    let [name, version] = [name, version].map(|it| unsafe { CStr::from_ptr(it) });
+    // A tail call would leave the loader to search from the first copy.
+    std::hint::black_box(next_definition(name, version))
+}
+
+/// The definition that ours hides, or null. An empty `version` is the default one.
+#[inline(never)]
+pub fn next_definition(name: &CStr, version: &CStr) -> *mut c_void {
+    type LookPast = extern "C" fn(*const c_char, *const c_char) -> *mut c_void;
+    // SAFETY: all are C strings, and that is the type of the function above.
+    unsafe {
+        let found = match version.is_empty() {
+            true => libc::dlsym(libc::RTLD_NEXT, name.as_ptr()),
+            false => libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()),
+        };
+        match LATER_COPY.load(Relaxed) {
+            copy if copy.is_null() => found,
+            copy => {
+                std::mem::transmute::<*mut c_void, LookPast>(copy)(name.as_ptr(), version.as_ptr())
+            }
+        }
+    }
+}
+
+static LATER_COPY: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+/// Whether an earlier copy of the runtime hides this one. It comes before any other look-up.
+pub fn is_hidden_copy() -> bool {
+    // SAFETY: the name is a C string, and `dlerror` drops the message if there is no later copy.
+    let first = unsafe {
+        LATER_COPY.store(libc::dlsym(libc::RTLD_NEXT, LOOK_PAST.as_ptr()), Relaxed);
+        libc::dlerror();
+        libc::dlsym(libc::RTLD_DEFAULT, LOOK_PAST.as_ptr())
+    };
+    let own = super::module::at(is_hidden_copy as *const () as usize, |it| it.addresses());
+    !first.is_null() && own.is_some_and(|own| !own.contains(&first.addr()))
 }
 
 static SIGN_OF_GAMMA: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());

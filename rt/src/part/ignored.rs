@@ -49,6 +49,13 @@ impl Ignored {
         self.depths[what as usize] -= u32::from(self.has(what));
     }
 
+    /// Takes on the regions of `other`, but stays in a private call. Returns those that it had.
+    pub(crate) fn exchange(&mut self, other: Self) -> Self {
+        let old = std::mem::replace(self, other);
+        self.set_private(old.depth(Ignore::Sync) & PRIVATE != 0);
+        old
+    }
+
     pub(crate) fn set_private(&mut self, is_private: bool) {
         let depth = &mut self.depths[Ignore::Sync as usize];
         *depth = *depth & !PRIVATE | (u32::from(is_private) * PRIVATE);

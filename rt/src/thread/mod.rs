@@ -14,6 +14,7 @@ mod mixed;
 mod object;
 mod private;
 mod stack;
+mod strand;
 mod sweep;
 mod weak;
 
@@ -39,6 +40,7 @@ use crate::registry::Record;
 use crate::shadow::Shadow;
 use crate::site::Site;
 pub use heap::FreedBlock;
+pub use lapse::Regions;
 pub use object::Origin;
 pub use weak::Moment;
 

@@ -18,7 +18,7 @@ const FRAMES: usize = 40;
 
 /// Who opened an object, and where.
 #[derive(Clone, Copy)]
-pub struct Origin(ThreadId, StackId);
+pub struct Origin(pub(super) ThreadId, pub(super) StackId);
 
 impl Thread<'_> {
     /// Starts the life of a mapping, as [`allocate`](Self::allocate) does that of a block. The range
@@ -74,7 +74,8 @@ impl Thread<'_> {
         }
     }
 
-    pub(crate) fn origin(&mut self, pc: usize) -> Origin {
+    /// The thread, with its stack at `pc`.
+    pub fn origin(&mut self, pc: usize) -> Origin {
         Origin(self.id(), self.log.keep_stack(pc, FRAMES))
     }
 

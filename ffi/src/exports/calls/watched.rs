@@ -72,16 +72,16 @@ inert_hooks! {
     fstatfs64 futex get_mempolicy get_robust_list getcpu getegid getegid16 geteuid geteuid16 getgid
     getgid16 getgroups16 gethostname getpgid getpgrp getpid getppid getpriority getresgid16
     getresuid16 getsid gettid getuid getuid16 inotify_rm_watch io_destroy ioperm ioprio_get
-    ioprio_set ipc kexec_load keyctl kill llseek lookup_dcookie madvise mbind migrate_pages mlock
+    ioprio_set ipc kexec_load keyctl llseek lookup_dcookie madvise mbind migrate_pages mlock
     mlockall move_pages mprotect msgctl msgget msync munlock munlockall ni_syscall nice
     old_getrlimit old_mmap old_readdir old_select olduname pause pciconfig_iobase pciconfig_read
     pciconfig_write personality ptrace reboot remap_file_pages restart_syscall rt_sigpending
-    rt_sigqueueinfo rt_tgsigqueueinfo sched_get_priority_max sched_get_priority_min
-    sched_getscheduler sched_setscheduler sched_yield semctl semget semop semtimedop set_mempolicy
+    sched_get_priority_max sched_get_priority_min
+    sched_getscheduler sched_setscheduler sched_yield semget set_mempolicy
     set_robust_list set_tid_address setfsgid setfsgid16 setfsuid setfsuid16 setgid setgid16
     setgroups setgroups16 setns setpgid setpriority setregid setregid16 setresgid setresgid16
     setresuid setresuid16 setreuid setreuid16 setsid settimeofday setuid setuid16 sgetmask shmat
     shmctl shmdt shmget sigaction signal sigpending sigprocmask socketcall spu_create spu_run
-    ssetmask statfs64 stime sync syncfs sysctl sysfs syslog tgkill timer_create timer_delete
-    timer_getoverrun tkill umask unshare ustat vhangup vmsplice waitpid
+    ssetmask statfs64 stime sync syncfs sysctl sysfs syslog timer_create timer_delete
+    timer_getoverrun umask unshare ustat vhangup vmsplice waitpid
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use racewatch_rt::{Act, Channels, File, Ignore, Kernel, Release, SpinLock};
 
-use crate::runtime::context::with_thread_inside;
+use crate::runtime::context::{Inside, Thread, with_thread_inside};
 use crate::sys::descriptor::Machine;
 
 static CHANNELS: SpinLock<Channels> = SpinLock::new(Channels::new());
@@ -30,23 +30,33 @@ pub fn look_at(fd: c_int) -> Known {
 /// Runs `event`, if the thread is checked.
 #[inline(never)]
 pub fn with(way: Way, known: Known, pc: usize, event: &mut dyn FnMut(&mut Channels, &mut Act)) {
-    with_thread_inside(|thread, inside| {
-        let (kernel, io_sync) = (&Machine, inside.options.io_sync);
-        if io_sync == 0 {
-            thread.begin_ignoring(Ignore::Sync);
-        }
-        let mut act = Act {
-            thread,
-            kernel,
-            known,
-            pc,
-        };
-        event(&mut CHANNELS.lock(), &mut act);
-        match (io_sync, way) {
-            (0, _) => thread.end_ignoring(Ignore::Sync),
-            (2, Way::In) => thread.acquire(EVERYTHING.lock().get_or_insert_default()),
-            (2, Way::Out) => thread.release(EVERYTHING.lock().get_or_insert_default()),
-            _ => {}
-        }
-    });
+    with_thread_inside(|thread, inside| on(thread, inside, way, known, pc, event));
+}
+
+/// The same for any thread of the detector.
+pub fn on(
+    thread: &mut Thread,
+    inside: Inside,
+    way: Way,
+    known: Known,
+    pc: usize,
+    event: &mut dyn FnMut(&mut Channels, &mut Act),
+) {
+    let (kernel, io_sync) = (&Machine, inside.options.io_sync);
+    if io_sync == 0 {
+        thread.begin_ignoring(Ignore::Sync);
+    }
+    let mut act = Act {
+        thread,
+        kernel,
+        known,
+        pc,
+    };
+    event(&mut CHANNELS.lock(), &mut act);
+    match (io_sync, way) {
+        (0, _) => thread.end_ignoring(Ignore::Sync),
+        (2, Way::In) => thread.acquire(EVERYTHING.lock().get_or_insert_default()),
+        (2, Way::Out) => thread.release(EVERYTHING.lock().get_or_insert_default()),
+        _ => {}
+    }
 }

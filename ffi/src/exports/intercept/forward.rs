@@ -88,7 +88,7 @@ forwarded! {
 forwarded! {
     __b64_ntop __b64_pton __res_iclose __tls_get_addr __woverflow __wuflow __wunderflow
     _obstack_begin _obstack_begin_1 _obstack_newchunk abort argp_parse bsearch clone dl_iterate_phdr
-    fopencookie fork mcheck mcheck_pedantic mlock mlockall mprobe mprotect munlock munlockall pause
+    fork mcheck mcheck_pedantic mlock mlockall mprobe mprotect munlock munlockall pause
     pthread_exit ptrace sigblock sigsetmask strerror xdr_bool xdr_bytes xdr_char xdr_destroy
     xdr_double xdr_enum xdr_float xdr_hyper xdr_int xdr_int16_t xdr_int32_t xdr_int64_t xdr_int8_t
     xdr_long xdr_longlong_t xdr_quad_t xdr_short xdr_string xdr_u_char xdr_u_hyper xdr_u_int

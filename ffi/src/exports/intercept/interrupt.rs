@@ -4,18 +4,21 @@ use std::ffi::{c_int, c_uint};
 
 use libc::{pid_t, pthread_t};
 
+use crate::exports::libraries::signal_waits::{self, Target};
 use crate::runtime::handler::{Arrival, sending};
 use crate::turns::{self, signal::send};
 
 intercept! {
     fn raise(signal: c_int) -> c_int = |real, _| sending(Arrival::Invited, || real(signal));
     fn pthread_kill(thread: pthread_t, signal: c_int) -> c_int = |real, pc| {
+        signal_waits::sending(signal, Target::Thread(thread));
         match thread == super::thread::pthread_self() {
             true => send(signal, pc, || sending(Arrival::Invited, || real(thread, signal))),
             false => send(signal, pc, || real(thread, signal)),
         }
     };
     fn kill(process: pid_t, signal: c_int) -> c_int = |real, pc| {
+        signal_waits::sending_to(process, signal);
         let real = || sending(Arrival::Sent, || real(process, signal));
         match turns::is_on() && process == std::process::id() as pid_t {
             true => send(signal, pc, real),

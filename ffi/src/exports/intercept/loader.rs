@@ -2,18 +2,20 @@
 //! or destructors do happens before a later call.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use racewatch_rt::{Backoff, SpinLock};
 
+use crate::exports::libraries::rebind;
 use crate::findings;
 use crate::runtime::context::{self, with_runtime, with_thread};
 use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
 use crate::sys::module;
+use crate::sys::scope::Scope;
 
 /// Stands around the loader's own lock, so that a call's edges are made before the next begins.
 /// It holds the id of the process, by which a forked child knows that the holder is gone.
@@ -23,6 +25,8 @@ static KNOWN: SpinLock<Vec<Range<usize>>> = SpinLock::new(Vec::new());
 thread_local! {
     /// Constructors and destructors may call the loader again.
     static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+    /// The innermost call has `RTLD_DEEPBIND`.
+    static IS_DEEP: Cell<bool> = const { Cell::new(false) };
     /// The thread's turn has loaded a library.
     static CHANGED: Cell<bool> = const { Cell::new(false) };
 }
@@ -82,52 +86,36 @@ fn in_turn<R>(is_closing: bool, call: impl FnOnce() -> R) -> R {
     result
 }
 
-// Calls `function(path, flags)` with `bridge`, a `ret`, as its return address.
-symbol!(
-    "globl",
-    "racewatch_call_from",
-    [
-        "lea rax, [rip + 2f]",
-        "push rax",
-        ".cfi_adjust_cfa_offset 8",
-        "push rcx",
-        ".cfi_adjust_cfa_offset 8",
-        "jmp rdx",
-        "2:",
-        ".cfi_adjust_cfa_offset -16",
-        "ret",
-    ],
-);
-
-unsafe extern "C" {
-    fn racewatch_call_from(
-        path: Given,
-        flags: c_int,
-        function: *mut c_void,
-        bridge: usize,
-    ) -> usize;
+/// Comes from a constructor, by when its library and all that have come with it are relocated.
+pub fn on_constructor() {
+    if HAS_TURN.get() {
+        adopt();
+    }
 }
 
-/// The loader takes the search path and `$ORIGIN` from the module that it will return to. So for a
-/// caller in another module than ours, it must return by way of that one.
-fn bridge_to(caller: usize) -> Option<usize> {
-    let is_ours = |module: &module::Module| module.addresses().contains(&TURN.as_ptr().addr());
-    module::at(caller, |module| {
-        module.return_instruction().filter(|_| !is_ours(module))
-    })?
+fn adopt() {
+    keeping_errno(|| with_runtime(|inside| rebind::adopt(inside, IS_DEEP.get())));
 }
 
 intercept! {
-    fn dlopen(path: Given, flags: c_int) -> usize = |real, _, caller| {
-        in_turn(false, || match bridge_to(caller) {
-            // SAFETY: the bridge returns at once, and the function takes those two.
-            Some(bridge) => unsafe { racewatch_call_from(path, flags, next!(dlopen).get(), bridge) },
-            None => real(path, flags),
-        })
-    };
+    // The loader takes the search path and `$ORIGIN` from its caller's module.
+    fn dlopen(path: Given, flags: c_int) -> usize = |_, _, caller| in_turn(false, || {
+        let was_deep = IS_DEEP.replace(flags & libc::RTLD_DEEPBIND != 0);
+        // SAFETY: the function takes those two.
+        let handle = unsafe { Scope::at(caller).call(next!(dlopen).get(), path.addr(), flags as usize) };
+        if handle != 0 {
+            adopt();
+        }
+        IS_DEEP.set(was_deep);
+        handle
+    });
 
     fn dlclose(handle: usize) -> c_int = |real, _| in_turn(true, || {
         findings::remember_modules();
-        real(handle)
+        let status = real(handle);
+        if status == 0 {
+            adopt();
+        }
+        status
     });
 }

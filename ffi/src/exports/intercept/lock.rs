@@ -7,6 +7,7 @@ use racewatch_events::Hold;
 use racewatch_rt::LockTraits;
 
 use super::ranges::check;
+use crate::exports::libraries::shared_memory::identity;
 use crate::runtime::context::with_thread;
 use crate::sys::given::Given;
 use crate::sys::glibc::{self, MutexKind};
@@ -18,6 +19,7 @@ const THRD_ERROR: c_int = 2;
 /// One of libc's locks, as an operation means to hold it.
 #[derive(Clone, Copy)]
 pub struct Lock {
+    address: usize,
     hold: Hold,
     traits: LockTraits,
     kind: Kind,
@@ -26,9 +28,10 @@ pub struct Lock {
 }
 
 impl Lock {
-    fn new(lock: usize, kind: Kind, pc: usize) -> Self {
-        let exclusive = kind != Kind::Read;
+    fn new(address: usize, kind: Kind, pc: usize) -> Self {
+        let (lock, exclusive) = (identity(address), kind != Kind::Read);
         Self {
+            address,
             kind,
             hold: Hold { lock, exclusive },
             traits: LockTraits {
@@ -54,12 +57,12 @@ impl Lock {
 
     /// What a search knows it by.
     pub fn identity(self) -> (Kind, usize) {
-        (self.kind, self.hold.lock)
+        (self.kind, self.address)
     }
 
     /// Takes the lock within `limit`: as a step of a search, or else by `take`.
     fn obtain(self, limit: Limit, take: impl FnOnce() -> c_int) -> c_int {
-        sync::take(self.kind, self.hold.lock, limit, self.pc).unwrap_or_else(take)
+        sync::take(self.kind, self.address, limit, self.pc).unwrap_or_else(take)
     }
 
     fn until(self, time: Given<timespec>, take: impl FnOnce() -> c_int) -> c_int {
@@ -68,7 +71,7 @@ impl Lock {
     }
 
     fn attempt(self, take: impl FnOnce() -> c_int) -> c_int {
-        sync::step(self.hold.lock, self.pc);
+        sync::step(self.address, self.pc);
         self.tried(take())
     }
 
@@ -131,7 +134,7 @@ impl Lock {
     }
 
     fn unlock(self, unlock: impl FnOnce() -> c_int) -> c_int {
-        let status = sync::give(self.kind, self.hold.lock, self.pc, || {
+        let status = sync::give(self.kind, self.address, self.pc, || {
             if !self.destroyed {
                 self.give();
             }

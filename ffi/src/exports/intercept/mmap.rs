@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use libc::MAP_FAILED;
 use rustix::mm::{MsyncFlags, msync};
 
+use crate::exports::libraries::io_uring;
+use crate::exports::libraries::shared_memory::{self, Source};
 use crate::runtime::context::{with_runtime, with_thread};
 use crate::runtime::process::runtime;
 use crate::sys::errno::keeping_errno;
@@ -58,6 +60,9 @@ pub fn mapped(start: usize, kept: usize, size: usize, pc: Option<usize>) {
 
 /// Accounts for pages that are about to go: afterwards another thread may have their addresses.
 pub fn unmapping(start: usize, size: usize, pc: usize) {
+    let pages = start..start.saturating_add(whole_pages(size));
+    io_uring::unmapping(pages.clone());
+    shared_memory::unmapping(pages);
     with_thread(|thread| {
         // Pages that are not mapped may have the past of memory that libc freed.
         if start % PAGE == 0 && is_mapped(start, size) {
@@ -84,6 +89,8 @@ intercept! {
         });
         if start != MAP_FAILED {
             mapped(start.addr(), 0, size, Some(pc));
+            let pages = start.addr()..start.addr() + whole_pages(size);
+            shared_memory::mapped(pages, Source::SystemV(id), 0);
         }
         start
     };

@@ -7,7 +7,9 @@ use std::ffi::c_int;
 
 use racewatch_rt::{Release, SpinLock};
 
+use crate::exports::libraries::signal_waits::{self, Target};
 use crate::runtime::context::{Thread, with_thread};
+use crate::runtime::signal;
 
 static REQUESTS: SpinLock<Option<Release>> = SpinLock::new(None);
 
@@ -16,6 +18,18 @@ pub fn acquire_requests(thread: &mut Thread) {
         .lock()
         .as_ref()
         .inspect(|past| thread.acquire(past));
+}
+
+/// Makes the thread's past happen before the notification that `event` asks for.
+pub fn precede(thread: &mut Thread, event: &libc::sigevent) {
+    match event.sigev_notify {
+        libc::SIGEV_THREAD => thread.release(REQUESTS.lock().get_or_insert_default()),
+        libc::SIGEV_SIGNAL => {
+            signal::precede_handler(thread, event.sigev_signo);
+            signal_waits::send(thread, event.sigev_signo, Target::Process);
+        }
+        _ => {}
+    }
 }
 
 fn request(real: impl FnOnce() -> c_int) -> c_int {
@@ -27,6 +41,4 @@ intercept! {
     fn timer_settime@"GLIBC_2.3.3"(timer: usize, flags: c_int, new: usize, old: usize) -> c_int
         = |real, _| request(|| real(timer, flags, new, old));
     fn mq_notify(queue: c_int, event: usize) -> c_int = |real, _| request(|| real(queue, event));
-    fn aio_read(control: usize) -> c_int = |real, _| request(|| real(control));
-    fn aio_write(control: usize) -> c_int = |real, _| request(|| real(control));
 }

@@ -20,8 +20,16 @@ use crate::runtime::context::{with_runtime, with_thread};
 const LIFE: usize = 0;
 const BUFFER: usize = 1;
 
-/// The streams on pipes and sockets.
-static TALKING: SpinLock<BTreeMap<usize, (c_int, File)>> = SpinLock::new(BTreeMap::new());
+/// Where a stream's data goes to or comes from, if another thread may be there.
+#[derive(Clone, Copy)]
+enum Partner {
+    /// A pipe or a socket.
+    Descriptor(c_int, File),
+    /// Those of `fopencookie`.
+    Functions,
+}
+
+static TALKING: SpinLock<BTreeMap<usize, Partner>> = SpinLock::new(BTreeMap::new());
 /// Spares the other streams its lock.
 static HAS_TALKING: AtomicBool = AtomicBool::new(false);
 
@@ -45,31 +53,72 @@ fn touch(stream: usize, first: usize, last: usize, writes: bool, pc: usize) {
     }
 }
 
-/// `fd` is negative if it has none.
-pub fn opened(stream: usize, fd: c_int, pc: usize) {
-    with_thread(|thread| {
-        thread.create(stream..stream + size_of::<usize>(), pc);
-        if let Some((_, Some(file @ (File::Pipe(_) | File::Socket(_))))) = channel::look_at(fd) {
+fn set_partner(stream: usize, partner: Option<Partner>) {
+    if partner.is_some() || HAS_TALKING.load(Relaxed) {
+        with_runtime(|_| {
             let mut talking = TALKING.lock();
-            talking.insert(stream, (fd, file));
-            HAS_TALKING.store(true, Relaxed);
-        }
-    });
+            match partner {
+                Some(partner) => talking.insert(stream, partner),
+                None => talking.remove(&stream),
+            };
+            HAS_TALKING.store(!talking.is_empty(), Relaxed);
+        });
+    }
 }
 
-/// Comes before output, or after input.
+/// `fd` is negative if it has none.
+pub fn opened(stream: usize, fd: c_int, pc: usize) {
+    with_thread(|thread| thread.create(stream..stream + size_of::<usize>(), pc));
+    connected(stream, fd);
+}
+
+pub fn opened_with_functions(stream: usize, pc: usize) {
+    opened(stream, -1, pc);
+    set_partner(stream, Some(Partner::Functions));
+}
+
+/// The stream's descriptor has come to mean something else.
+pub fn connected(stream: usize, fd: c_int) {
+    let file = channel::look_at(fd).and_then(|known| known.1);
+    let file = file.filter(|file| matches!(file, File::Pipe(_) | File::Socket(_)));
+    set_partner(stream, file.map(|file| Partner::Descriptor(fd, file)));
+}
+
+/// The same for any descriptor, which may be that of a standard stream.
+pub fn redirected(fd: c_int) {
+    if let Some(&stream) = [stdin, stdout, stderr].get(fd as usize) {
+        connected(stream, fd);
+    }
+}
+
+/// Comes before output, or after input. To flush, null stands for all streams.
 #[inline]
 pub fn talks(stream: usize, way: Way, pc: usize) {
     #[cold]
     fn tell(stream: usize, way: Way, pc: usize) {
-        let Some((fd, file)) = with_runtime(|_| TALKING.lock().get(&stream).copied()).flatten()
-        else {
-            return;
+        let last = if stream == 0 { usize::MAX } else { stream };
+        let from = |first| {
+            with_runtime(|_| {
+                TALKING
+                    .lock()
+                    .range(first..=last)
+                    .next()
+                    .map(|it| (*it.0, *it.1))
+            })?
         };
-        channel::with(way, Some((fd, Some(file))), pc, &mut |it, act| match way {
-            Way::Out => it.writes_unseen(act, fd),
-            _ => it.found_ready(act, fd),
-        });
+        let after = |it: &(usize, Partner)| (it.0 < last).then(|| from(it.0 + 1))?;
+        for (stream, partner) in std::iter::successors(from(stream), after) {
+            match (partner, way) {
+                (Partner::Functions, Way::Out) => _ = with_thread(|it| it.release_at(stream)),
+                (Partner::Functions, _) => _ = with_thread(|it| it.acquire_at(stream)),
+                (Partner::Descriptor(fd, file), _) => {
+                    channel::with(way, Some((fd, Some(file))), pc, &mut |it, act| match way {
+                        Way::Out => it.writes_unseen(act, fd),
+                        _ => it.found_ready(act, fd),
+                    });
+                }
+            }
+        }
     }
     if HAS_TALKING.load(Relaxed) {
         tell(stream, way, pc);
@@ -94,13 +143,7 @@ pub fn uses_unlocked(stream: usize, pc: usize) {
 
 pub fn closes(stream: usize, pc: usize) {
     touch(stream, LIFE, BUFFER, true, pc);
-    if HAS_TALKING.load(Relaxed) {
-        with_runtime(|_| {
-            let mut talking = TALKING.lock();
-            talking.remove(&stream);
-            HAS_TALKING.store(!talking.is_empty(), Relaxed);
-        });
-    }
+    set_partner(stream, None);
 }
 
 fn locked(file: usize) {

@@ -10,6 +10,7 @@ use racewatch_rt::{Barrier, SpinLock};
 
 use super::lock::Lock;
 use super::ranges::{Bytes, WHOLE, check};
+use crate::exports::libraries::shared_memory::identity;
 use crate::runtime::context::{self, with_runtime, with_thread};
 use crate::sys::given::Given;
 use crate::turns::Limit;
@@ -88,8 +89,9 @@ static BARRIERS: SpinLock<BTreeMap<usize, Arc<SpinLock<Barrier>>>> = SpinLock::n
 
 fn meet(address: usize, pc: usize, meet: impl FnOnce() -> c_int) -> c_int {
     touch(address, pc);
+    let key = identity(address);
     let arrival = with_thread(|thread| {
-        let shared = Arc::clone(BARRIERS.lock().entry(address).or_default());
+        let shared = Arc::clone(BARRIERS.lock().entry(key).or_default());
         let round = shared.lock().arrive(thread);
         (shared, round)
     });
@@ -105,6 +107,7 @@ fn meet(address: usize, pc: usize, meet: impl FnOnce() -> c_int) -> c_int {
 
 fn acquired(object: usize, status: c_int) -> c_int {
     if status == 0 {
+        let object = identity(object);
         with_thread(|thread| thread.acquire_at(object));
     }
     status
@@ -121,6 +124,7 @@ fn take(semaphore: usize, limit: Limit, pc: usize, real: impl FnOnce() -> c_int)
 static NAMED: SpinLock<BTreeMap<usize, usize>> = SpinLock::new(BTreeMap::new());
 
 fn release(object: usize) {
+    let object = identity(object);
     with_thread(|thread| thread.release_at(object));
 }
 
@@ -166,14 +170,16 @@ intercept! {
             // SAFETY: the program vouches for the attributes.
             unsafe { pthread_barrierattr_getpshared(attributes, &mut shared) };
         }
+        let key = identity(barrier);
         with_runtime(|_| {
             let new = Barrier::new(count.into(), shared != libc::PTHREAD_PROCESS_PRIVATE);
-            BARRIERS.lock().insert(barrier, Arc::new(SpinLock::new(new)));
+            BARRIERS.lock().insert(key, Arc::new(SpinLock::new(new)));
         });
         change(barrier, pc, || real(barrier, attributes, count))
     };
     fn pthread_barrier_destroy(barrier: usize) -> c_int = |real, pc| {
-        with_runtime(|_| drop(BARRIERS.lock().remove(&barrier)));
+        let key = identity(barrier);
+        with_runtime(|_| drop(BARRIERS.lock().remove(&key)));
         change(barrier, pc, || real(barrier))
     };
     fn pthread_barrier_wait(barrier: usize) -> c_int = |real, pc| meet(barrier, pc, || real(barrier));

@@ -19,6 +19,7 @@ use crate::sys::symbol::Caller;
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_init() {
     crate::exports::start::start();
+    crate::exports::intercept::loader::on_constructor();
 }
 
 // In assembly, since its rare way needs the caller's stack pointer.

@@ -9,6 +9,7 @@ use racewatch_rt::{Act, Channels, Name};
 use super::messages;
 use crate::exports::calls::call::{Call, Phase, Word};
 use crate::exports::intercept::channel::{self, Way};
+use crate::exports::intercept::stdio;
 use crate::runtime::context;
 use crate::sys::descriptor::{LONGEST_ADDRESS, name_in};
 use crate::sys::given::Given;
@@ -109,6 +110,7 @@ impl Call {
         }
         if self.success_in(Phase::Finish).is_some() && original != fd {
             self.conclude(Way::Neither, &mut |it, act| it.replaced(act, original, fd));
+            stdio::redirected(fd);
         }
     }
 

@@ -4,6 +4,7 @@
 
 mod buffers;
 mod edges;
+mod handovers;
 mod messages;
 mod objects;
 mod process;

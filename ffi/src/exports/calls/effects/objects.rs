@@ -39,6 +39,13 @@ impl Call {
         }
     }
 
+    #[inline(always)]
+    pub fn reopens(&self, stream: Word) {
+        if self.is_finishing(stream) {
+            stdio::connected(stream.value, descriptor_of_stream(stream));
+        }
+    }
+
     /// Makes a `DIR`, but no descriptor.
     #[inline(always)]
     pub fn makes_folder(&self, folder: Word) {

@@ -1,9 +1,14 @@
 //! Mappings, forks and exits.
 
+use racewatch_rt::{File, Kernel};
+
 use crate::exports::calls::call::{Call, Phase, Word};
 use crate::exports::intercept::{fork, mmap};
+use crate::exports::libraries::io_uring;
+use crate::exports::libraries::shared_memory::{self, Source};
 use crate::exports::start;
 use crate::runtime::context;
+use crate::sys::descriptor::Machine;
 
 impl Call {
     #[inline(always)]
@@ -14,6 +19,21 @@ impl Call {
         if self.success_in(Phase::Finish).is_some() {
             let is_usable = access.int() != libc::PROT_NONE;
             mmap::mapped(start.value, 0, size.value, is_usable.then_some(self.pc));
+        }
+    }
+
+    /// Lets the program at a file's own pages, if `mmap` has flags that say so.
+    #[inline(always)]
+    pub fn shares_pages(&self, start: Word, size: Word, flags: Word, fd: Word, offset: Word) {
+        let kind = flags.int() & (libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        if kind == libc::MAP_SHARED && self.success_in(Phase::Finish).is_some() {
+            match Machine.file(fd.int()) {
+                Some(file @ File::Stored(_)) => {
+                    let pages = start.value..start + mmap::whole_pages(size.value);
+                    shared_memory::mapped(pages, Source::File(file), offset.value);
+                }
+                _ => io_uring::mapped(fd.int(), offset.value, start.value),
+            }
         }
     }
 

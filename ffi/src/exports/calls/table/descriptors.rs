@@ -2,7 +2,7 @@
 
 calls! {
     [read __read_chk][read](fd, to, size, room) -> Long
-        => awaits_bytes(fd, size), receives(fd), fills(to, size);
+        => awaits_bytes(fd, size), receives(fd), fills(to, size), may_accept_signals(fd, to);
     [pread pread64 __pread_chk __pread64_chk][pread64](file, to, size, _, room) -> Long
         => receives(file), fills(to, size);
     [readv][readv](fd, vector, count) -> Long
@@ -46,9 +46,10 @@ calls! {
     [epoll_create][epoll_create](count) -> Int(new) => opens(new);
     [posix_openpt][](read_and_write) -> Int(new) => opens(new);
     [memfd_create][memfd_create](name) -> Int(new) => text(name), opens(new);
-    [signalfd][](none, signals) -> Int(new) => reads(signals, SIGNALS), opens_unless(none, new);
-    [][signalfd signalfd4](none, signals, set_size) -> Int(new) => reads(signals, set_size), opens_unless(none, new);
-    #[dry] [][pidfd_open fanotify_init userfaultfd io_uring_setup perf_event_open]() -> Int(new) => opens(new);
+    [signalfd][](none, signals) -> Int(new) => reads(signals, SIGNALS), opens_unless(none, new), makes_signal_reader(new);
+    [][signalfd signalfd4](none, signals, set_size) -> Int(new)
+        => reads(signals, set_size), opens_unless(none, new), makes_signal_reader(new);
+    #[dry] [][pidfd_open fanotify_init userfaultfd perf_event_open]() -> Int(new) => opens(new);
     [eventfd_read][](event, to) => awaits(event, NONE), receives(event), writes(to, WORD);
     [eventfd_write][](event, count) => sends(event);
     [timerfd_gettime][timerfd_gettime](timer, to) => uses(timer), writes(to, size_of::<itimerspec>());

@@ -78,6 +78,7 @@ macro_rules! calls {
 mod databases;
 mod descriptors;
 mod files;
+mod handovers;
 mod library;
 mod process;
 mod streams;
@@ -85,6 +86,11 @@ mod threads;
 
 /// The row of a system call.
 pub fn find(number: c_long) -> Option<Row> {
-    let parts = [descriptors::find, files::find, process::find];
+    let parts = [
+        descriptors::find,
+        files::find,
+        handovers::find,
+        process::find,
+    ];
     parts.into_iter().find_map(|find| find(number))
 }

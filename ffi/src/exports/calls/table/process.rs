@@ -4,8 +4,9 @@
 //! other structures than the kernel, so they have files of their own.
 
 calls! {
-    #[apart] [][mmap](hint, size, access, flags, fd) -> Long(start)
-        => replaces(hint, size, flags), maps(start, size, access, flags, fd);
+    #[apart] [][mmap](hint, size, access, flags, fd, offset) -> Long(start)
+        => replaces(hint, size, flags), maps(start, size, access, flags, fd),
+            shares_pages(start, size, flags, fd, offset);
     #[apart] [][munmap](start, size) => unmaps(start, size);
     #[apart] [][mremap](old, old_size, size, flags, target) -> Long(start)
         => remaps([old, old_size, size, flags, target], start);
@@ -76,17 +77,17 @@ calls! {
     // The kernel's `sigaction` is shorter than libc's.
     [][rt_sigaction](signal, new, to, set_size) => reads(new, 4 * WORD), writes(to, 4 * WORD);
     #[dry] [][rt_sigtimedwait](new, _, time, set_size)
-        => reads(new, set_size), reads(time, size_of::<timespec>());
+        => reads(new, set_size), reads(time, size_of::<timespec>()), accepts_signal(NONE);
     #[dry] [sigaltstack][sigaltstack](new, to) => reads(new, 3 * WORD), writes(to, 3 * WORD);
 
     #[dry] [mq_unlink][mq_open mq_unlink delete_module](name) => text(name);
-    #[dry] [mq_send mq_timedsend][mq_timedsend](_, from, size) => reads(from, size);
-    #[dry] [mq_receive mq_timedreceive][mq_timedreceive](_, to, size) -> Long => fills(to, size);
+    #[dry] [mq_send mq_timedsend][mq_timedsend](queue, from, size) => reads(from, size), posts(queue, from, size);
+    #[dry] [mq_receive mq_timedreceive][mq_timedreceive](queue, to, size) -> Long => fills(to, size), collects(queue, to);
     #[dry] [][mq_notify](_, new) => reads(new, size_of::<sigevent>());
     #[dry] [][mq_getsetattr](_, new, to)
         => reads(new, size_of::<mq_attr>()), writes(to, size_of::<mq_attr>());
-    #[dry] [msgsnd][msgsnd](_, from, size) => reads(from, size + WORD);
-    #[dry] [msgrcv][msgrcv](_, to, size) -> Long(got) => writes(to, got + WORD);
+    #[dry] [msgsnd][msgsnd](queue, from, size) => reads(from, size + WORD), posts_typed(queue, from, size);
+    #[dry] [msgrcv][msgrcv](queue, to, size) -> Long(got) => writes(to, got + WORD), collects_typed(queue, to);
     #[dry] [shmctl][](_, one, to) => asks_status(one, to, size_of::<shmid_ds>());
     #[dry] [capget capset][capget capset](new) => reads(new, 2 * INT);
     #[dry] [][setdomainname sethostname](from, size) => reads(from, narrow(size));

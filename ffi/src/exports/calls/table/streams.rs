@@ -8,7 +8,8 @@ calls! {
     [fmemopen@"GLIBC_2.22"][](from, size, access) -> Nonzero(new) => text(access), makes_stream(new);
     [open_memstream open_wmemstream][](to, other_to) -> Nonzero(new) => makes_stream(new);
     // It keeps the stream and its descriptor's number, and holds the lock.
-    [freopen freopen64][](path, access, stream) -> Nonzero => text(path), text(access), uses_stream(stream);
+    [freopen freopen64][](path, access, stream) -> Nonzero
+        => text(path), text(access), uses_stream(stream), reopens(stream);
     [fclose pclose endmntent][](stream) => closes_stream(stream);
 
     [fflush][](stream) => uses_stream(stream), flushes(stream);
@@ -24,12 +25,12 @@ calls! {
     [fputc putc _IO_putc fputwc putwc][](_, stream) -> Nothing => uses_stream(stream), puts_out(stream);
     [fgetc_unlocked getc_unlocked][](stream) -> Nothing => uses_unlocked(stream), takes_in(stream);
     [fputc_unlocked putc_unlocked][](_, stream) -> Nothing => uses_unlocked(stream), puts_out(stream);
-    [getchar][]() -> Nothing => uses_stream(standard_input());
-    [getchar_unlocked][]() -> Nothing => uses_unlocked(standard_input());
-    [putchar][](newline) -> Nothing => uses_stream(standard_output());
-    [putchar_unlocked][](newline) -> Nothing => uses_unlocked(standard_output());
-    [puts][](string) => text(string), uses_stream(standard_output());
-    [perror][](string) -> Nothing => text(string), uses_stream(standard_error());
+    [getchar][]() -> Nothing => uses_stream(standard_input()), takes_in(standard_input());
+    [getchar_unlocked][]() -> Nothing => uses_unlocked(standard_input()), takes_in(standard_input());
+    [putchar][](newline) -> Nothing => uses_stream(standard_output()), puts_out(standard_output());
+    [putchar_unlocked][](newline) -> Nothing => uses_unlocked(standard_output()), puts_out(standard_output());
+    [puts][](string) => text(string), uses_stream(standard_output()), puts_out(standard_output());
+    [perror][](string) -> Nothing => text(string), uses_stream(standard_error()), puts_out(standard_error());
     [fgetpos fgetpos64][](stream, to) => uses_stream(stream), writes(to, WORD);
     [fsetpos fsetpos64][](stream, new) => uses_stream(stream), reads(new, WORD);
 

@@ -33,8 +33,8 @@ calls! {
     [sigprocmask pthread_sigmask][](_, new, to) -> Zero => reads(new, SIGNALS), writes(to, SIGNALS);
     [sigpending][](to) => writes(to, SIGNALS);
     #[dry] [sigsuspend][](new) => reads(new, SIGNALS);
-    [sigwait][](pending, to) -> Zero => reads(pending, SIGNALS), writes(to, INT);
-    [sigwaitinfo][](pending, to) => reads(pending, SIGNALS), updates(to, 16 * WORD);
+    [sigwait][](pending, to) -> Zero => reads(pending, SIGNALS), writes(to, INT), accepts_signal(to);
+    [sigwaitinfo][](pending, to) => reads(pending, SIGNALS), updates(to, 16 * WORD), accepts_signal(NONE);
     [sigtimedwait][](pending, to, time)
-        => reads(pending, SIGNALS), reads(time, size_of::<timespec>()), updates(to, 16 * WORD);
+        => reads(pending, SIGNALS), reads(time, size_of::<timespec>()), updates(to, 16 * WORD), accepts_signal(NONE);
 }

@@ -1,0 +1,69 @@
+//! Hosts: programs that were not rebuilt, and may load libraries that were.
+
+use super::runtime::Facts;
+use crate::tools::Tools;
+use anyhow::{Result, ensure};
+use std::env;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+
+const PRELOAD: &str = "LD_PRELOAD";
+/// Known by name, since the program may be a script that starts one, or have all its code in a library.
+const INTERPRETERS: &str = "java lua luajit node perl php pypy pytest python ruby";
+/// They can load plug-ins, but what they are run for is to start other programs.
+const RUNNERS: &str = "bash cargo cmake ctest dash gdb gmake make ninja sh zsh";
+/// The kernel reads no more of a script's first line.
+const LONGEST_LINE: u64 = 256;
+
+/// Whether the file's name is one of `names`, with or without a version.
+fn is_among(path: impl AsRef<Path>, names: &str) -> bool {
+    let name = path
+        .as_ref()
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let stem = name.split(|it: char| !it.is_ascii_alphabetic()).next();
+    names.split(' ').any(|name| stem == Some(name))
+}
+
+fn is_interpreted(script: &Path) -> bool {
+    let mut start = Vec::new();
+    // What cannot be read is no script of an interpreter's.
+    let _ = File::open(script).and_then(|file| file.take(LONGEST_LINE).read_to_end(&mut start));
+    let line = start.strip_prefix(b"#!").unwrap_or_default();
+    let words = line
+        .split(|&byte| byte == b'\n')
+        .take(1)
+        .flat_map(|it| it.split(u8::is_ascii_whitespace));
+    words
+        .map(OsStr::from_bytes)
+        .any(|word| is_among(word, INTERPRETERS))
+}
+
+pub fn is_one(program: &Path) -> bool {
+    let loads_libraries = |facts: Facts| {
+        let mut libraries = facts.needed.iter().filter_map(|it| it.strip_prefix("lib"));
+        facts.calls_dlopen || libraries.any(|it| is_among(it, INTERPRETERS))
+    };
+    is_among(program, INTERPRETERS)
+        || is_interpreted(program)
+        || !is_among(program, RUNNERS) && Facts::read(program).is_some_and(loads_libraries)
+}
+
+/// The runtime has to stand in front of libc from the start, and its thread-locals need room.
+pub fn preload(command: &mut Command, tools: &Tools) -> Result<()> {
+    let mut list = tools.libraries().join("libracewatch.so").into_os_string();
+    ensure!(
+        !list.as_bytes().iter().any(|byte| b": ".contains(byte)),
+        "the loader needs a cache directory without a colon or a space; set RACEWATCH_CACHE_DIR"
+    );
+    if let Some(others) = env::var_os(PRELOAD) {
+        list.extend([OsStr::new(":"), &others]);
+    }
+    command.env(PRELOAD, list);
+    Ok(())
+}

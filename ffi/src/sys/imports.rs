@@ -1,0 +1,126 @@
+//! The slots through which a module calls the functions of others.
+
+use std::ffi::{CStr, c_char};
+use std::ops::Range;
+
+use libc::{Elf64_Rela, Elf64_Sym};
+use rustix::mm::{MprotectFlags, mprotect};
+
+use super::module::Module;
+
+const PAGE: usize = 4096;
+
+const DT_NEEDED: usize = 1;
+const DT_PLTRELSZ: usize = 2;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_JMPREL: usize = 23;
+
+const R_X86_64_GLOB_DAT: u32 = 6;
+const R_X86_64_JUMP_SLOT: u32 = 7;
+
+/// It is valid for as long as its module stays loaded.
+pub struct Import {
+    name: *const c_char,
+    slot: usize,
+    /// The loader has made its page read-only.
+    is_protected: bool,
+}
+
+impl Import {
+    pub fn name(&self) -> &CStr {
+        // SAFETY: it lies in the module's table of strings.
+        unsafe { CStr::from_ptr(self.name) }
+    }
+
+    /// Leads the module's calls to `function`, unless the system refuses.
+    ///
+    /// # Safety
+    ///
+    /// The module has been relocated, and `function` can take the place of the imported one.
+    pub unsafe fn bind(&self, function: usize) {
+        let page = (self.slot - self.slot % PAGE) as *mut _;
+        // SAFETY: the page stays readable throughout, and ends with the rights that it had.
+        let allow = |rights| !self.is_protected || unsafe { mprotect(page, PAGE, rights) }.is_ok();
+        if allow(MprotectFlags::READ | MprotectFlags::WRITE) {
+            // SAFETY: the slot is a word of the module's table of offsets, and is writable now.
+            unsafe { (self.slot as *mut usize).write_volatile(function) };
+            allow(MprotectFlags::READ);
+        }
+    }
+}
+
+impl Module<'_> {
+    fn values(&self, wanted: usize) -> impl Iterator<Item = usize> {
+        let entries = self
+            .segments(libc::PT_DYNAMIC)
+            .flat_map(|it| it.step_by(16));
+        // SAFETY: the segment is mapped, and consists of tags with their values.
+        let entries = entries.map(|entry| unsafe { *(entry as *const [usize; 2]) });
+        let entries = entries.take_while(|&[tag, _]| tag != 0);
+        entries.filter_map(move |[tag, value]| (tag == wanted).then_some(value))
+    }
+
+    /// glibc adds the base to such a value, unless the segment is read-only.
+    fn table(&self, tag: usize) -> Option<usize> {
+        let value = self.values(tag).next()?;
+        Some(if value < self.base {
+            value + self.base
+        } else {
+            value
+        })
+    }
+
+    fn relocations(&self, start: usize, size: usize) -> &[Elf64_Rela] {
+        match self.table(start).zip(self.values(size).next()) {
+            // SAFETY: the two tags describe an array of them.
+            Some((start, size)) => unsafe {
+                std::slice::from_raw_parts(start as *const _, size / size_of::<Elf64_Rela>())
+            },
+            None => &[],
+        }
+    }
+
+    /// Whether it needs a library with `part` in its name.
+    pub fn needs(&self, part: &str) -> bool {
+        let strings = self.table(DT_STRTAB).unwrap_or(0);
+        // SAFETY: the value is an offset into the table of strings.
+        let name = |offset| unsafe { CStr::from_ptr((strings + offset) as *const c_char) };
+        (self.values(DT_NEEDED)).any(|it| name(it).to_str().is_ok_and(|it| it.contains(part)))
+    }
+
+    /// All but those whose address, for all modules, is a stub of this one that uses the slot.
+    pub fn imports(&self) -> Vec<Import> {
+        let Some((symbols, strings)) = self.table(DT_SYMTAB).zip(self.table(DT_STRTAB)) else {
+            return Vec::new();
+        };
+        let pages = |it: Range<usize>| it.start - it.start % PAGE..it.end - it.end % PAGE;
+        let protected = self.segments(libc::PT_GNU_RELRO).next().map_or(0..0, pages);
+        let import = |relocation: &Elf64_Rela| {
+            let (index, kind) = (relocation.r_info >> 32, relocation.r_info as u32);
+            if kind != R_X86_64_GLOB_DAT && kind != R_X86_64_JUMP_SLOT {
+                return None;
+            }
+            // SAFETY: a relocation's index lies in the table of symbols.
+            let symbol = unsafe { *(symbols as *const Elf64_Sym).add(index as usize) };
+            let slot = self.base + relocation.r_offset as usize;
+            (symbol.st_shndx == 0 && symbol.st_value == 0).then(|| Import {
+                name: (strings + symbol.st_name as usize) as *const c_char,
+                slot,
+                is_protected: protected.contains(&slot),
+            })
+        };
+        let tables = [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)].into_iter();
+        let relocations = tables.flat_map(|(start, size)| self.relocations(start, size));
+        relocations.filter_map(import).collect()
+    }
+}
+
+/// Whether the module that has these calls our runtime.
+pub fn are_instrumented(imports: &[Import]) -> bool {
+    let prefixes = ["__tsan_", racewatch_abi::entry::PREFIX].map(str::as_bytes);
+    let is_ours = |name: &[u8]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    imports.iter().any(|it| is_ours(it.name().to_bytes()))
+}
