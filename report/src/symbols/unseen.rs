@@ -9,19 +9,23 @@ use crate::frame::file_name;
 use crate::suppress::ALLOCATORS;
 
 /// The interceptors know how these synchronise.
-const KNOWN: [&str; 13] = [
+const KNOWN: &[&str] = &[
     "ld-linux-x86-64",
     "libanl",
     "libatomic",
     "libc",
     "libdl",
     "libgcc_s",
+    "libgomp",
+    "libiomp5",
     "libm",
     "libmvec",
+    "libomp",
     "libpthread",
     "libresolv",
     "librt",
     "libstdc++",
+    "liburing",
     "libutil",
 ];
 

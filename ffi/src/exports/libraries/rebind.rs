@@ -193,7 +193,7 @@ pub struct Library {
     pub lacks: Option<&'static CStr>,
     /// Its functions.
     pub entries: &'static [&'static [&'static Wrapper]],
-    /// Functions of libc, as those call them who call its own.
+    /// Functions of libc, as the modules that need it call them.
     pub beside: &'static [&'static Wrapper],
     /// Functions of libc, as it calls them.
     pub inside: &'static [&'static Wrapper],
@@ -222,10 +222,8 @@ impl Importer {
         }
     }
 
-    /// Returns whether it imports any of them.
-    fn bind<'w>(&self, wrappers: impl Iterator<Item = &'w &'w Wrapper>) -> bool {
+    fn bind<'w>(&self, wrappers: impl Iterator<Item = &'w &'w Wrapper>) {
         let named: BTreeMap<_, _> = wrappers.map(|it| (it.name, it)).collect();
-        let mut has_any = false;
         for import in &self.imports {
             let Some(wrapper) = named.get(import.name()) else {
                 continue;
@@ -236,9 +234,7 @@ impl Importer {
                 // SAFETY: the wrapper passes the call on to the function that the module would get.
                 unsafe { import.bind(ours as usize) };
             }
-            has_any |= is_same;
         }
-        has_any
     }
 }
 
@@ -294,12 +290,14 @@ pub fn adopt(_: Inside, is_deep: bool) {
             .zip(are_needed)
             .filter(|it| it.1)
         {
-            let is_entry = |name| library.entries().any(|it| it.name == name);
-            if copy.is_none() && importer.imports.iter().any(|it| is_entry(it.name())) {
+            if copy.is_none() {
                 *copy = library.choose(importer.scope);
             }
-            if copy.is_some() && importer.bind(library.entries()) {
-                importer.bind(library.beside.iter());
+            if copy.is_some() {
+                importer.bind(library.entries());
+                if module::at(module.start, |it| it.needs(library.file)) == Some(true) {
+                    importer.bind(library.beside.iter());
+                }
             }
         }
         // SAFETY: it has no preconditions. It drops the message of a look-up that has failed.
