@@ -5,6 +5,7 @@ mod caches;
 mod clang;
 mod compiler;
 mod exports;
+mod hosts;
 mod litmus;
 mod litmus_in_c;
 mod mixed;

@@ -47,7 +47,9 @@ macro_rules! in_search {
 
 #[inline]
 pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
-    let _reading = atomics::reading(address, false, caller);
+    if let Some(seen) = atomics::if_watched(descriptor) {
+        return atomics::load(address, caller, move || load(address, seen, caller));
+    }
     in_search!(turns::atomic::load(address, descriptor, caller.pc()));
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
     let (start, size) = location.probe();
@@ -76,7 +78,11 @@ extern "C" fn load_with_lock(address: Given<u8>, descriptor: u32, caller: Caller
 
 #[inline]
 pub extern "C" fn store(address: Given<u8>, descriptor: u32, value: u128, caller: Caller) {
-    atomics::storing(address, value, caller);
+    if let Some(seen) = atomics::if_watched(descriptor) {
+        return atomics::store(address, value, caller, move || {
+            store(address, seen, value, caller)
+        });
+    }
     in_search!(turns::atomic::store(address, descriptor, value, caller.pc()).map(drop));
     prefetch::to_write(address.raw());
     let (location, Descriptor { order, .. }) = decode(address, descriptor);
@@ -95,7 +101,11 @@ pub extern "C" fn update(
     operand: u128,
     caller: Caller,
 ) -> u128 {
-    let _reading = atomics::reading(address, true, caller);
+    if let Some(seen) = atomics::if_watched(descriptor) {
+        return atomics::update(address, caller, move || {
+            update(address, seen, operand, caller)
+        });
+    }
     in_search!(turns::atomic::update(
         address,
         descriptor,
@@ -119,7 +129,10 @@ pub extern "C" fn compare_exchange(
     new: u128,
     caller: Caller,
 ) -> u128 {
-    let _reading = atomics::reading(address, true, caller);
+    if let Some(seen) = atomics::if_watched(descriptor) {
+        let again = move || compare_exchange(address, seen, expected, new, caller);
+        return atomics::update(address, caller, again);
+    }
     in_search!(turns::atomic::compare_exchange(
         address,
         descriptor,

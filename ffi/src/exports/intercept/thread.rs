@@ -274,7 +274,7 @@ fn create(
     status
 }
 
-fn detach(handle: pthread_t) {
+pub fn detach(handle: pthread_t) {
     with_runtime(|_| drop(JOINABLE.lock().remove(&handle)));
 }
 

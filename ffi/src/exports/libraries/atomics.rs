@@ -13,37 +13,34 @@ pub fn watch() {
     ARE_WATCHED.store(true, Relaxed);
 }
 
-/// Comes before a store.
+/// If an operation is to come through here, the descriptor with which to make it then.
 #[inline(always)]
-pub fn storing(address: Given<u8>, value: u128, caller: Caller) {
-    #[cold]
-    fn tell(address: usize, value: u32, pc: usize) {
-        io_uring::storing(address, value, pc);
-        membarrier::storing(address);
-    }
-    if ARE_WATCHED.load(Relaxed) {
-        tell(address.addr(), value as u32, caller.pc());
-    }
+pub fn if_watched(descriptor: u32) -> Option<u32> {
+    /// A bit that no descriptor has.
+    const SEEN: u32 = 1 << 23;
+    (ARE_WATCHED.load(Relaxed) && descriptor & SEEN == 0).then_some(descriptor | SEEN)
 }
 
-/// An operation that reads, until it is dropped.
-pub struct Reading(usize, usize);
-
-/// Comes before a load, or a read-modify-write that `may_write`.
-#[inline(always)]
-pub fn reading(address: Given<u8>, may_write: bool, caller: Caller) -> Option<Reading> {
-    ARE_WATCHED.load(Relaxed).then(|| {
-        if may_write {
-            membarrier::storing(address.addr());
-        }
-        Reading(address.addr(), caller.pc())
-    })
+#[cold]
+#[inline(never)]
+pub fn load(address: Given<u8>, caller: Caller, load: impl FnOnce() -> u128) -> u128 {
+    let value = load();
+    io_uring::loaded(address.addr(), caller.pc());
+    membarrier::loaded(address.addr());
+    value
 }
 
-impl Drop for Reading {
-    #[cold]
-    fn drop(&mut self) {
-        io_uring::loaded(self.0, self.1);
-        membarrier::loaded(self.0);
-    }
+#[cold]
+#[inline(never)]
+pub fn store(address: Given<u8>, value: u128, caller: Caller, store: impl FnOnce()) {
+    io_uring::storing(address.addr(), value as u32, caller.pc());
+    membarrier::storing(address.addr());
+    store();
+}
+
+#[cold]
+#[inline(never)]
+pub fn update(address: Given<u8>, caller: Caller, update: impl FnOnce() -> u128) -> u128 {
+    membarrier::storing(address.addr());
+    load(address, caller, update)
 }

@@ -6,6 +6,7 @@ use racewatch_rt::{Ignore, LockTraits};
 use super::super::rebind::Call;
 use super::strand::bind;
 use super::with_task;
+use crate::exports::intercept::thread;
 use crate::runtime::context::with_thread;
 
 wrappers! {
@@ -39,6 +40,7 @@ wrappers! {
         pthread_mutex_unlock pthread_cond_init pthread_cond_destroy pthread_cond_signal
         pthread_cond_wait pthread_cond_timedwait sem_init sem_post sem_wait
     ];
+    around(spawn) [pthread_create];
 }
 
 /// Stand for the locks that have no address.
@@ -64,6 +66,15 @@ pub fn unseen(call: Call) -> usize {
     let result = call.forward();
     with_thread(|thread| all.map(|what| thread.end_ignoring(what)));
     result
+}
+
+/// A thread that the library never joins is no leak of the program's.
+fn spawn(call: Call) -> usize {
+    let status = call.forward();
+    if status as u32 == 0 {
+        thread::detach(call.pointer(0).read());
+    }
+    status
 }
 
 // Programs hand these locks from task to task, so they only make edges.

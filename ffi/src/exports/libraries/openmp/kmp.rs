@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use racewatch_abi::atomic::Order;
@@ -34,7 +35,9 @@ wrappers! {
     around(flush) [__kmpc_flush];
     around(reduce) [__kmpc_reduce __kmpc_reduce_nowait];
     around(allocate_task) [__kmpc_omp_task_alloc __kmpc_omp_target_task_alloc];
-    around(launch) [__kmpc_omp_task __kmpc_omp_task_with_deps __kmpc_taskloop __kmpc_taskloop_5];
+    around(launch) [__kmpc_omp_task __kmpc_omp_task_with_deps];
+    around(launch_plain_loop) [__kmpc_taskloop];
+    around(launch_loop_with_modifier) [__kmpc_taskloop_5];
     // Each thread has its own copy of a reduction's variable.
     ahead(bind) [__kmpc_task_reduction_get_th_data];
     // The first thread to come sets up the copies of all.
@@ -110,37 +113,73 @@ fn launch(call: Call) -> usize {
     result
 }
 
-type Routine = extern "C" fn(c_int, Given<Given<u8>>) -> c_int;
+/// A `kmp_task_t`. Its first word leads to its shared variables, which come last.
+type Descriptor = Given<Given<u8>>;
+type Routine = extern "C" fn(c_int, Descriptor) -> c_int;
 
-/// An untied task's routine lies just before its shared variables, which its first word leads to.
-fn routine_of(task: Given<Given<u8>>) -> Given<Routine> {
-    task.read().before(WORD)
+/// What we keep in a task, just before its shared variables. libomp copies it with the task.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Note {
+    routine: Option<Routine>,
+    /// Makes a loop's task from its pattern.
+    copy: Option<extern "C" fn(Descriptor, Descriptor, c_int)>,
+    shared_size: usize,
+}
+
+fn note(task: Descriptor) -> Given<Note> {
+    task.read().before(size_of::<Note>())
+}
+
+/// A new task may have the memory of a loop's pattern, of whose end nothing tells.
+fn forget(task: Descriptor) {
+    let end = task.read().addr() + note(task).read().shared_size;
+    with_runtime(|inside| inside.detector.forget(task.addr()..end));
 }
 
 /// An untied task runs in parts, and the thread that ends it need not be the one that ran the last.
-extern "C" fn run_part(thread_number: c_int, task: Given<Given<u8>>) -> c_int {
+extern "C" fn run_part(thread_number: c_int, task: Descriptor) -> c_int {
     let start = with_task(|task, _| task.start().cloned()).flatten();
-    let result = routine_of(task).read()(thread_number, task);
-    with_thread(move |thread| start.inspect(|start| start.release(thread)).is_some());
+    let result = (note(task).read().routine).map_or(0, |routine| routine(thread_number, task));
+    with_thread(move |thread| start.iter().for_each(|start| start.release(thread)));
     result
 }
 
 fn allocate_task(mut call: Call) -> usize {
     const TIED: usize = 1;
     let [_, _, flags, size, shared_size, routine, ..] = call.words;
-    let is_untied = flags & TIED == 0 && routine != 0;
-    if is_untied {
-        let run = run_part as *const () as usize;
-        call.words[3..6].copy_from_slice(&[size + 2 * WORD, shared_size.max(WORD), run]);
-    }
-    let task = Given::<Given<u8>>::in_register(call.forward());
-    if is_untied {
-        routine_of(task).cast().set(routine);
-    }
-    // It may be the memory of a loop's pattern, of whose end nothing tells.
-    let end = (task.addr() + size).max(task.read().addr() + shared_size);
-    with_runtime(|inside| inside.detector.forget(task.addr()..end));
+    let ours = if flags & TIED == 0 {
+        run_part as *const () as usize
+    } else {
+        routine
+    };
+    // libomp rounds the size up to a word, and gives no address to variables without a size.
+    call.words[3..6].copy_from_slice(&[size + size_of::<Note>(), shared_size.max(WORD), ours]);
+    let task = Descriptor::in_register(call.forward());
+    note(task).cast().set([routine, 0, shared_size]);
+    forget(task);
     task.addr()
+}
+
+/// Its last argument makes a task from the pattern.
+fn launch_loop(mut call: Call, last: usize) -> usize {
+    extern "C" fn copy(task: Descriptor, pattern: Descriptor, is_last: c_int) {
+        forget(task);
+        (note(task).read().copy).inspect(|copy| copy(task, pattern, is_last));
+    }
+    let theirs = std::mem::replace(&mut call.words[last], copy as *const () as usize);
+    note(call.pointer(2))
+        .field(offset_of!(Note, copy))
+        .set(theirs);
+    launch(call)
+}
+
+fn launch_plain_loop(call: Call) -> usize {
+    launch_loop(call, 10)
+}
+
+fn launch_loop_with_modifier(call: Call) -> usize {
+    launch_loop(call, 11)
 }
 
 /// The last thread to come combines the copies of all.

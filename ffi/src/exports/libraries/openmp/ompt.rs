@@ -264,9 +264,6 @@ extern "C" fn task_schedule(prior: TaskData, status: c_int, next: TaskData) {
         let running =
             inquire().filter(|it| next.get().flatten().map(Handle::key) == Some(it.0.key()));
         if let Some((task, top)) = running {
-            if task.with(|task, _| task.apart.is_some()) == Some(true) {
-                forget_variables();
-            }
             task.begin(top);
         }
         return;

@@ -1,0 +1,82 @@
+//! Libraries that are opened at run time, also by programs that were not rebuilt.
+
+use crate::project::{Project, TARGET};
+use crate::subject::{has, line_of, project, with_each_compiler};
+
+const PLUGIN: &str = include_str!("files/plugin.c");
+const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/python");
+
+fn with_plugin(project: &Project) -> &Project {
+    project.file("plugin.c", PLUGIN);
+    project.file("host.c", include_str!("files/host.c"));
+    project.build("racewatch cc -O1 -shared -fPIC plugin.c -o plugin.so")
+}
+
+#[track_caller]
+fn check_twins(project: &Project, command: &str, output: &str) {
+    project.sh(command).clean().prints(output);
+    let racy = project.sh(&format!("{command} racy"));
+    let the_count = format!("add at {}", project.sh("pwd").stdout.trim());
+    racy.exits(66).says("1 finding").says(&the_count);
+    racy.says(&format!("plugin.c:{}", line_of(PLUGIN, "the count")));
+}
+
+#[test]
+fn a_deeply_bound_library_has_our_locks_and_its_own_functions() {
+    with_each_compiler("deep", |project, _| {
+        for binding in ["RTLD_NOW", "RTLD_LAZY"] {
+            with_plugin(project).build(&format!(
+                "racewatch cc -DBINDING={binding} -rdynamic host.c"
+            ));
+            check_twins(project, "./a.out", "whose 1");
+        }
+    });
+}
+
+#[test]
+fn a_library_is_checked_in_a_program_that_was_not_rebuilt() {
+    let project = project("plain_host");
+    with_plugin(&project).build("cc -DBINDING=RTLD_NOW -pthread host.c");
+    check_twins(&project, "racewatch run -- ./a.out", "whose 1");
+}
+
+#[test]
+fn pythons_locks_order_an_extension_until_it_releases_them() {
+    if has("python3") {
+        with_each_compiler("ctypes", |project, _| {
+            with_plugin(project).file("host.py", include_str!("files/host.py"));
+            check_twins(project, "racewatch run -- python3 host.py", "added 400");
+        });
+    }
+}
+
+#[test]
+fn a_host_may_start_programs_that_have_a_runtime() {
+    if has("python3") {
+        let project = project("host_starts");
+        project.file(
+            "start.py",
+            "import subprocess, sys\nsubprocess.run(sys.argv[1:])",
+        );
+        for build in ["racewatch cc", "gcc -g -fsanitize=thread"] {
+            project.build(&format!("{build} main.c store.c"));
+            project.check_c("racewatch run -- python3 start.py ./a.out");
+        }
+    }
+}
+
+#[test]
+fn the_manuals_module_is_checked_under_pytest() {
+    if has("pytest") {
+        let project = project("pyo3");
+        let built = project.sh(&format!(
+            "rm -r src; cp -r {EXAMPLE}/. .; racewatch build --locked
+             cp $CARGO_TARGET_DIR/racewatch/{TARGET}/debug/libtally.so tests/tally.so"
+        ));
+        built.exits(0);
+        let run = |test| project.sh(&format!("racewatch run -- pytest -k {test}"));
+        run("with_the_gil").clean().prints("1 passed");
+        let racy = run("without_the_gil");
+        racy.exits(66).says("Tally::bump").says("add_slowly");
+    }
+}
