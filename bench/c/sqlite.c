@@ -1,6 +1,6 @@
 // Each job fills a database in memory with orders, indexes and queries it, and files its result
 // through a connection that all threads share.
-#include "arguments.h"
+#include "workload.h"
 #include <pthread.h>
 #include <sqlite3.h>
 

@@ -1,6 +1,6 @@
 // Compresses a text as a stream, with and without long-distance matching, and checks the result.
 // With more than one thread, zstd's own pool does the work.
-#include "arguments.h"
+#include "workload.h"
 #include <string.h>
 #include <zstd.h>
 

@@ -2,17 +2,20 @@
 
 mod build;
 mod measure;
+mod outcome;
 mod output;
 mod sets;
 mod suite;
 
-use anyhow::Result;
-use build::Builder;
+use anyhow::{Result, ensure};
+use build::{Builder, Variant};
 use clap::Parser;
+use output::Part;
 use sets::Effort;
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use suite::{Case, Set, Toolchain};
+use suite::Case;
 
 /// Times workloads as native, under TSan and under racewatch, and prints Markdown tables.
 #[derive(Parser)]
@@ -25,12 +28,15 @@ struct Arguments {
     /// Multiplies each program's input
     #[arg(long, default_value = "1")]
     scale: NonZeroUsize,
-    /// Replace the results and the chart of docs/performance.md by those of this run
+    /// Replace the results of the sets that are run in docs/performance.md and its chart
     #[arg(long)]
     write: bool,
     /// Build the programs, and do not run them
     #[arg(long, conflicts_with = "write")]
     no_run: bool,
+    /// Build only this variant
+    #[arg(long, requires = "no_run")]
+    variant: Option<Variant>,
     /// Print the sets and their workloads
     #[arg(long)]
     list: bool,
@@ -52,15 +58,21 @@ fn main() -> Result<()> {
         for (set, cases) in chosen {
             let mut names: Vec<_> = cases.iter().map(Case::to_string).collect();
             names.dedup();
-            println!("{}: {}", set.name(), names.join(" "));
+            println!("{}: {}", set.name(), names.join(", "));
         }
         return Ok(());
     }
 
+    ensure!(
+        !arguments.write || chosen.iter().all(|(set, cases)| *cases == set.cases()),
+        "`--write` replaces whole sets: name sets, and no workloads"
+    );
     let builder = Builder::new(arguments.racewatch, arguments.clang)?;
-    let compilers = compilers(&builder, &chosen)?;
+    // A missing compiler shows here, before any long build.
+    let compilers = chosen.iter().map(|(_, cases)| compilers(&builder, cases));
+    let compilers = compilers.collect::<Result<Vec<_>>>()?;
     for (set, cases) in &chosen {
-        sets::build(&builder, *set, cases)?;
+        sets::build(&builder, *set, cases, arguments.variant)?;
     }
     if arguments.no_run {
         return Ok(());
@@ -70,43 +82,33 @@ fn main() -> Result<()> {
         rounds: arguments.rounds.get(),
         scale: arguments.scale.get(),
     };
-    let conditions = format!(
-        "Medians of {} at scale {}, on {}, with a load average of {} at the start.\n\
-         Compilers: {compilers}.",
-        match effort.rounds {
-            1 => "1 round".to_owned(),
-            rounds => format!("{rounds} rounds"),
-        },
-        effort.scale,
-        measure::hardware(),
-        measure::load(),
-    );
-    let mut sections = Vec::new();
-    for (set, cases) in &chosen {
+    let rounds = match effort.rounds {
+        1 => "1 round".to_owned(),
+        rounds => format!("{rounds} rounds"),
+    };
+    let mut parts = Vec::new();
+    for ((set, cases), compilers) in chosen.iter().zip(compilers) {
         eprintln!("measuring {}", set.name());
-        let section = sets::measure(&builder, *set, cases, effort)?;
-        print!("{}", output::section(&section));
-        sections.push(section);
+        let conditions = format!(
+            "{rounds} at scale {}, on {}, with a load average of {} at the start.\n{compilers}.",
+            effort.scale,
+            measure::hardware(),
+            measure::load(),
+        );
+        let part = Part::new(&sets::measure(&builder, *set, cases, effort)?, &conditions);
+        print!("{}", part.section());
+        if arguments.write {
+            output::write(&part)?;
+        }
+        parts.push(part);
     }
-    println!(
-        "### Targets\n\n{}\n{conditions}",
-        output::targets(&sections)
-    );
-    if arguments.write {
-        output::write(&sections, &conditions)?;
-    }
+    print!("### Targets\n\n{}", output::targets(&parts));
     Ok(())
 }
 
-/// The versions of those that are needed. A missing one shows here, before any long build.
-fn compilers(builder: &Builder, chosen: &[(Set, Vec<Case>)]) -> Result<String> {
-    let mut versions = Vec::new();
-    for toolchain in Toolchain::ALL {
-        let mut cases = chosen.iter().flat_map(|(_, cases)| cases);
-        if cases.any(|case| case.toolchain == toolchain) {
-            versions.push(builder.version(toolchain)?);
-        }
-    }
-    versions.dedup();
-    Ok(versions.join("; "))
+/// The versions of those that `cases` need.
+fn compilers(builder: &Builder, cases: &[Case]) -> Result<String> {
+    let versions = cases.iter().map(|case| builder.version(case.toolchain));
+    let versions = versions.collect::<Result<BTreeSet<_>>>()?;
+    Ok(Vec::from_iter(versions).join("; "))
 }

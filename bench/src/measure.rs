@@ -1,22 +1,27 @@
 //! Runs programs, measures them, and checks that their outputs agree.
 
-use crate::build::{Builder, Variant, tsan};
+use crate::build::{Builder, Variant};
+use crate::outcome::Outcome;
 use crate::suite::Case;
 use anyhow::{Context, Result, ensure};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::thread;
 use std::time::Instant;
-use std::{fs, thread};
 
 /// One run of one program.
 pub struct Sample {
     /// Wall time from start to exit.
     pub seconds: f64,
+    /// Of all its threads, in the program and in the kernel.
+    pub cpu_seconds: f64,
     /// The peak of the resident set.
     pub mebibytes: f64,
     pub output: String,
+    pub status: ExitStatus,
 }
 
 /// Runs `case` at `scale`, as each of `variants` in turn.
@@ -28,14 +33,23 @@ pub fn round(
     samples: &mut Samples,
 ) -> Result<()> {
     for variant in variants {
-        let mut command = Command::new(builder.program(variant, case));
+        let mut command = builder.command(variant, case)?;
         command.args([scale, case.threads].map(|number| number.to_string()));
         command.env_remove("RACEWATCH_OPTIONS");
-        match variant {
-            Variant::Tsan => command.env("TSAN_OPTIONS", tsan::OPTIONS),
-            _ => command.env_remove("TSAN_OPTIONS"),
-        };
-        let sample = run(&mut command)?;
+        let outcome = Outcome::of(case, variant);
+        command.env("TSAN_OPTIONS", outcome.options(case, variant));
+        let log = builder.output.join(format!("errors.{}", process::id()));
+        let sample = run(command.stderr(File::create(&log)?))?;
+        let errors = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+        fs::remove_file(log)?;
+        ensure!(
+            outcome.is_shown_by(sample.status, &errors),
+            "{errors}\n{command:?} should end as {outcome:?}, and has not ({})",
+            sample.status
+        );
+        if outcome == Outcome::Clean {
+            eprint!("{errors}");
+        }
         if let Some(first) = samples.0.iter().flatten().next() {
             ensure!(
                 sample.output == first.output,
@@ -66,6 +80,11 @@ impl Samples {
     }
 
     /// The median.
+    pub fn cpu_seconds(&self, variant: Variant) -> f64 {
+        median(self.0[variant as usize].iter().map(|run| run.cpu_seconds))
+    }
+
+    /// The median.
     pub fn mebibytes(&self, variant: Variant) -> f64 {
         median(self.0[variant as usize].iter().map(|run| run.mebibytes))
     }
@@ -77,7 +96,7 @@ pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
-/// A finding of racewatch fails the run, like any other status than 0.
+/// The caller judges the status.
 pub fn run(command: &mut Command) -> Result<Sample> {
     command.stdin(Stdio::null()).stdout(Stdio::piped());
     // A hook makes std fork. After a vfork, the kernel would count our own peak as the child's.
@@ -95,11 +114,13 @@ pub fn run(command: &mut Command) -> Result<Sample> {
     let (status, usage) = wait(child)?;
     let seconds = started.elapsed().as_secs_f64();
 
-    ensure!(status.success(), "{command:?} failed ({status})");
+    let of = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Ok(Sample {
         seconds,
+        cpu_seconds: of(usage.ru_utime) + of(usage.ru_stime),
         mebibytes: usage.ru_maxrss as f64 / 1024.0,
         output,
+        status,
     })
 }
 

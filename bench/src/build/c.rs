@@ -1,8 +1,9 @@
-//! The C workloads. SQLite and zstd come from the crates that bundle them.
+//! The C and C++ workloads.
 
-use super::{BENCH, Builder, Variant, ask, cargo, run};
+use super::libraries::Library;
+use super::{BENCH, Builder, Variant, ask, run};
 use crate::suite::{Case, Toolchain};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -11,72 +12,32 @@ use std::sync::Mutex;
 use std::thread;
 
 const FLAGS: [&str; 3] = ["-O2", "-g1", "-pthread"];
-/// zstd's strategies above its default level are not run, and would take minutes to compile.
-const ZSTD_UNUSED: [&str; 6] = ["GREEDY", "LAZY", "LAZY2", "BTLAZY2", "BTOPT", "BTULTRA"];
-
-#[derive(Hash)]
-struct Library {
-    name: &'static str,
-    headers: PathBuf,
-    sources: Vec<PathBuf>,
-    defines: Vec<String>,
-}
-
-impl Library {
-    fn of(program: &str) -> Result<Self> {
-        if program.starts_with("sqlite") {
-            let headers = crate_folder("libsqlite3-sys")?.join("sqlite3");
-            return Ok(Self {
-                name: "sqlite",
-                sources: vec![headers.join("sqlite3.c")],
-                headers,
-                defines: vec!["-DHAVE_USLEEP".into()],
-            });
-        }
-        let headers = crate_folder("zstd-sys")?.join("zstd/lib");
-        let mut sources = Vec::new();
-        for part in ["common", "compress", "decompress"] {
-            for entry in fs::read_dir(headers.join(part))? {
-                sources.push(entry?.path());
-            }
-        }
-        sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
-        sources.sort();
-        // Assembly would be checked by neither detector.
-        let mut defines = vec!["-DZSTD_MULTITHREAD".into(), "-DZSTD_DISABLE_ASM".into()];
-        defines.extend(ZSTD_UNUSED.map(|name| format!("-DZSTD_EXCLUDE_{name}_BLOCK_COMPRESSOR")));
-        Ok(Self {
-            name: "zstd",
-            headers,
-            sources,
-            defines,
-        })
-    }
-}
-
-fn crate_folder(name: &str) -> Result<PathBuf> {
-    let mut command = cargo();
-    command.current_dir(BENCH);
-    let text = ask(command.args(["metadata", "--locked", "--format-version=1"]))?;
-    let metadata: serde_json::Value = serde_json::from_str(&text)?;
-    let mut packages = metadata["packages"].as_array().into_iter().flatten();
-    let package = packages.find(|package| package["name"] == name);
-    let manifest = package.and_then(|package| package["manifest_path"].as_str());
-    let manifest = manifest.with_context(|| format!("cargo does not know the crate {name}"))?;
-    Ok(Path::new(manifest).with_file_name(""))
-}
 
 pub fn compiler(builder: &Builder, toolchain: Toolchain) -> &str {
     match toolchain {
-        Toolchain::Gcc => "gcc",
+        Toolchain::Gcc | Toolchain::StandIn => "gcc",
+        Toolchain::ClangCpp => &builder.clang_cpp,
         _ => &builder.clang,
     }
 }
 
+fn has_our_pass(variant: Variant, toolchain: Toolchain) -> bool {
+    variant == Variant::Racewatch && matches!(toolchain, Toolchain::ClangPass | Toolchain::ClangCpp)
+}
+
+/// The stand-in needs no build of its own.
+fn built_as(variant: Variant, toolchain: Toolchain) -> Variant {
+    match (variant, toolchain) {
+        (Variant::Racewatch, Toolchain::StandIn) => Variant::Tsan,
+        _ => variant,
+    }
+}
+
 pub fn directory(builder: &Builder, variant: Variant, toolchain: Toolchain) -> PathBuf {
-    let family = match (toolchain, variant) {
-        (Toolchain::Gcc, _) => "gcc",
-        (Toolchain::ClangPass, Variant::Racewatch) => "clang-pass",
+    let variant = built_as(variant, toolchain);
+    let family = match toolchain {
+        Toolchain::Gcc | Toolchain::StandIn => "gcc",
+        _ if has_our_pass(variant, toolchain) => "clang-pass",
         _ => "clang",
     };
     builder.output.join("c").join(family).join(variant.name())
@@ -84,32 +45,31 @@ pub fn directory(builder: &Builder, variant: Variant, toolchain: Toolchain) -> P
 
 fn command(builder: &Builder, variant: Variant, toolchain: Toolchain) -> Command {
     let compiler = compiler(builder, toolchain);
+    let (driver, variable, standard) = match toolchain {
+        Toolchain::ClangCpp => ("c++", "RACEWATCH_CXX", Some("-std=c++20")),
+        _ => ("cc", "RACEWATCH_CC", None),
+    };
     let mut command = Command::new(compiler);
     if variant == Variant::Tsan {
         command.arg("-fsanitize=thread");
     } else if variant == Variant::Racewatch {
-        let pass = match toolchain {
-            Toolchain::ClangPass => "racewatch",
-            _ => "compiler",
+        let pass = match has_our_pass(variant, toolchain) {
+            true => "racewatch",
+            false => "compiler",
         };
         command = Command::new(&builder.racewatch);
-        command.arg("cc").env("RACEWATCH_CC", compiler);
+        command.arg(driver).env(variable, compiler);
         command.env("RACEWATCH_C_PASS", pass);
     }
-    command.args(FLAGS);
+    command.args(FLAGS).args(standard);
     command
 }
 
-/// A hash of all that the objects of `library` depend on.
-fn key(
-    builder: &Builder,
-    variant: Variant,
-    toolchain: Toolchain,
-    library: &Library,
-) -> Result<u64> {
+/// A hash of the tools that objects depend on.
+fn tools(builder: &Builder, variant: Variant, toolchain: Toolchain) -> Result<DefaultHasher> {
     let mut key = DefaultHasher::new();
-    (library, FLAGS, builder.version(toolchain)?).hash(&mut key);
-    if (variant, toolchain) == (Variant::Racewatch, Toolchain::ClangPass) {
+    (FLAGS, builder.version(toolchain)?).hash(&mut key);
+    if has_our_pass(variant, toolchain) {
         fs::read(&builder.racewatch)?.hash(&mut key);
     } else if variant == Variant::Racewatch {
         let mut config = Command::new(&builder.racewatch);
@@ -119,36 +79,51 @@ fn key(
         let flags = flags.split(' ').filter(|flag| !flag.contains('/'));
         flags.for_each(|flag| flag.hash(&mut key));
     }
-    Ok(key.finish())
+    Ok(key)
 }
 
 pub fn build(builder: &Builder, variant: Variant, case: &Case) -> Result<()> {
-    let library = Library::of(case.program)?;
+    let variant = built_as(variant, case.toolchain);
+    let library = Library::of(case.program, builder)?;
     let command = || command(builder, variant, case.toolchain);
-    let objects = directory(builder, variant, case.toolchain).join(format!("{}.d", library.name));
-    let object = |source: &PathBuf| {
-        let name = source.file_name().unwrap_or_default();
-        objects.join(name).with_extension("o")
+    let directory = directory(builder, variant, case.toolchain);
+    let mut key = tools(builder, variant, case.toolchain)?;
+    (&library.sources, &library.flags).hash(&mut key);
+
+    // Compiles `sources` into `folder`, unless that was last done under `key`. Gives the objects.
+    let compile = |folder: PathBuf, sources: &[PathBuf], key: u64| -> Result<Vec<PathBuf>> {
+        let object = |source: &PathBuf| {
+            let name = source.file_name().unwrap_or_default();
+            folder.join(name).with_extension("o")
+        };
+        let (stamp, key) = (folder.join("key"), key.to_string());
+        if !sources.is_empty() && fs::read_to_string(&stamp).ok().as_ref() != Some(&key) {
+            eprintln!("building {}", folder.display());
+            fs::create_dir_all(&folder)?;
+            fs::write(&stamp, "")?;
+            in_parallel(sources, |source| {
+                let mut command = command();
+                command.args(&library.flags).arg("-c").arg(source);
+                run(command.arg("-o").arg(object(source)))
+            })?;
+            fs::write(stamp, key)?;
+        }
+        Ok(sources.iter().map(object).collect())
     };
 
-    let key = key(builder, variant, case.toolchain, &library)?.to_string();
-    if fs::read_to_string(objects.join("key")).ok().as_ref() != Some(&key) {
-        eprintln!("building {}", objects.display());
-        fs::create_dir_all(&objects)?;
-        fs::write(objects.join("key"), "")?;
-        in_parallel(&library.sources, |source| {
-            let mut command = command();
-            command.args(&library.defines).arg("-c").arg(source);
-            run(command.arg("-o").arg(object(source)))
-        })?;
-        fs::write(objects.join("key"), key)?;
-    }
-
     let mut link = command();
-    link.arg("-I").arg(&library.headers);
-    link.arg(format!("{BENCH}/c/{}.c", case.program));
-    link.args(library.sources.iter().map(object));
-    run(link.args(["-lm", "-o"]).arg(builder.program(variant, case)))
+    let folder = directory.join(format!("lib{}.d", library.name));
+    link.args(compile(folder, &library.sources, key.finish())?);
+
+    let own = Path::new(BENCH).join("c");
+    let source = own.join(case.program).with_extension(match case.toolchain {
+        Toolchain::ClangCpp => "cpp",
+        _ => "c",
+    });
+    (fs::read(&source)?, fs::read(own.join("workload.h"))?).hash(&mut key);
+    let folder = directory.join(format!("{}.d", case.program));
+    link.args(compile(folder, &[source], key.finish())?);
+    run(link.args(["-lm", "-o"]).arg(directory.join(case.program)))
 }
 
 fn in_parallel(sources: &[PathBuf], work: impl Fn(&PathBuf) -> Result<()> + Sync) -> Result<()> {

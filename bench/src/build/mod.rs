@@ -1,6 +1,8 @@
 //! Builds racewatch from this checkout, and the workloads in each variant.
 
 mod c;
+mod debian;
+mod libraries;
 mod rust;
 pub mod tsan;
 
@@ -15,7 +17,7 @@ const TARGET: &str = "x86_64-unknown-linux-gnu";
 pub const BENCH: &str = env!("CARGO_MANIFEST_DIR");
 
 /// A way to build a workload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Variant {
     Native,
     Tsan,
@@ -39,6 +41,7 @@ pub struct Builder {
     pub output: PathBuf,
     pub racewatch: PathBuf,
     pub clang: String,
+    pub clang_cpp: String,
 }
 
 impl Builder {
@@ -64,14 +67,16 @@ impl Builder {
         Ok(Self {
             output,
             racewatch,
+            clang_cpp: cpp_driver(&clang),
             clang,
         })
     }
 
     pub fn build(&self, variant: Variant, cases: &[Case]) -> Result<()> {
-        let (rust, c): (Vec<&Case>, _) = cases.iter().partition(|c| c.toolchain == Toolchain::Rust);
-        if !rust.is_empty() {
-            rust::build(self, variant, rust.iter().map(|case| case.program))?;
+        let (rust, c): (Vec<&Case>, _) = cases.iter().partition(|case| case.toolchain.is_rust());
+        for same in rust.chunk_by(|a, b| a.toolchain == b.toolchain) {
+            let programs = same.iter().map(|case| case.program);
+            rust::build(self, variant, same[0].toolchain, programs)?;
         }
         for (index, case) in c.iter().enumerate() {
             let is_same = |c: &&Case| (c.toolchain, c.program) == (case.toolchain, case.program);
@@ -84,21 +89,48 @@ impl Builder {
 
     pub fn program(&self, variant: Variant, case: &Case) -> PathBuf {
         let directory = match case.toolchain {
-            Toolchain::Rust => rust::programs(self, variant),
+            toolchain if toolchain.is_rust() => rust::programs(self, variant, toolchain),
             toolchain => c::directory(self, variant, toolchain),
         };
         directory.join(case.program)
     }
 
+    /// Starts the program of `case`, on the runtime of `variant`.
+    pub fn command(&self, variant: Variant, case: &Case) -> Result<Command> {
+        let program = self.program(variant, case);
+        let mut command = Command::new(&program);
+        if (variant, case.toolchain) == (Variant::Racewatch, Toolchain::StandIn) {
+            let ours = ask(Command::new(&self.racewatch).args(["config", "--libtsan-dir"]))?;
+            let loaded = ask(Command::new("ldd")
+                .arg(&program)
+                .env("LD_LIBRARY_PATH", &ours))?;
+            ensure!(
+                loaded.contains(&ours),
+                "{} does not load our libtsan.so.2",
+                program.display()
+            );
+            command.env("LD_LIBRARY_PATH", ours);
+        }
+        Ok(command)
+    }
+
     /// The first line of `--version` of the compiler of `toolchain`.
     pub fn version(&self, toolchain: Toolchain) -> Result<String> {
         let mut command = match toolchain {
-            Toolchain::Rust => rustc(),
+            toolchain if toolchain.is_rust() => rustc(),
             toolchain => Command::new(c::compiler(self, toolchain)),
         };
         let text = ask(command.arg("--version"))?;
         Ok(text.lines().next().unwrap_or_default().to_owned())
     }
+}
+
+/// `clang++-22` for `clang-22`.
+fn cpp_driver(clang: &str) -> String {
+    let parts = clang.rsplit_once("clang");
+    parts.map_or(format!("{clang}++"), |(start, end)| {
+        format!("{start}clang++{end}")
+    })
 }
 
 pub fn cargo() -> Command {

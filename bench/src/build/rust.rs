@@ -1,6 +1,7 @@
-//! The Rust workloads: one profile, and a target directory for each variant.
+//! The Rust workloads: a target directory for each variant.
 
 use super::{BENCH, Builder, TARGET, Variant, ask, cargo, run, rustc, tsan};
+use crate::suite::Toolchain;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,6 +9,7 @@ use std::process::Command;
 pub fn build<'a>(
     builder: &Builder,
     variant: Variant,
+    toolchain: Toolchain,
     programs: impl Iterator<Item = &'a str>,
 ) -> Result<()> {
     let mut command = match variant {
@@ -23,17 +25,21 @@ pub fn build<'a>(
     }
     eprintln!("building the Rust workloads: {}", variant.name());
     command.current_dir(Path::new(BENCH).join("workloads"));
-    command.args(["build", "--release", "--locked", "--target", TARGET]);
+    command.args(["build", "--locked", "--target", TARGET]);
+    command.args((toolchain == Toolchain::Rust).then_some("--release"));
     command.arg("--target-dir");
     command.arg(builder.output.join(variant.name()));
     run(command.args(programs.map(|name| format!("--bin={name}"))))
 }
 
 /// The directory of the programs.
-pub fn programs(builder: &Builder, variant: Variant) -> PathBuf {
+pub fn programs(builder: &Builder, variant: Variant, toolchain: Toolchain) -> PathBuf {
     let mut directory = builder.output.join(variant.name());
     if variant == Variant::Racewatch {
         directory.push("racewatch");
     }
-    directory.join(TARGET).join("release")
+    directory.join(TARGET).join(match toolchain {
+        Toolchain::RustDev => "debug",
+        _ => "release",
+    })
 }

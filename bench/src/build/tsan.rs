@@ -13,9 +13,10 @@ const CACHE: &str = "RACEWATCH_BENCH_CACHE";
 const CACHE_LIMIT: u64 = 1 << 30;
 
 /// TSan ignores fences, and so sees races in `Arc`, channels, crossbeam and tokio. With reports
-/// off it still makes every check, but neither unwinds nor prints, and exits with 0. Nor is it to
-/// sleep for a second at exit.
-pub const OPTIONS: &str = "report_bugs=0 atexit_sleep_ms=0";
+/// off it still makes every check, but neither unwinds nor prints, and exits with 0.
+pub const NO_REPORTS: &str = "report_bugs=0";
+/// By default it sleeps for a second at exit.
+pub const NO_SLEEP: &str = "atexit_sleep_ms=0";
 
 /// Has `cargo` build with the flags of a racewatch build, and link through this program.
 pub fn configure(cargo: &mut Command, sysroot: &str, cache: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A bar for the time and one for the memory of each workload, as ratios to TSan.
 
-use crate::sets::{Row, Section};
+use super::Part;
+use crate::sets::ratios_in;
 
 const WIDTH: f64 = 820.0;
 const LINE: f64 = 16.0;
@@ -14,32 +15,29 @@ const LONGEST: f64 = 2.0;
 struct Panel {
     title: &'static str,
     left: f64,
-    figure: fn(&Row) -> f64,
 }
 
 const PANELS: [Panel; 2] = [
     Panel {
         title: "Time, as a ratio to TSan",
         left: 200.0,
-        figure: Row::time,
     },
     Panel {
         title: "Peak memory, as a ratio to TSan",
         left: 510.0,
-        figure: Row::memory,
     },
 ];
 
-pub fn draw(sections: &[Section]) -> String {
+pub fn draw(parts: &[Part]) -> String {
     let (mut body, mut y) = (String::new(), TOP);
-    for section in sections.iter().filter(|section| !section.rows.is_empty()) {
+    for part in parts.iter().filter(|part| part.set.limits().is_some()) {
         y += LINE * 1.25;
-        body += &text(10.0, y, r#"font-weight="bold""#, section.set.title());
-        for row in &section.rows {
+        body += &text(10.0, y, r#"font-weight="bold""#, part.set.title());
+        for (workload, ratios) in ratios_in(&part.body) {
             y += LINE;
-            body += &text(LABELS_END, y, r#"text-anchor="end""#, &row.case.to_string());
-            for panel in &PANELS {
-                body += &bar(panel.left, y, (panel.figure)(row));
+            body += &text(LABELS_END, y, r#"text-anchor="end""#, workload);
+            for (panel, ratio) in PANELS.iter().zip(ratios) {
+                body += &bar(panel.left, y, ratio);
             }
         }
     }

@@ -1,9 +1,11 @@
 //! The results as Markdown, and their place in docs/performance.md.
 
 mod chart;
+mod results;
+
+pub use results::{Part, targets};
 
 use crate::build::BENCH;
-use crate::sets::Section;
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
@@ -12,52 +14,29 @@ const START: &str = "<!-- The benchmark writes from here -->\n";
 const END: &str = "<!-- to here. -->\n";
 const CHART: &str = "performance.svg";
 
-pub fn section(section: &Section) -> String {
-    format!("### {}\n\n{}\n", section.set.title(), section.table)
-}
-
-/// Each figure beside its target.
-pub fn targets(sections: &[Section]) -> String {
-    let mut text = "| set | figure | measured | target | |\n|---|---|--:|--:|---|\n".to_owned();
-    for section in sections {
-        for (index, verdict) in section.verdicts.iter().enumerate() {
-            let title = if index == 0 { section.set.title() } else { "" };
-            let mark = if verdict.is_met() {
-                "met"
-            } else {
-                "**missed**"
-            };
-            let (what, unit) = (&verdict.what, verdict.unit);
-            let (figure, limit) = (verdict.figure, verdict.limit);
-            // Only a count has the target 0.
-            let places = if limit == 0.0 { 0 } else { 2 };
-            text += &format!(
-                "| {title} | {what} | {figure:.places$}{unit} | ≤ {limit:.places$}{unit} | {mark} |\n"
-            );
-        }
-    }
-    text
-}
-
-/// Replaces the results in the page, and its chart.
-pub fn write(sections: &[Section], conditions: &str) -> Result<()> {
+/// Replaces the results of one set in the page, and draws its chart again.
+pub fn write(part: &Part) -> Result<()> {
     let docs = Path::new(BENCH).join("../docs");
-    let results = format!(
-        "\n![Time and memory as ratios to TSan]({CHART})\n\n{}\n{conditions}\n\n{}",
-        targets(sections),
-        sections.iter().map(section).collect::<String>()
-    );
-    let page = docs.join("performance.md");
-    let text = splice(&fs::read_to_string(&page)?, &results);
-    let text = text.with_context(|| format!("{} has lost its markers", page.display()))?;
-    fs::write(page, text)?;
-    Ok(fs::write(docs.join(CHART), chart::draw(sections))?)
+    let path = docs.join("performance.md");
+    let page = fs::read_to_string(&path)?;
+    let pieces = split(&page).with_context(|| format!("{} has lost its markers", path.display()));
+    let [before, old, after] = pieces?;
+    let parts = results::merge(old, std::slice::from_ref(part));
+    fs::write(path, [before, START, &render(&parts), END, after].concat())?;
+    Ok(fs::write(docs.join(CHART), chart::draw(&parts))?)
 }
 
-fn splice(page: &str, results: &str) -> Option<String> {
+fn render(parts: &[Part]) -> String {
+    let sections: String = parts.iter().map(Part::section).collect();
+    let targets = targets(parts);
+    format!("\n![Time and memory as ratios to TSan]({CHART})\n\n{targets}\n{sections}")
+}
+
+/// What stands before, between and after the markers.
+fn split(page: &str) -> Option<[&str; 3]> {
     let (before, rest) = page.split_once(START)?;
-    let (_, after) = rest.split_once(END)?;
-    Some([before, START, results, END, after].concat())
+    let (results, after) = rest.split_once(END)?;
+    Some([before, results, after])
 }
 
 #[cfg(test)]
@@ -65,14 +44,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_results_of_the_page_are_replaced() {
+    fn every_table_of_the_page_is_read_back() {
         let page = include_str!("../../../docs/performance.md");
-        let new = splice(page, "new\n").unwrap();
-        assert!(new.contains(&format!("{START}new\n{END}")));
+        let [_, old, _] = split(page).unwrap();
+        let new = render(&results::merge(old, &[]));
+        let is_kept = |line: &&str| line.starts_with(['|', '#']);
         assert_eq!(
-            new.split_once(END).unwrap().1,
-            page.split_once(END).unwrap().1
+            new.lines().filter(is_kept).collect::<Vec<_>>(),
+            old.lines().filter(is_kept).collect::<Vec<_>>()
         );
-        assert_eq!(splice("no markers", "new"), None);
+        assert_eq!(split("no markers"), None);
     }
 }

@@ -3,13 +3,13 @@
 
 use super::Verdict;
 use crate::build::{Builder, Variant};
+use crate::outcome::EXIT_FINDING;
 use crate::suite::{Case, Toolchain};
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeSet;
 use std::process::Command;
 
 const HEADER: &str = "| build | journal | findings in |\n|---|---|---|\n";
-const EXIT_FINDING: i32 = 66;
 /// They use the index of the write-ahead log under no common lock. docs/performance.md explains.
 const TRUE_RACES: [&str; 5] = [
     "walCheckpoint",

@@ -6,7 +6,7 @@ mod rebuild;
 mod startup;
 mod timed;
 
-pub use timed::Row;
+pub use timed::ratios_in;
 
 use crate::build::{Builder, Variant};
 use crate::suite::{Case, Set};
@@ -25,8 +25,6 @@ pub struct Section {
     /// In Markdown.
     pub table: String,
     pub verdicts: Vec<Verdict>,
-    /// Empty unless the set is timed beside TSan.
-    pub rows: Vec<Row>,
 }
 
 /// A figure beside its target.
@@ -40,7 +38,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    fn ratio(what: impl Into<String>, figure: f64, limit: f64) -> Self {
+    pub fn ratio(what: impl Into<String>, figure: f64, limit: f64) -> Self {
         Self {
             what: what.into(),
             figure,
@@ -54,22 +52,26 @@ impl Verdict {
     }
 }
 
-pub fn build(builder: &Builder, set: Set, cases: &[Case]) -> Result<()> {
+pub fn build(builder: &Builder, set: Set, cases: &[Case], only: Option<Variant>) -> Result<()> {
     let variants: &[_] = match set {
         Set::Rebuild => return rebuild::prepare(builder),
         Set::Findings => &[Variant::Racewatch],
         Set::Growth => &growth::VARIANTS,
         _ => &Variant::ALL,
     };
-    (variants.iter()).try_for_each(|&variant| builder.build(variant, cases))
+    (variants.iter())
+        .filter(|&&variant| only.is_none_or(|only| only == variant))
+        .try_for_each(|&variant| builder.build(variant, cases))
 }
 
 pub fn measure(builder: &Builder, set: Set, cases: &[Case], effort: Effort) -> Result<Section> {
-    let mut rows = Vec::new();
     let (table, verdicts) = match (set, set.limits()) {
         (_, Some(limits)) => {
-            rows = timed::measure(builder, cases, effort)?;
-            (timed::table(&rows), timed::judge(&rows, limits))
+            let rows = timed::measure(builder, cases, effort, limits.clock)?;
+            (
+                timed::table(&rows, limits.clock),
+                timed::judge(&rows, limits),
+            )
         }
         (Set::Findings, _) => findings::measure(builder, cases)?,
         (Set::Startup, _) => startup::measure(builder, &cases[0])?,
@@ -80,7 +82,6 @@ pub fn measure(builder: &Builder, set: Set, cases: &[Case], effort: Effort) -> R
         set,
         table,
         verdicts,
-        rows,
     })
 }
 

@@ -5,7 +5,7 @@
 use super::{Effort, Verdict};
 use crate::build::{self, BENCH, Builder};
 use crate::measure;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -59,7 +59,13 @@ pub fn measure(builder: &Builder, effort: Effort) -> Result<(String, Vec<Verdict
     for _ in 0..effort.rounds.max(5) {
         edit(builder)?;
         for (mut command, seconds) in commands(builder).into_iter().zip(&mut seconds) {
-            seconds.push(measure::run(&mut command)?.seconds);
+            let sample = measure::run(&mut command)?;
+            ensure!(
+                sample.status.success(),
+                "{command:?} failed ({})",
+                sample.status
+            );
+            seconds.push(sample.seconds);
         }
     }
     let [cargo, ours] = seconds.map(|seconds| measure::median(seconds.into_iter()));
