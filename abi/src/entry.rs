@@ -29,6 +29,10 @@ pub const WRITE: &str = "__racewatch_write";
 pub const READ_MISS: &str = "__racewatch_read_miss";
 /// [`WRITE`] in the `preserve_most` convention, for use after an inlined hit test has missed.
 pub const WRITE_MISS: &str = "__racewatch_write_miss";
+/// Each of these sizes, after [`READ_MISS`] or [`WRITE_MISS`], names a faster `void (ptr address)`.
+pub const MISS_SIZES: [u64; 4] = [1, 2, 4, 8];
+/// After the size, it names the same in the C convention. That is faster where few values are live.
+pub const IN_C_CONVENTION: &str = "_c";
 
 /// `void (i64 start, i64 end, i64 pattern)`: checks the plain reads that a loop has made between
 /// two addresses, in an encoded [`Pattern`].
@@ -125,7 +129,7 @@ pub const PLAIN_ROUTINES: [&str; 6] = ["memcpy", "memmove", "memset", "memcmp", 
 /// down to the innermost caller that does not, since that is the line that a user wants to know.
 pub const FRAME_OF_STD: usize = 1 << 62;
 /// The bits of a frame that are its return address.
-pub const FRAME_ADDRESS: usize = FRAME_OF_STD - 1;
+pub const FRAME_ADDRESS: usize = (1 << crate::shadow::ADDRESS_BITS) - 1;
 
 /// Which bytes of a sweep were accessed: the first `run` of each `stride`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -236,8 +240,8 @@ pub struct ThreadState {
     pub capacity: Cell<usize>,
     /// Return addresses, outermost first.
     pub frames: Cell<*mut usize>,
-    /// The runtime's own: where it finds the thread's reads of shared words. May be null.
-    pub planes: Cell<*const ()>,
+    /// The runtime's own: the number of the planes that have the thread's reads of shared words.
+    pub plane: Cell<usize>,
 }
 
 impl Default for ThreadState {
@@ -247,7 +251,7 @@ impl Default for ThreadState {
             depth: Cell::new(0),
             capacity: Cell::new(0),
             frames: Cell::new(ptr::null_mut()),
-            planes: Cell::new(ptr::null()),
+            plane: Cell::new(0),
         }
     }
 }

@@ -9,23 +9,14 @@ use crate::depot::StackId;
 use crate::epoch::Epoch;
 use crate::site::{SiteId, Sites};
 
-const SITE: u64 = ((1 << SITE_BITS) - 1) << SITE_SHIFT;
+pub(crate) const SITE: u64 = ((1 << SITE_BITS) - 1) << SITE_SHIFT;
 
-/// A cell with no bytes is no access: it is empty, a mark, or half of a heap block's header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A cell with no bytes is no access: it is empty, or half of a heap block's header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cell(pub(crate) u64);
 
 impl Cell {
     pub(crate) const EMPTY: Self = Self(0);
-    /// Like [`shared`](Self::shared), but there are more writes than that in the write cell.
-    pub(crate) const SHARED_SPILLED: Self = Self(FREED | WRITE);
-
-    /// In a read cell: the word's plain reads go to the readers' own planes, and its only write is
-    /// of this epoch.
-    #[inline(always)]
-    pub(crate) fn shared(written: Epoch) -> Self {
-        Self(u64::from(written.0) << EPOCH_SHIFT | FREED)
-    }
 
     /// An access to the whole word.
     #[inline(always)]
@@ -41,6 +32,18 @@ impl Cell {
             AccessKind::Free => FREED | WRITE,
         };
         Self(u64::from(epoch.0) << EPOCH_SHIFT | flags | u64::from(site.0) << SITE_SHIFT | BYTES)
+    }
+
+    /// A plain access in the epoch of `stamp`.
+    #[inline(always)]
+    pub(crate) fn stamped<const IS_WRITE: bool>(stamp: u64, site: SiteId, bytes: u8) -> Self {
+        let rest = (u64::from(IS_WRITE) * WRITE) | u64::from(site.0) << SITE_SHIFT;
+        Self(stamp >> EPOCH_SHIFT << EPOCH_SHIFT | rest | u64::from(bytes))
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_site(self, site: SiteId) -> Self {
+        Self(self.0 & !SITE | u64::from(site.0) << SITE_SHIFT)
     }
 
     #[inline(always)]
@@ -99,15 +102,10 @@ impl Cell {
         self.0 & FREED != 0 && !self.is_empty()
     }
 
+    /// Whether it is neither atomic, nor freed, nor a header.
     #[inline(always)]
-    pub(crate) fn is_shared(self) -> bool {
-        (self.0 | WRITE) as u32 == Self::SHARED_SPILLED.0 as u32
-    }
-
-    /// Whether neither cell is atomic, freed, a mark or a header.
-    #[inline(always)]
-    pub(crate) fn both_ordinary(self, other: Self) -> bool {
-        (self.0 | other.0) & (ATOMIC | FREED) == 0
+    pub(crate) fn is_ordinary(self) -> bool {
+        self.0 & (ATOMIC | FREED) == 0
     }
 
     /// Whether the two are of one epoch and kind, and so can share a cell.
@@ -173,7 +171,7 @@ impl Cell {
 
     #[inline(always)]
     fn with_both(self, old: Self, site: SiteId) -> Self {
-        Self((self.0 | old.0) & !SITE | u64::from(site.0) << SITE_SHIFT)
+        Self(self.0 | old.0).with_site(site)
     }
 
     /// The same plain access, in a form from which the compiler can tell its kind.
@@ -182,6 +180,30 @@ impl Cell {
         let plain = Self(self.0 & !(ATOMIC | FREED | WRITE) | (u64::from(IS_WRITE) * WRITE));
         debug_assert_eq!(plain, self);
         plain
+    }
+
+    /// The same for a cell that may be a free.
+    #[inline(always)]
+    pub(crate) fn plain_or_free<const IS_WRITE: bool>(self) -> Self {
+        match IS_WRITE {
+            true => Self(self.0 & !ATOMIC | WRITE),
+            false => self.plain::<false>(),
+        }
+    }
+
+    /// Gives its part in `bytes`, if it has one, to `taken`. Returns what is left.
+    #[inline(always)]
+    pub(crate) fn take(self, bytes: u8, taken: impl FnOnce(Self)) -> Self {
+        if self.bytes() & bytes != 0 {
+            taken(self.with_bytes(self.bytes() & bytes));
+        }
+        self.without(bytes)
+    }
+
+    /// [`without`](Self::without), which leaves the rest of a cell that becomes empty.
+    #[inline(always)]
+    pub(crate) fn less(self, bytes: u8) -> Self {
+        Self(self.0 & !u64::from(bytes))
     }
 
     /// What is left once `bytes` are forgotten.
@@ -252,6 +274,18 @@ impl Slot {
     pub(crate) fn set_in_order(&self, cell: Cell) {
         self.0.store(cell.0, Ordering::SeqCst);
     }
+
+    /// Stores `new` if `old` is there, and says whether it was.
+    #[inline(always)]
+    pub(crate) fn exchange(&self, old: Cell, new: Cell) -> bool {
+        let order = Ordering::SeqCst;
+        (self.0.compare_exchange(old.0, new.0, order, order)).is_ok()
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&self) -> Cell {
+        Cell(self.0.swap(Cell::EMPTY.0, Ordering::SeqCst))
+    }
 }
 
 #[cfg(test)]
@@ -272,7 +306,6 @@ mod tests {
             assert_eq!((cell.kind(), cell.bytes()), (kind, 0x81));
             assert_eq!(cell.epoch(), Epoch(u32::MAX));
             assert_eq!(cell.site(), SiteId((1 << SITE_BITS) - 1));
-            assert!(!cell.is_shared());
         }
     }
 
@@ -287,22 +320,5 @@ mod tests {
                 );
             }
         }
-    }
-
-    #[test]
-    fn a_header_is_no_access() {
-        let header = Header {
-            epoch: Epoch(77),
-            stack: StackId(5),
-            size: (1 << 46) + 12_345_678,
-        };
-        let cells = header.encode();
-        assert_eq!(Header::decode(cells), Some(header));
-        assert!(
-            cells
-                .iter()
-                .all(|cell| cell.is_empty() && !cell.is_shared())
-        );
-        assert_eq!(Header::decode([Cell::EMPTY, Cell::SHARED_SPILLED]), None);
     }
 }

@@ -7,7 +7,8 @@ use racewatch_events::{Memory, ThreadNumber};
 
 use crate::benign::Benign;
 use crate::depot::Depot;
-use crate::epoch::{Epochs, ThreadId};
+use crate::epoch::{Epoch, Epochs, ThreadId};
+use crate::history::Allowance;
 use crate::lock::Order;
 use crate::rank;
 use crate::registry::Registry;
@@ -18,6 +19,9 @@ use crate::site::Sites;
 use crate::spin::SpinLock;
 use crate::trail::Ticks;
 use crate::zeroed::Zeroed;
+
+/// The living threads' rings hold about so many whole histories more than each is sure of.
+const FULL_HISTORIES: usize = 8;
 
 /// What a user can choose.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +36,8 @@ pub struct Config {
     pub hot_after: u8,
     /// How many of its first atomic operations each thread adds to its trail, to explain races.
     pub trailed_atomics: u64,
+    /// How many different reads a plane keeps as tags, however few pages it has.
+    pub first_tags: u16,
     /// The width of the counter of epochs, 10 to 32. Tests narrow it, to come to its end.
     pub epoch_bits: u32,
 }
@@ -45,6 +51,7 @@ impl Config {
             lock_order: true,
             hot_after: 250,
             trailed_atomics: 1 << 16,
+            first_tags: 256,
             epoch_bits: 32,
         }
     }
@@ -69,6 +76,7 @@ pub struct Detector {
     pub(crate) epochs: Epochs,
     pub(crate) sites: Sites,
     pub(crate) depot: Depot,
+    pub(crate) allowance: Allowance,
     pub(crate) registry: SpinLock<Registry, rank::Registry>,
     pub(crate) hot: Directory,
     pub(crate) order: Order,
@@ -94,6 +102,7 @@ impl Detector {
     /// `map` must be all zeros, and never be given to another detector. It must not be used
     /// once the detector is dropped.
     pub unsafe fn with_map(config: Config, map: &'static Map) -> Self {
+        crate::kernel::keep_sparse(map);
         Self::build(config, MapStorage::Given(map))
     }
 
@@ -105,6 +114,7 @@ impl Detector {
             epochs: Epochs::new(config.epoch_bits),
             sites: Sites::new(),
             depot: Depot::default(),
+            allowance: Allowance::new(FULL_HISTORIES * config.history_events),
             registry: SpinLock::new(Registry::new(config.finished_history_bytes)),
             hot: Directory::new(),
             order: Order::default(),
@@ -163,6 +173,18 @@ impl Detector {
             .then(|| record.stack.clone())
     }
 
+    /// Says that no thread will acquire what this one's [`finish`](crate::Thread::finish) returns.
+    pub fn forsake(&self, thread: ThreadNumber) {
+        self.registry.lock().record(ThreadId(thread)).is_forsaken = true;
+    }
+
+    /// Whether the accesses of `epoch` can never happen before those of another thread.
+    pub(crate) fn is_forsaken(&self, epoch: Epoch) -> bool {
+        let mut registry = self.registry.lock();
+        let record = registry.record(self.epochs.owner(epoch));
+        record.is_forsaken && record.epoch == epoch
+    }
+
     /// The kernel's id for the thread, or 0 if it has none.
     pub fn system_id(&self, thread: ThreadNumber) -> u32 {
         self.registry.lock().record(ThreadId(thread)).system_id
@@ -177,7 +199,7 @@ impl Detector {
     pub fn live_block_at(&self, address: usize) -> Option<usize> {
         let shadow = self.shadow();
         let (start, _) = shadow.block_at(address, self.largest_block.load(Relaxed))?;
-        let first = shadow.lock(start).word(start / WORD).write.get();
+        let first = shadow.lock(start).word(start / WORD).write().get();
         (!first.is_freed()).then_some(start)
     }
 

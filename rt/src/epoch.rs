@@ -109,6 +109,11 @@ impl Epochs {
         ThreadId(self.owners[epoch.block()].load(Relaxed) & !MIRROR)
     }
 
+    /// Whether `first` is `second`, or an earlier epoch of the same thread.
+    pub(crate) fn is_up_to(&self, first: Epoch, second: Epoch) -> bool {
+        self.owner(first) == self.owner(second) && self.original(first) <= self.original(second)
+    }
+
     /// The mirror of `epoch` for a class, given the `last` epoch that it mirrored, and that mirror.
     pub(crate) fn mirror(&self, epoch: Epoch, class: Class, last: (Epoch, Epoch)) -> Epoch {
         if last.0.block() == epoch.block() {

@@ -27,6 +27,16 @@ pub(crate) unsafe fn discard(range: Range<usize>) {
     unsafe { call(libc::SYS_madvise, [pages.start, pages.len(), advice]) };
 }
 
+/// Keeps huge pages out of a table of which little is used. Where they are the default, each touch
+/// would take 2 MiB.
+pub(crate) fn keep_sparse<T>(table: &T) {
+    let start = std::ptr::from_ref(table).addr();
+    let pages = start - start % SYSTEM_PAGE..start + size_of::<T>();
+    let advice = libc::MADV_NOHUGEPAGE as usize;
+    // SAFETY: it changes no contents.
+    unsafe { call(libc::SYS_madvise, [pages.start, pages.len(), advice]) };
+}
+
 unsafe fn call(number: libc::c_long, [first, second, third]: [usize; 3]) {
     // SAFETY: the caller vouches for the call, and these are the registers that it changes.
     unsafe {

@@ -16,6 +16,8 @@ pub(crate) struct Record {
     pub(crate) system_id: u32,
     pub(crate) name: Option<Box<str>>,
     pub(crate) finished: bool,
+    /// Nobody will join it.
+    pub(crate) is_forsaken: bool,
     /// Its last, once it has finished.
     pub(crate) epoch: Epoch,
     pub(crate) history: Option<Arc<History>>,

@@ -48,7 +48,7 @@ pub(crate) struct SiteId(pub(crate) u32);
 
 impl SiteId {
     /// Stands for every site that came after the table filled up.
-    const UNKNOWN: Self = Self(0);
+    const UNKNOWN: Self = Self(1);
 
     pub(crate) fn is_mixed(self) -> bool {
         self.0 & MIXED != 0
@@ -83,6 +83,12 @@ impl Site {
         Self(SITE_TAG | details << ADDRESS_BITS | pc as u64 & Self::PC)
     }
 
+    /// [`new`](Self::new) for a return address that the machine has given.
+    #[inline(always)]
+    pub(crate) fn of_call(pc: usize, kind: AccessKind, size: usize) -> Self {
+        Self(Self::new(0, kind, size).0 | pc as u64)
+    }
+
     #[inline(always)]
     pub(crate) fn pc(self) -> usize {
         (self.0 & Self::PC) as usize
@@ -108,7 +114,12 @@ impl Site {
             0 => 0,
             _ => hash(self.0) >> 18,
         };
-        ((self.0 as usize >> 3) + spread) % ENTRIES
+        (self.neighbourhood() + spread) % ENTRIES
+    }
+
+    #[inline(always)]
+    fn neighbourhood(self) -> usize {
+        self.0 as usize >> 3
     }
 
     #[inline(always)]
@@ -161,8 +172,48 @@ pub(crate) struct Sites {
     overflowed: AtomicBool,
 }
 
+/// Gives the id of a site that is in the first place where it may be, as most are.
+#[derive(Clone, Copy)]
+pub(crate) struct Homes<'a>(&'a [AtomicU64; ENTRIES]);
+
+impl Homes<'_> {
+    /// For a site that is neither aside nor put down to a call.
+    #[inline(always)]
+    pub(crate) fn of_plain(self, site: Site) -> Option<SiteId> {
+        self.at(site.neighbourhood() % ENTRIES, site)
+    }
+
+    /// The same, which tries the second place too.
+    #[inline(always)]
+    pub(crate) fn of_either(self, site: Site) -> Option<SiteId> {
+        self.at_either(site.neighbourhood() % ENTRIES, site)
+    }
+
+    /// The same for any site.
+    #[inline(always)]
+    pub(crate) fn of_any(self, site: Site) -> Option<SiteId> {
+        self.at_either(site.home(), site)
+    }
+
+    #[inline(always)]
+    fn at_either(self, home: usize, site: Site) -> Option<SiteId> {
+        (self.at(home, site)).or_else(|| self.at((home + step(site.0)) % ENTRIES, site))
+    }
+
+    #[inline(always)]
+    fn at(self, home: usize, site: Site) -> Option<SiteId> {
+        (self.0[home].load(Relaxed) == site.0).then_some(SiteId(home as u32))
+    }
+}
+
 fn hash(key: u64) -> usize {
     (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
+}
+
+/// From one place of a key to the next.
+#[inline(always)]
+fn step(key: u64) -> usize {
+    hash(key) | 1
 }
 
 impl Sites {
@@ -174,8 +225,10 @@ impl Sites {
             blends: AtomicUsize::new(0),
             overflowed: AtomicBool::new(false),
         };
-        // Neither a site nor a blend, nor free.
-        sites.keys[SiteId::UNKNOWN.index()].store(1, Relaxed);
+        // Neither a site nor a blend, nor free. No site at all is the sign of an echo.
+        for id in 0..=SiteId::UNKNOWN.index() {
+            sites.keys[id].store(1, Relaxed);
+        }
         sites
     }
 
@@ -186,14 +239,13 @@ impl Sites {
 
     #[inline(always)]
     pub(crate) fn intern(&self, site: Site) -> SiteId {
-        (self.at_home(site)).unwrap_or_else(|| self.intern_elsewhere(site.0, site.home()))
+        (self.homes().at(site.home(), site))
+            .unwrap_or_else(|| self.intern_elsewhere(site.0, site.home()))
     }
 
-    /// The id of a site that is in the first place where it may be, as most are.
     #[inline(always)]
-    pub(crate) fn at_home(&self, site: Site) -> Option<SiteId> {
-        let home = site.home();
-        (self.keys[home].load(Relaxed) == site.0).then_some(SiteId(home as u32))
+    pub(crate) fn homes(&self) -> Homes<'_> {
+        Homes(&self.keys)
     }
 
     #[inline(never)]
@@ -206,7 +258,7 @@ impl Sites {
 
     #[inline(always)]
     fn probe(&self, key: u64, first: usize, may_add: impl Fn() -> bool) -> Option<SiteId> {
-        let step = hash(key) | 1;
+        let step = step(key);
         for index in (0..PROBES).map(|probe| (first + probe * step) % ENTRIES) {
             let mut found = self.keys[index].load(Relaxed);
             if found == 0 {

@@ -12,13 +12,15 @@ pub(crate) struct Zeroed<T>(MmapRaw, PhantomData<T>);
 impl<T: Zeroable> Zeroed<T> {
     pub(crate) fn new() -> Self {
         let size = size_of::<T>();
-        match MmapOptions::new().len(size).no_reserve_swap().map_anon() {
+        let table = match MmapOptions::new().len(size).no_reserve_swap().map_anon() {
             Ok(pages) => Self(pages.into(), PhantomData),
             Err(error) => panic!(
                 "cannot map {} MiB of shadow memory: {error}; raise `ulimit -v`, or run on less data",
                 size >> 20
             ),
-        }
+        };
+        crate::kernel::keep_sparse::<T>(&table);
+        table
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod support;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -12,6 +13,7 @@ use support::TakeRaces;
 const DATA: usize = 0x10_0000;
 const LOCK: usize = 0x8_0000;
 const ROUNDS: usize = 20_000;
+const SHARED_ROUNDS: usize = 4000;
 
 /// Lets two threads make one access each at the same moment, round after round, each round to a
 /// word of its own. Returns how many of the rounds were reported.
@@ -80,18 +82,48 @@ fn simultaneous_accesses_to_neighbouring_bytes_are_silent() {
     assert_eq!(collide(threads, halves), 0);
 }
 
-#[test]
-fn a_write_meets_a_simultaneous_read_of_a_shared_word() {
-    let detector = Detector::new(Config::default());
+/// Makes each word shared, and lets the reader read some bytes of it `before` the writer's time.
+/// Then it reads `read` while the other writes `written`. Returns how many rounds were reported.
+fn collide_shared(first_tags: u16, [before, read, written]: [Range<usize>; 3]) -> usize {
+    let detector = Detector::new(Config {
+        first_tags,
+        ..Config::default()
+    });
     let mut main = detector.attach();
-    let [mut reader, mut other, mut writer] = [(); 3].map(|()| main.spawn(1));
-    for thread in [&mut other, &mut reader] {
-        thread.read(DATA, 8 * ROUNDS, 0x30);
+    let [mut reader, mut first, mut second, mut writer] = [(); 4].map(|()| main.spawn(1));
+    for (thread, bytes) in [
+        (&mut first, 0..8),
+        (&mut second, 0..8),
+        (&mut reader, before),
+    ] {
+        for word in (0..SHARED_ROUNDS).map(|round| DATA + 8 * round) {
+            thread.read(word + bytes.start, bytes.len(), 0x30);
+        }
         thread.release_at(LOCK);
     }
     writer.acquire_at(LOCK);
-    let access = |thread: &mut Thread, side, word| read_or_write(thread, side, word, 8);
-    assert_eq!(collide([reader, writer], access), ROUNDS);
+    collide_for(SHARED_ROUNDS, [reader, writer], |thread, side, word| {
+        let bytes = [&read, &written][side];
+        read_or_write(thread, side, word + bytes.start, bytes.len());
+    })
+}
+
+#[test]
+fn a_write_meets_a_simultaneous_read_of_a_shared_word() {
+    for first_tags in [0, 256] {
+        // It is the reader's first, takes the place of its last, and displaces that.
+        for (before, read) in [(0..0, 0..8), (0..8, 0..8), (0..8, 0..4), (0..4, 4..8)] {
+            let reported = collide_shared(first_tags, [before, read.clone(), read]);
+            assert_eq!(reported, SHARED_ROUNDS);
+        }
+    }
+}
+
+#[test]
+fn a_write_beside_a_simultaneous_read_of_a_shared_word_is_silent() {
+    for first_tags in [0, 256] {
+        assert_eq!(collide_shared(first_tags, [0..8, 0..4, 4..8]), 0);
+    }
 }
 
 #[test]

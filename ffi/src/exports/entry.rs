@@ -3,16 +3,17 @@
 use std::ops::Range;
 
 use racewatch_abi::entry::{Pattern, Pieces};
-use racewatch_rt::{Map, hits_shared, prefetch};
+use racewatch_rt::{Fixed, Map, Size, Spot};
 
-use crate::runtime::context::{self, Thread, with_thread, with_thread_or};
+use crate::runtime::context::{self, Thread, leave, with_thread, with_thread_or};
+use crate::runtime::process::map;
 use crate::runtime::renewals;
 use crate::sys::given::Given;
 
 /// Defines `$symbol`, which passes its return address to `$function` in the register `$last`, in the
 /// `preserve_most` convention: of the integer registers only `r11` is lost.
 macro_rules! preserving {
-    ($symbol:literal, $last:literal, $function:path) => {
+    ($symbol:expr, $last:literal, $function:path) => {
         symbol!("globl", $symbol, [
             "sub rsp, 72",
             ".cfi_adjust_cfa_offset 72",
@@ -34,17 +35,35 @@ symbol!("globl", "__racewatch_write", ["mov rdx, [rsp]", "jmp {0}"], sym check::
 symbol!("globl", "__racewatch_read_sweep", ["mov rcx, [rsp]", "jmp {0}"], sym sweep::<false>);
 symbol!("globl", "__racewatch_write_sweep", ["mov rcx, [rsp]", "jmp {0}"], sym sweep::<true>);
 preserving!("__racewatch_read_miss", "rdx", miss::<false>);
-preserving!("__racewatch_write_miss", "rdx", record::<true>);
+preserving!("__racewatch_write_miss", "rdx", miss::<true>);
 preserving!("__racewatch_enter_miss", "rdx", __racewatch_enter);
 preserving!("__racewatch_read_piece", "rcx", sweep::<false>);
 preserving!("__racewatch_write_piece", "rcx", sweep::<true>);
 preserving!("__racewatch_renew", "rcx", renewals::renew);
 
+macro_rules! sized {
+    ($($size:literal)+) => {$(
+        sized!(@ "read" false $size);
+        sized!(@ "write" true $size);
+    )+};
+    (@ $kind:literal $write:literal $size:literal) => {
+        preserving!(concat!("__racewatch_", $kind, "_miss", $size), "rsi", miss_sized::<$write, $size>);
+        symbol!(
+            "globl",
+            concat!("__racewatch_", $kind, "_miss", $size, "_c"),
+            ["mov rsi, [rsp]", "jmp {0}"],
+            sym miss_sized::<$write, $size>
+        );
+    };
+}
+
+sized!(1 2 4 8);
+
 /// The hit test that our own pass inlines.
 #[inline(always)]
 pub fn hits<const WRITE: bool>(address: usize, size: usize) -> bool {
     let stamp = context::current().state.stamp.get();
-    crate::runtime::process::map().hits::<WRITE>(address, size, stamp)
+    map().hits::<WRITE>(address, size, stamp)
 }
 
 /// Checks a plain access.
@@ -60,14 +79,14 @@ pub extern "C" fn check<const WRITE: bool>(address: usize, size: usize, pc: usiz
 #[inline(always)]
 fn hits_short<const WRITE: bool>(range: Range<usize>) -> bool {
     let stamp = context::current().state.stamp.get();
-    crate::runtime::process::map().hits_short::<WRITE>(range, stamp)
+    map().hits_short::<WRITE>(range, stamp)
 }
 
 /// The hit test for a range that has failed [`hits_short`].
 #[inline(always)]
 fn hits_long<const WRITE: bool>(range: Range<usize>) -> bool {
     let stamp = context::current().state.stamp.get();
-    !Map::is_short(&range) && crate::runtime::process::map().hits_all::<WRITE>(range, stamp)
+    !Map::is_short(&range) && map().hits_all::<WRITE>(range, stamp)
 }
 
 #[inline(never)]
@@ -80,41 +99,67 @@ extern "C" fn check_range<const WRITE: bool>(address: usize, size: usize, pc: us
 #[inline(never)]
 extern "C" fn check_range_slowly<const WRITE: bool>(address: usize, size: usize, pc: usize) {
     if !hits_long::<WRITE>(address..address.saturating_add(size)) {
-        miss::<WRITE>(address, size, pc);
+        miss_range::<WRITE>(address, size, pc);
     }
 }
 
 /// Checks a plain access that has failed the hit test.
-#[inline(always)]
+#[inline(never)]
 pub extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize) {
-    // SAFETY: only threads of the detector set the state's planes.
-    let has_read = || unsafe { hits_shared(&context::current().state, address, size) };
-    if WRITE || !crate::runtime::process::map().is_shared(address) {
-        record::<WRITE>(address, size, pc);
-        return;
-    }
-    prefetch::to_read(std::ptr::without_provenance::<u8>(address));
-    if !has_read() {
-        record_shared(address, size, pc);
+    match size.wrapping_sub(1) < 8 - address % 8 {
+        true => miss_word::<WRITE>(address, size, pc),
+        false => miss_range::<WRITE>(address, size, pc),
     }
 }
 
+/// [`miss`] for the common sizes.
+pub extern "C" fn miss_sized<const WRITE: bool, const SIZE: usize>(address: usize, pc: usize) {
+    match address % SIZE {
+        0 => miss_word::<WRITE>(address, Fixed::<SIZE>, pc),
+        _ => miss::<WRITE>(address, SIZE, pc),
+    }
+}
+
+/// [`miss`] within one word.
+#[inline(always)]
+pub fn miss_word<const WRITE: bool>(address: usize, size: impl Size, pc: usize) {
+    let Some(spot) = map().spot(address) else {
+        return record_slowly::<WRITE>(address, size, pc);
+    };
+    if WRITE {
+        record::<true, false>(spot, pc, size);
+    } else if !spot.is_shared() {
+        record_read::<false>(spot, pc, size);
+    } else if !spot.hits_shared(&context::current().state, size.get()) {
+        record_read::<true>(spot, pc, size);
+    }
+}
+
+/// Apart, so that a read that hits in its plane saves no register.
 #[inline(never)]
-extern "C" fn record_shared(address: usize, size: usize, pc: usize) {
-    let event = |thread: &mut Thread| thread.miss_shared(address, size, pc);
-    with_thread_or(event, || record_slowly::<false>(address, size, pc));
+fn record_read<const SHARED: bool>(spot: Spot<'static>, pc: usize, size: impl Size) {
+    record::<false, SHARED>(spot, pc, size);
+}
+
+#[inline(always)]
+fn record<const WRITE: bool, const SHARED: bool>(spot: Spot<'static>, pc: usize, size: impl Size) {
+    let event = |thread: &mut Thread| thread.miss_word::<WRITE, SHARED>(spot, pc, size, leave);
+    with_thread_or(event, || record_slowly::<WRITE>(spot.address, size, pc));
 }
 
 #[inline(never)]
-extern "C" fn record<const WRITE: bool>(address: usize, size: usize, pc: usize) {
-    let event = |thread: &mut Thread| thread.miss::<WRITE>(address, size, pc);
-    with_thread_or(event, || record_slowly::<WRITE>(address, size, pc));
+extern "C" fn miss_range<const WRITE: bool>(address: usize, size: usize, pc: usize) {
+    // Other sizes are seldom an instruction's own, and would take a site each.
+    with_thread(|thread| match size % 8 {
+        0 => thread.miss::<WRITE>(address, size, pc),
+        _ => thread.miss_bytes::<WRITE>(address, size, pc),
+    });
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn record_slowly<const WRITE: bool>(address: usize, size: usize, pc: usize) {
-    with_thread(|thread| thread.miss::<WRITE>(address, size, pc));
+fn record_slowly<const WRITE: bool>(address: usize, size: impl Size, pc: usize) {
+    with_thread(|thread| thread.touch(address, size.get(), size.kind::<WRITE>(), pc));
 }
 
 extern "C" fn sweep<const WRITE: bool>(start: usize, end: usize, pattern: u64, pc: usize) {

@@ -198,8 +198,8 @@ pub fn with_thread_inside<R>(event: impl FnOnce(&mut Thread, Inside<'_>) -> R) -
     with_thread(|thread| event(thread, Inside::new(runtime)))
 }
 
-/// [`with_thread`] for the most frequent events. It leaves all unusual cases to `otherwise`, which
-/// is its last call, so that it saves no arguments for them.
+/// [`with_thread`] for the most frequent events. The last call of `event` is to [`leave`], and all
+/// unusual cases go to `otherwise`: so nothing is saved around either.
 #[inline(always)]
 pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce()) {
     let context = current();
@@ -207,12 +207,24 @@ pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce())
         return;
     }
     context.become_busy();
-    if context.thread.get().is_null() || gate::is_closed() {
-        // A signal that came meanwhile is delivered when `otherwise` leaves the runtime.
-        context.busy.store(false, Release);
-        return otherwise();
+    // SAFETY: it is the leaked box or null, and `busy` keeps this the only reference that is used.
+    match unsafe { context.thread.get().as_mut() } {
+        Some(thread) if !gate::is_closed() => event(thread),
+        _ => {
+            // A signal that came meanwhile is delivered when `otherwise` leaves the runtime.
+            context.busy.store(false, Release);
+            otherwise()
+        }
     }
-    context.run(event);
+}
+
+/// Leaves the runtime, with the thread if it may have reports.
+#[inline(always)]
+pub fn leave(thread: Option<&mut Thread>) {
+    if let Some(thread) = thread.filter(|thread| thread.has_reports()) {
+        submit(thread);
+    }
+    current().leave();
 }
 
 #[cold]

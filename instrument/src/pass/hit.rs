@@ -29,7 +29,7 @@ pub fn insert_checks<'c>(runtime: &Runtime<'_, 'c>, plan: &Plan<'c>) {
         let test = Test {
             runtime,
             builder,
-            access,
+            check,
         };
         match (method, access.size) {
             (Method::Covered, _) => {}
@@ -91,7 +91,7 @@ fn find_cells<'c>(
 struct Test<'a, 'c> {
     runtime: &'a Runtime<'a, 'c>,
     builder: &'a Builder<'c>,
-    access: Access<'c>,
+    check: &'a Check<'c>,
 }
 
 impl<'c> Test<'_, 'c> {
@@ -122,7 +122,7 @@ impl<'c> Test<'_, 'c> {
             Access {
                 address, alignment, ..
             },
-        ) = (self.builder, self.access);
+        ) = (self.builder, self.check.access);
         let words = (8 - alignment.clamp(1, 8) + size).div_ceil(8);
         let cells = find_cells(self.runtime, b, address, 0, false);
         let address = b.cast(Cast::PointerToInteger, address, b.context().int(64));
@@ -163,7 +163,11 @@ impl<'c> Test<'_, 'c> {
 
     fn difference(&self, cells: Value<'c>, word: u64, stamp: Value<'c>) -> Value<'c> {
         let b = self.builder;
-        let cell = self.access.kind.choose(READ_CELL_OFFSET, WRITE_CELL_OFFSET) as u64;
+        let cell = self
+            .check
+            .access
+            .kind
+            .choose(READ_CELL_OFFSET, WRITE_CELL_OFFSET) as u64;
         let cell = b.load_word(b.offset(cells, (word * 8 + cell) as i64));
         b.binary(Binary::Xor, cell, stamp)
     }
@@ -173,8 +177,7 @@ impl<'c> Test<'_, 'c> {
         let all = parts.reduce(|all, part| b.binary(Binary::Or, all, part));
         let all = all.expect("an access touches a word");
         let missed = b.compare(Predicate::NotEqual, all, context.word(0));
-        let operands = [missed, self.access.address, context.word(size)];
-        self.runtime.miss_if(b, self.access.kind, operands);
+        self.runtime.miss_if(b, missed, self.check, size);
     }
 }
 

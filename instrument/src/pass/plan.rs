@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::access::{self, Access, Effect, Size};
-use super::flow::{Flow, Index};
+use super::flow::{Flow, Index, Loop};
 use super::locals::{self, Locals};
 use super::lookup::{self, Span};
 use super::sharing::{self, Sharing};
@@ -34,6 +34,8 @@ pub struct Check<'c> {
     /// Whether something that may synchronise comes before it in its block, and after the check
     /// before it.
     pub after_barrier: bool,
+    /// Whether it is in a loop that makes no call. Such a loop needs its registers, and seldom misses.
+    pub is_in_tight_loop: bool,
 }
 
 /// What the checks must know of a block.
@@ -85,6 +87,12 @@ pub fn make<'c>(
     if settings.inlines() {
         plan.sweeps = sweep::find(module, &flow, &summaries, &mut plan.checks);
         plan.spans = lookup::share(&flow, &summaries, &mut plan.checks);
+        let is_tight = |cycle: &&Loop| cycle.blocks.iter().all(|&it| !summaries[it].has_barrier);
+        for &block in flow.loops.iter().filter(is_tight).flat_map(|it| &it.blocks) {
+            for check in &mut plan.checks[summaries[block].checks.clone()] {
+                check.is_in_tight_loop = true;
+            }
+        }
     }
     plan
 }
@@ -143,6 +151,7 @@ impl<'c> Check<'c> {
             base,
             bytes: end.map(|end| offset..end),
             after_barrier,
+            is_in_tight_loop: false,
         }
     }
 }

@@ -7,12 +7,14 @@ use std::mem::offset_of;
 
 use anyhow::Result;
 use racewatch_abi::entry::{
-    ENTER, ENTER_MISS, MAP, PLAIN, PLAIN_ROUTINES, READ, READ_MISS, READ_PIECE, READ_SWEEP, RENEW,
-    RENEWAL_SLOTS, RENEWALS, THREAD, ThreadState, WRITE, WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
+    ENTER, ENTER_MISS, IN_C_CONVENTION, MAP, MISS_SIZES, PLAIN, PLAIN_ROUTINES, PREFIX, READ,
+    READ_MISS, READ_PIECE, READ_SWEEP, RENEW, RENEWAL_SLOTS, RENEWALS, THREAD, ThreadState, WRITE,
+    WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
 };
 use racewatch_abi::shadow::MAP_SIZE;
 
 use super::access::{Kind, UNCHECKED};
+use super::plan::Check;
 use super::{Output, Settings};
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 
@@ -97,10 +99,28 @@ impl<'m, 'c> Runtime<'m, 'c> {
         self.helper(builder, name, &operands);
     }
 
-    /// Takes the slow path: the operands are whether the hit test missed, the address and the size.
-    pub fn miss_if(&self, builder: &Builder<'c>, kind: Kind, operands: [Value<'c>; 3]) {
-        let name = kind.choose("racewatch.read_miss_if", "racewatch.write_miss_if");
-        self.helper(builder, name, &operands);
+    /// Takes the slow path if the hit test has `missed`.
+    pub fn miss_if(&self, builder: &Builder<'c>, missed: Value<'c>, check: &Check<'c>, size: u64) {
+        let Check {
+            access,
+            is_in_tight_loop,
+            ..
+        } = *check;
+        let name = access
+            .kind
+            .choose("racewatch.read_miss", "racewatch.write_miss");
+        let (operands, context) = ([missed, access.address], self.module.context());
+        if MISS_SIZES.contains(&size) {
+            let convention = if is_in_tight_loop {
+                ""
+            } else {
+                IN_C_CONVENTION
+            };
+            self.helper(builder, &format!("{name}{size}{convention}_if"), &operands);
+        } else {
+            let operands = [missed, access.address, context.word(size)];
+            self.helper(builder, &format!("{name}_if"), &operands);
+        }
     }
 }
 
@@ -170,10 +190,6 @@ fn prelude(output: Output, inline: bool) -> String {
     let mut text = format!(
         "@{MAP} = external {local} global [{MAP_SIZE} x i8], align 8
         @{THREAD} = external {local} thread_local({model}) global [{state} x i8], align 8
-        @{ROOTS} = global [11 x ptr] [ptr @{MAP}, ptr @{THREAD}, ptr @racewatch.enter,
-            ptr @racewatch.read_if, ptr @racewatch.read_miss_if, ptr @racewatch.read_piece_if,
-            ptr @racewatch.write_if, ptr @racewatch.write_miss_if, ptr @racewatch.write_piece_if,
-            ptr @racewatch.renew, ptr @racewatch.renew_frame]
         declare ptr @llvm.returnaddress(i32)
         !0 = !{{!\"branch_weights\", i32 1, i32 100000}}
         "
@@ -182,16 +198,36 @@ fn prelude(output: Output, inline: bool) -> String {
         "ptr %address, i64 %size",
         "i64 %start, i64 %end, i64 %pattern",
     );
-    for (helper, entry, parameters, is_rare) in [
-        ("read_if", READ, access, false),
-        ("write_if", WRITE, access, false),
-        ("read_miss_if", READ_MISS, access, true),
-        ("write_miss_if", WRITE_MISS, access, true),
-        ("read_piece_if", READ_PIECE, sweep, true),
-        ("write_piece_if", WRITE_PIECE, sweep, true),
+    let mut helpers = Vec::new();
+    for [check, miss, piece] in [
+        [READ, READ_MISS, READ_PIECE],
+        [WRITE, WRITE_MISS, WRITE_PIECE],
     ] {
-        text += &conditional_call(output, helper, entry, parameters, is_rare);
+        helpers.push((check.to_owned(), access, false));
+        helpers.push((miss.to_owned(), access, true));
+        helpers.push((piece.to_owned(), sweep, true));
+        for convention in ["", IN_C_CONVENTION] {
+            let sized = |size| (format!("{miss}{size}{convention}"), "ptr %address", true);
+            helpers.extend(MISS_SIZES.map(sized));
+        }
     }
+    let others = [
+        "racewatch.enter",
+        "racewatch.renew",
+        "racewatch.renew_frame",
+    ];
+    let mut roots: Vec<_> = [MAP, THREAD]
+        .iter()
+        .chain(&others)
+        .map(|it| it.to_string())
+        .collect();
+    for (entry, parameters, is_rare) in helpers {
+        let helper = format!("racewatch.{}_if", &entry[PREFIX.len()..]);
+        text += &conditional_call(output, &helper, &entry, parameters, is_rare);
+        roots.push(helper);
+    }
+    let (count, roots) = (roots.len(), roots.join(", ptr @"));
+    text += &format!("@{ROOTS} = global [{count} x ptr] [ptr @{roots}]\n");
     text += &renewals(output);
     text + &if inline {
         inline_enter()
@@ -221,12 +257,13 @@ fn conditional_call(
     let (local, binding) = binding(output);
     // `cold` also lets the code generator sink the address's computation into the slow path.
     let (convention, weights, cold) = match is_rare {
+        true if entry.ends_with(IN_C_CONVENTION) => ("", ", !prof !0", "cold"),
         true => ("preserve_mostcc", ", !prof !0", "cold"),
         false => ("", "", ""),
     };
     format!(
         "declare {local} {convention} void @{entry}({parameters}) nounwind {binding}
-        define internal void @racewatch.{helper}(i1 %test, {parameters}) {INLINED} {{
+        define internal void @{helper}(i1 %test, {parameters}) {INLINED} {{
             br i1 %test, label %call, label %done{weights}
         call:
             notail call {convention} void @{entry}({parameters}) nomerge nounwind {cold}

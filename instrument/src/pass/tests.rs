@@ -13,7 +13,7 @@ mod sharing;
 mod sweeps;
 mod vectors;
 
-use racewatch_abi::entry::PREFIX;
+use racewatch_abi::entry::{IN_C_CONVENTION, MISS_SIZES, PREFIX, READ_MISS, WRITE_MISS};
 
 use super::*;
 use crate::llvm::Context;
@@ -73,6 +73,25 @@ fn load(source: &str, settings: Settings) -> libloading::Library {
     assert!(driver.status().unwrap().success());
     // SAFETY: the library has no constructors.
     unsafe { libloading::Library::new(directory.path().join("code.so")) }.unwrap()
+}
+
+/// The entry points for misses of the common sizes, which lead to those for any size.
+fn sized_misses() -> String {
+    let mut source = String::new();
+    for (miss, size) in [READ_MISS, WRITE_MISS]
+        .iter()
+        .flat_map(|it| MISS_SIZES.map(|size| (it, size)))
+    {
+        for (convention, suffix) in [("preserve_mostcc", ""), ("", IN_C_CONVENTION)] {
+            source += &format!(
+                "define {convention} void @{miss}{size}{suffix}(ptr %p) disable_sanitizer_instrumentation {{
+                    call preserve_mostcc void @{miss}(ptr %p, i64 {size})
+                    ret void
+                }}\n"
+            );
+        }
+    }
+    source
 }
 
 impl Compiled {

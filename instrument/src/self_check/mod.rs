@@ -13,7 +13,7 @@ use std::sync::Once;
 use std::{fs, panic, thread};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use racewatch_abi::entry::{ENTER, PREFIX, RENEW};
+use racewatch_abi::entry::{ENTER, IN_C_CONVENTION, PREFIX, RENEW};
 
 use crate::cache::Key;
 use crate::file;
@@ -125,6 +125,7 @@ fn check_calls(llvm: Llvm, front: Front, samples: &[Sample]) -> Result<()> {
 fn describe(call: Value<'_>) -> Option<String> {
     let name =
         Some(call.callee_name()).filter(|name| !name.starts_with(ENTER) && *name != RENEW)?;
+    let name = name.trim_end_matches(IN_C_CONVENTION);
     let name = name
         .strip_prefix(PREFIX)
         .or_else(|| name.strip_prefix("__tsan_"))?;

@@ -225,7 +225,7 @@ pub fn of(front: Front) -> Vec<Sample> {
         Front::Rust => vec![sample(
             "dead code",
             "load i64, ptr %p\nstore i8 0, ptr %q",
-            &["write_miss 1"],
+            &["write_miss1"],
         )],
         Front::Std => {
             let pattern = Pattern {
@@ -238,7 +238,7 @@ pub fn of(front: Front) -> Vec<Sample> {
                 sample(
                     "a hit test",
                     "store i64 0, ptr %p, align 8",
-                    &["write_miss 8"],
+                    &["write_miss8"],
                 ),
                 sample("a loop", LOOP, &[&sweep]),
             ]

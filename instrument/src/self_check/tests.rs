@@ -53,7 +53,7 @@ fn it_fails_when_llvm_names_or_orders_things_otherwise() {
         let error = check_calls(test_llvm(), Front::Clang, &samples).unwrap_err();
         assert!(error.to_string().contains(told), "{name}: {error}");
     }
-    let unchecked = sample("nothing", "", &["write_miss 8"]);
+    let unchecked = sample("nothing", "", &["write_miss8"]);
     assert!(check_calls(test_llvm(), Front::Rust, &[unchecked]).is_err());
 }
 

@@ -76,7 +76,7 @@ impl<'d> Aside<'d> {
 
     /// Whether the stack may put aside an access that would not be by itself.
     pub(super) fn matters(&mut self, stack: &CallStack) -> bool {
-        self.is_listed || self.is_screened && self.standing(stack) != Standing::default()
+        self.is_screened && self.standing(stack) != Standing::default() || self.is_listed
     }
 
     /// The mirror of `now` for an access at `pc`, unless the access is an ordinary one.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use racewatch_events::Hold;
 
 use crate::depot::StackId;
-use crate::history::Recorder;
+use crate::history::{Recorder, Room};
 use crate::lock::{Chain, Name, Node};
 
 /// How many of the innermost locks a report lists.
@@ -143,6 +143,22 @@ impl HeldLocks {
         if self.changed || afresh {
             self.record_change(recorder, afresh);
         }
+    }
+
+    /// [`record`](Self::record), if that takes no more than one event.
+    ///
+    /// # Safety
+    ///
+    /// `room` was made for that event and one more.
+    #[inline(always)]
+    pub(crate) unsafe fn record_quickly(&mut self, room: &mut Room) -> bool {
+        let count = self.locks.len();
+        if self.changed && count - self.recorded <= 1 {
+            // SAFETY: the caller promises the same.
+            unsafe { room.locks(count, self.locks.get(self.recorded).map(Held::hold)) };
+            (self.recorded, self.shown, self.changed) = (count, count, false);
+        }
+        !self.changed
     }
 
     #[inline(never)]

@@ -1,9 +1,13 @@
 //! What a program asks the detector to look away from.
 
+use super::log::Log;
 use crate::depot::StackId;
 
 /// Set in the count of `Sync` regions during a private call, whose atomics take the same detour.
 const PRIVATE: u32 = 1 << 31;
+
+/// How many frames of a region's start are kept.
+const REGION_FRAMES: usize = 16;
 
 /// What a region ignores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +27,11 @@ pub(crate) struct Ignored {
 }
 
 impl Ignored {
-    pub(crate) fn open(&mut self, what: Ignore, start: impl FnOnce() -> StackId) {
+    pub(crate) fn open(&mut self, what: Ignore, log: &mut Log, pc: usize) {
         self.opened[what as usize]
-            .get_or_insert_with(|| (0, start()))
+            .get_or_insert_with(|| (0, log.keep_stack(pc, REGION_FRAMES)))
             .0 += 1;
-        self.begin(what);
+        self.begin(what, log);
     }
 
     pub(crate) fn close(&mut self, what: Ignore) {
@@ -41,7 +45,11 @@ impl Ignored {
         self.opened.iter().flatten().map(|it| it.1).next()
     }
 
-    pub(crate) fn begin(&mut self, what: Ignore) {
+    pub(crate) fn begin(&mut self, what: Ignore, log: &mut Log) {
+        if what == Ignore::Accesses {
+            // That way does not ask.
+            log.recorder.close_short_way();
+        }
         self.depths[what as usize] += 1;
     }
 
@@ -50,7 +58,8 @@ impl Ignored {
     }
 
     /// Takes on the regions of `other`, but stays in a private call. Returns those that it had.
-    pub(crate) fn exchange(&mut self, other: Self) -> Self {
+    pub(crate) fn exchange(&mut self, other: Self, log: &mut Log) -> Self {
+        log.recorder.close_short_way();
         let old = std::mem::replace(self, other);
         self.set_private(old.depth(Ignore::Sync) & PRIVATE != 0);
         old

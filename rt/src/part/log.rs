@@ -2,19 +2,19 @@
 
 use super::aside::Aside;
 use super::held::HeldLocks;
-use super::stack::CallStack;
-use super::view::View;
+use super::stack::{CallStack, Frames};
 use crate::cell::Cell;
 use crate::depot::{Depot, StackId};
 use crate::detector::Detector;
 use crate::epoch::Epoch;
-use crate::history::{self, Recorder};
-use crate::site::{Site, Sites};
+use crate::history::{self, DEEP, Recorder, Room};
+use crate::site::{Homes, Site, Sites};
 
 const CACHED_STACKS: usize = 128;
 
 pub(crate) struct Log<'d> {
     sites: &'d Sites,
+    homes: Homes<'d>,
     depot: &'d Depot,
     pub(crate) stack: CallStack,
     pub(crate) held: HeldLocks,
@@ -28,10 +28,11 @@ impl<'d> Log<'d> {
     pub(crate) fn new(detector: &'d Detector) -> Self {
         Self {
             sites: &detector.sites,
+            homes: detector.sites.homes(),
             depot: &detector.depot,
             stack: CallStack::new(),
             held: HeldLocks::default(),
-            recorder: Recorder::new(detector.config.history_events),
+            recorder: Recorder::new(detector.config.history_events, detector.allowance.clone()),
             aside: Aside::new(detector),
             kept: [(0, StackId::default()); CACHED_STACKS],
         }
@@ -41,68 +42,106 @@ impl<'d> Log<'d> {
     /// stored, since another thread may look for it at once.
     #[inline(always)]
     pub(crate) fn access(&mut self, epoch: Epoch, site: Site, address: usize, size: usize) -> Cell {
-        if self.recorder.is_stale() | self.held.has_changed() || self.stack.has_changed() {
-            self.record_surroundings();
-        }
-        let mut id = self.sites.intern(site);
-        self.recorder.access(history::Access {
+        let id = self.sites.intern(site);
+        let access = |depth| history::Access {
             address,
             size,
             epoch,
             site: id,
-        });
-        // The cell outlasts the history, so it gets the more telling of the two places.
-        if let Some(pc) = self.stack.call_into_std() {
-            id = self.sites.intern(site.in_call(pc));
-        }
-        Cell::new(epoch, id, site.kind())
-    }
-
-    /// [`access`](Self::access) within one word, unless that would take a call.
-    #[inline(always)]
-    pub(crate) fn access_quickly(
-        &mut self,
-        view: &View,
-        site: Site,
-        address: usize,
-        size: usize,
-    ) -> Option<Cell> {
-        if !self.recorder.is_ready() || self.held.has_changed() || self.stack.has_changed() {
-            return None;
-        }
-        let (id, epoch) = (self.sites.at_home(site)?, view.epoch());
-        let telling = match self.stack.call_into_std() {
-            Some(pc) => self.sites.at_home(site.in_call(pc))?,
-            None => id,
+            depth,
         };
-        self.recorder.short_access(history::Access {
-            address,
-            size,
-            epoch,
-            site: id,
-        });
-        Some(Cell::new(epoch, telling, site.kind()))
+        let call = match access(0)
+            .is_short()
+            .then(|| self.catch_up::<false>())
+            .flatten()
+        {
+            Some((room, frames)) => {
+                room.access(access(frames.depth()));
+                frames.call_into_std()
+            }
+            None => self.record_slowly(access(self.stack.depth())),
+        };
+        // The cell outlasts the history, so it gets the more telling of the two places.
+        let telling = call.map_or(id, |pc| self.sites.intern(site.in_call(pc)));
+        Cell::new(epoch, telling, site.kind())
     }
 
-    #[inline(always)]
-    fn record_surroundings(&mut self) {
-        match self.aside.is_on() {
-            true => self.screen_surroundings(),
-            false => self.write_surroundings(),
+    /// Returns the call that led into std.
+    #[inline(never)]
+    fn record_slowly(&mut self, access: history::Access) -> Option<usize> {
+        if self.aside.is_on() && self.stack.has_changed() {
+            // It must see each stack before the history does.
+            self.aside.matters(&self.stack);
         }
-    }
-
-    #[inline(never)]
-    fn screen_surroundings(&mut self) {
-        self.recorder.bar_short_way(self.aside.matters(&self.stack));
-        self.write_surroundings();
-    }
-
-    #[inline(never)]
-    fn write_surroundings(&mut self) {
         let afresh = self.recorder.take_staleness();
         self.held.record(&mut self.recorder, afresh);
-        self.stack.record(&mut self.recorder, afresh);
+        (self.stack).record(&mut self.recorder, afresh, self.aside.is_on());
+        self.recorder.access(access);
+        self.recorder.make_room();
+        self.stack.call_into_std()
+    }
+
+    /// Records the frames and the locks with no call, if that leaves room for an access.
+    #[inline(always)]
+    fn catch_up<const SHORT: bool>(&mut self) -> Option<(Room<'_>, Frames<'_>)> {
+        let frames = self.stack.whole().filter(|it| it.depth() < DEEP)?;
+        let mut room = self.recorder.room::<SHORT>(frames.depth() + 2)?;
+        if self.aside.is_on() && !frames.is_open() {
+            return None;
+        }
+        // SAFETY: there is room for each frame, for the locks and for the access.
+        let has_locks = unsafe {
+            frames.record_quickly(&mut room);
+            self.held.record_quickly(&mut room)
+        };
+        has_locks.then_some((room, frames))
+    }
+
+    /// [`access`](Self::access) for a plain one to `bytes` of a word, if the history has all that
+    /// leads to it. It makes no call.
+    #[inline(always)]
+    pub(crate) fn word<const WRITE: bool>(
+        &mut self,
+        site: Site,
+        at: usize,
+        bytes: u8,
+    ) -> Option<Cell> {
+        let frames = self.stack.whole().filter(|it| it.is_plain())?;
+        let room = self
+            .recorder
+            .room::<true>(1)
+            .filter(|_| !self.held.has_changed())?;
+        let stamp = self.stack.state().stamp.get();
+        let cell = Cell::stamped::<WRITE>(stamp, self.homes.of_plain(site)?, bytes);
+        room.word_access(at, frames.depth(), cell);
+        Some(cell)
+    }
+
+    /// The same, also after calls and locks, and inside std.
+    #[inline(always)]
+    pub(crate) fn word_after_calls<const WRITE: bool>(
+        &mut self,
+        site: Site,
+        address: usize,
+        bytes: u8,
+    ) -> Option<Cell> {
+        let (stamp, homes) = (self.stack.state().stamp.get(), self.homes);
+        let cell = Cell::stamped::<WRITE>(stamp, homes.of_either(site)?, bytes);
+        let (room, frames) = self.catch_up::<true>()?;
+        let telling = match frames.call_into_std() {
+            Some(pc) => cell.with_site(homes.of_any(site.in_call(pc))?),
+            None => cell,
+        };
+        room.word_access(address, frames.depth(), cell);
+        Some(telling)
+    }
+
+    /// Opens the short way for the next accesses, unless they may belong aside.
+    pub(crate) fn open_short_way(&mut self) {
+        if !self.stack.has_changed() && !self.aside.matters(&self.stack) {
+            self.stack.unbar();
+            self.recorder.open_short_way();
+        }
     }
 
     /// The mirror of `now` in which an access at `pc` is recorded aside, if it is.
@@ -113,8 +152,7 @@ impl<'d> Log<'d> {
 
     pub(crate) fn set_listed(&mut self, is_listed: bool) {
         self.aside.set_listed(is_listed);
-        // What a screen makes of the stack is known again once that has been recorded.
-        self.recorder.bar_short_way(self.aside.is_on());
+        self.recorder.close_short_way();
     }
 
     /// Keeps the stack of an event at `pc` for ever.

@@ -203,7 +203,7 @@ fn check_page(
     new: Cell,
 ) -> Option<Option<[Epoch; 2]>> {
     let cells = page.word(word).both();
-    let (mut ordered, mut after) = (!cells[1].is_shared(), Some([Epoch::NONE; 2]));
+    let (mut ordered, mut after) = (page.shared() >> word & 1 == 0, Some([Epoch::NONE; 2]));
     let mut check = |old: Cell| {
         ordered &= !old.is_freed();
         if old.bytes() & new.bytes() != 0 && !old.is_atomic() {

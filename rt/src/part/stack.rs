@@ -1,20 +1,20 @@
 //! The call stack, which instrumented code keeps in line.
 
 use std::cell::Cell;
-use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
-use racewatch_abi::entry::{FRAME_OF_STD, ThreadState};
+use racewatch_abi::entry::{FRAME_ADDRESS as ADDRESS, FRAME_OF_STD, ThreadState};
 use racewatch_events::Stack;
 use smallvec::SmallVec;
 
 use super::state::State;
-use crate::history::Recorder;
+use crate::history::{DEEP, Recorder, Room};
 
 /// Set on a frame that the history has. Entering a function stores a frame without it, and all
 /// frames above that one are entered later: so the frames that have it are the outermost ones.
 const RECORDED: usize = 1 << 63;
-const ADDRESS: usize = !(RECORDED | FRAME_OF_STD);
+/// Set on such a frame while it is not known that the accesses just under it may take the short way.
+const BARRED: usize = 1 << 61;
 /// How many frames of std are searched for the code that called it.
 const STD_FRAMES: usize = 48;
 /// How many frames of an access a report gets.
@@ -27,10 +27,6 @@ pub(crate) struct CallStack {
     own_state: State,
     /// The last is in use. Code that a signal interrupted may still store into the others.
     buffers: Vec<Vec<Cell<usize>>>,
-    /// The depth that the history shows.
-    recorded_depth: usize,
-    /// If the stack that the history shows ends in std, the call that led into it.
-    call_into_std: Option<NonZeroUsize>,
 }
 
 /// The frames of a machine stack that is not running.
@@ -44,8 +40,6 @@ impl CallStack {
             state,
             own_state: state,
             buffers: Vec::new(),
-            recorded_depth: 0,
-            call_into_std: None,
         }
     }
 
@@ -56,7 +50,6 @@ impl CallStack {
         // SAFETY: the caller promises the same.
         self.state = unsafe { State::new(block) };
         self.state.capacity.set(0);
-        self.recorded_depth = usize::MAX;
     }
 
     /// Goes back to its own state, and lets `next` have the one that it was on.
@@ -109,7 +102,11 @@ impl CallStack {
 
     pub(crate) fn save(&mut self) -> SavedStack {
         let frames = self.frames().iter();
-        let saved = SavedStack(frames.map(|frame| frame.get() & !RECORDED).collect());
+        let saved = SavedStack(
+            frames
+                .map(|frame| frame.get() & !(RECORDED | BARRED))
+                .collect(),
+        );
         self.leave(0);
         saved
     }
@@ -130,13 +127,31 @@ impl CallStack {
         self.buffers.push(buffer);
     }
 
-    /// Whether the history's idea of the stack is out of date.
+    #[inline(always)]
+    pub(crate) fn depth(&self) -> usize {
+        self.frames().len()
+    }
+
+    /// Whether the history lacks some frame.
     #[inline(always)]
     pub(crate) fn has_changed(&self) -> bool {
-        let (state, depth) = (self.state, self.recorded_depth);
-        // SAFETY: the frames had room for the recorded depth, and only `move_to` takes room away.
-        let top = || unsafe { state.frames.get().add(depth - 1).read() };
-        state.depth.get() != depth || depth != 0 && top() & RECORDED == 0
+        (self.frames().last()).is_some_and(|top| top.get() & RECORDED == 0)
+    }
+
+    /// The frames, unless there are none or some are unknown.
+    #[inline(always)]
+    pub(crate) fn whole(&self) -> Option<Frames<'_>> {
+        let (state, depth) = (self.state, self.state.depth.get());
+        if depth.wrapping_sub(1) >= state.capacity.get() {
+            return None;
+        }
+        let start = state.frames.get();
+        // SAFETY: `grow` made `frames` point to one of `buffers`, of length `capacity`.
+        unsafe {
+            std::hint::assert_unchecked(!start.is_null());
+            let all = std::slice::from_raw_parts(start.cast(), depth);
+            Some(Frames(all, start.add(depth - 1).read()))
+        }
     }
 
     /// How many of the outermost frames are as the history has them.
@@ -152,28 +167,36 @@ impl CallStack {
         self.frames()[level..].iter().map(|it| it.get() & ADDRESS)
     }
 
-    /// Brings the history up to date.
+    /// Brings the history up to date. New frames are barred if they `may_matter` to a screen.
     #[inline(always)]
-    pub(crate) fn record(&mut self, recorder: &mut Recorder, afresh: bool) {
+    pub(crate) fn record(&self, recorder: &mut Recorder, afresh: bool, may_matter: bool) {
         let frames = self.frames();
-        let depth = frames.len();
-        let mut first = self.unchanged_depth();
-        if afresh {
-            first = first.min(depth.saturating_sub(REPORT_FRAMES));
+        let marks = RECORDED | (usize::from(may_matter || frames.len() >= DEEP) * BARRED);
+        let fresh = frames
+            .len()
+            .saturating_sub(usize::from(afresh) * REPORT_FRAMES);
+        let unchanged = self.unchanged_depth();
+        // Outermost first, so that a deep stack loses those.
+        for (level, frame) in frames.iter().enumerate().skip(unchanged.min(fresh)) {
+            recorder.frame(level, frame.get());
+            if level >= unchanged {
+                frame.set(frame.get() | marks);
+            }
         }
-        if first == depth {
-            recorder.exit(depth);
-        }
-        let mark = |frame: &Cell<usize>| frame.replace(frame.get() | RECORDED) & ADDRESS;
-        recorder.enter(first, frames[first..].iter().map(mark));
-        self.call_into_std = call_into_std(frames);
-        self.recorded_depth = depth;
     }
 
-    /// The call that led into std, if the stack ended there when it was last recorded.
+    /// Lets the accesses just under the innermost frame, which is recorded, take the short way.
+    pub(crate) fn unbar(&self) {
+        if let Some(top) = self.frames().last().filter(|_| self.depth() < DEEP) {
+            top.set(top.get() & !BARRED);
+        }
+    }
+
+    /// The call that led into std, if the stack ends there.
     #[inline(always)]
     pub(crate) fn call_into_std(&self) -> Option<usize> {
-        self.call_into_std.map(NonZeroUsize::get)
+        let frames = self.frames();
+        Frames(frames, frames.last()?.get()).call_into_std()
     }
 
     /// The innermost `limit` callers, and whether there are more.
@@ -203,23 +226,80 @@ impl CallStack {
     }
 }
 
-/// The call that led into std, if the frames end there.
-#[inline(always)]
-fn call_into_std(frames: &[Cell<usize>]) -> Option<NonZeroUsize> {
-    let mut call = 0;
-    for frame in frames.iter().rev().take(STD_FRAMES) {
-        if frame.get() & FRAME_OF_STD == 0 {
-            return NonZeroUsize::new(call & ADDRESS);
-        }
-        call = frame.get();
+/// The frames of a stack, outermost first, and what the innermost was at first.
+#[derive(Clone, Copy)]
+pub(crate) struct Frames<'a>(&'a [Cell<usize>], usize);
+
+impl Frames<'_> {
+    #[inline(always)]
+    pub(crate) fn depth(self) -> usize {
+        self.0.len()
     }
-    None
+
+    #[inline(always)]
+    fn top(self) -> usize {
+        self.1
+    }
+
+    /// Whether the history has them, and an access just under them may take the short way.
+    #[inline(always)]
+    pub(crate) fn is_open(self) -> bool {
+        self.top() & (RECORDED | BARRED) == RECORDED
+    }
+
+    /// Whether they [are open](Self::is_open), and do not end in std.
+    #[inline(always)]
+    pub(crate) fn is_plain(self) -> bool {
+        const _: () = assert!((RECORDED | FRAME_OF_STD | BARRED) == usize::MAX << 61);
+        self.top() >> 61 == RECORDED >> 61
+    }
+
+    /// [`CallStack::record`], for fewer than `DEEP` frames that no screen looks at.
+    ///
+    /// # Safety
+    ///
+    /// `room` was made for all of them and one more event.
+    #[inline(always)]
+    pub(crate) unsafe fn record_quickly(self, room: &mut Room) {
+        let (mut level, mut frame) = (self.depth() - 1, self.top());
+        while frame & RECORDED == 0 {
+            // SAFETY: the caller vouches for the room, and the level is below the depth.
+            unsafe {
+                room.frame(level, frame);
+                self.0.get_unchecked(level).set(frame | RECORDED);
+                let Some(outer) = level.checked_sub(1) else {
+                    break;
+                };
+                (level, frame) = (outer, self.0.get_unchecked(outer).get());
+            }
+        }
+    }
+
+    /// The call that led into std, if they end there.
+    #[inline(always)]
+    pub(crate) fn call_into_std(self) -> Option<usize> {
+        if self.top() & FRAME_OF_STD == 0 {
+            return None;
+        }
+        let (mut call, mut level) = (self.top(), self.depth() - 1);
+        let lowest = self.depth().saturating_sub(STD_FRAMES);
+        while level > lowest {
+            level -= 1;
+            // SAFETY: it is below the depth.
+            let frame = unsafe { self.0.get_unchecked(level) }.get();
+            if frame & FRAME_OF_STD == 0 {
+                return Some(call & ADDRESS).filter(|&pc| pc != 0);
+            }
+            call = frame;
+        }
+        None
+    }
 }
 
 impl Drop for CallStack {
     fn drop(&mut self) {
         self.state.capacity.set(0);
-        self.state.planes.set(std::ptr::null());
+        self.state.plane.set(0);
         self.state.stamp.set(ThreadState::default().stamp.get());
         // SAFETY: `new` leaked the box, and nothing uses it after this.
         drop(unsafe { Box::from_raw(self.own_state.block().as_ptr()) });

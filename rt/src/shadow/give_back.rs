@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::{CHUNK, PAGE, PAGE_WORDS, REGION, Region, Shadow, pieces, set_bits};
+use super::{CHUNK, PAGE, PAGE_WORDS, REGION, ReadCell, Region, Shadow, pieces, set_bits};
 use crate::cell::Cell;
 use crate::kernel;
 
@@ -37,18 +37,19 @@ impl Region {
         let (fill, touched) = (Cell(chunk.fill.load(SeqCst)), chunk.touched());
         let words = |page: usize| self.cells.page(start + page * PAGE, 0..PAGE_WORDS);
         let is_fill = |page: usize| {
-            locks[page].1.has_only_cells() && words(page).all(|word| word.both() == [fill; 2])
+            locks[page].1.has_only_cells()
+                && words(page).all(|word| word.both() == [fill, Cell::EMPTY])
         };
         if !set_bits(touched).all(is_fill) {
             return;
         }
         for page in set_bits(touched) {
-            words(page).for_each(|word| word.set_both([Cell::EMPTY; 2]));
+            words(page).for_each(|word| word.set((Cell::EMPTY, ReadCell::EMPTY)));
             *locks[page].1 = Default::default();
         }
         chunk.touched.iter().for_each(|bits| bits.store(0, SeqCst));
         let first = self.cells.word(start);
-        for row in [first.read, first.write] {
+        for row in [first.read(), first.write()] {
             let row = std::ptr::from_ref(row).addr();
             // SAFETY: the chunk's cells are zero now, and locked.
             unsafe { kernel::discard(row..row + CHUNK) };

@@ -5,12 +5,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Acquire;
 
 use bytemuck::Zeroable;
+use racewatch_abi::entry::ThreadState;
 use racewatch_abi::shadow::{
     BYTES, HIT_BITS, MAP_SIZE, MAP_TABLE_OFFSET, REACH, READ_CELL_OFFSET, REGIONS, ROW_SIZE,
-    WRITE_CELL_OFFSET, hits,
+    WORD_IN_REGION, WRITE_CELL_OFFSET, hits,
 };
 
-use super::{PAGE, PAGE_WORDS, REGION, WORD, Word, bytes_of, pieces};
+use super::{PAGE, PAGE_WORDS, REGION, Region, WORD, Word, bytes_of, pieces};
 use crate::cell::Slot;
 
 /// The cells of a region. Those past its end stay zero.
@@ -23,11 +24,9 @@ pub(super) struct Cells {
 impl Cells {
     #[inline(always)]
     pub(super) fn word(&self, address: usize) -> Word<'_> {
-        let index = address % REGION / WORD;
-        Word {
-            write: &self.writes[index],
-            read: &self.reads[index],
-        }
+        let reads = std::ptr::from_ref(self).cast::<Slot>();
+        // SAFETY: the read cells come first, and there is one for each word of a region.
+        unsafe { Word::new(reads.byte_add(address & WORD_IN_REGION)) }
     }
 
     /// Some words of the page of `address`.
@@ -37,10 +36,11 @@ impl Cells {
         address: usize,
         words: Range<usize>,
     ) -> impl Iterator<Item = Word<'a>> + use<'a> {
+        let reads = std::ptr::from_ref(self).cast::<Slot>();
         let first = address % REGION / PAGE * PAGE_WORDS;
-        let row = |row: &'a [Slot]| &row[first..first + PAGE_WORDS][words.clone()];
-        let both = row(&self.writes).iter().zip(row(&self.reads));
-        both.map(|(write, read)| Word { write, read })
+        // SAFETY: as in `word`.
+        (words.start..words.end.min(PAGE_WORDS))
+            .map(move |it| unsafe { Word::new(reads.add(first + it)) })
     }
 
     /// The cells that an access must hit, from the word of `address` on.
@@ -75,10 +75,19 @@ impl Map {
         size <= WORD - address % WORD && hits(cell.0, stamp, bytes_of(address, size))
     }
 
-    /// Whether the reads of a word are in its readers' planes, so that its cell never hits.
+    /// Finds the region of `address`, if that has cells.
     #[inline(always)]
-    pub fn is_shared(&self, address: usize) -> bool {
-        self.cells(address).word(address).read.get().is_shared()
+    pub fn spot(&self, address: usize) -> Option<Spot<'_>> {
+        let offset = self.offset(address).load(Acquire);
+        if offset == 0 {
+            return None;
+        }
+        let region = self.at::<Region>(offset);
+        // SAFETY: an offset leads to a live region.
+        unsafe { std::hint::assert_unchecked(!region.is_null()) };
+        // SAFETY: as above.
+        let region = unsafe { &*region };
+        Some(Spot { address, region })
     }
 
     /// The hit test for a range of any size.
@@ -155,6 +164,31 @@ impl Map {
         // SAFETY: the offset leads to the map's zeros or to a live region, which starts with its
         // cells.
         unsafe { &*self.at(self.offset(address).load(Acquire)) }
+    }
+}
+
+/// An address, and its region.
+#[derive(Clone, Copy)]
+pub struct Spot<'a> {
+    /// The program's address.
+    pub address: usize,
+    pub(crate) region: &'a Region,
+}
+
+impl Spot<'_> {
+    /// Whether the reads of the word are in its readers' planes, so that its cell never hits.
+    #[inline(always)]
+    pub fn is_shared(self) -> bool {
+        self.region.cells.word(self.address).read_cell().is_shared()
+    }
+
+    /// The hit test for a read of a shared word by the thread that runs on `state`. A signal handler
+    /// may interrupt it.
+    #[inline(always)]
+    pub fn hits_shared(self, state: &ThreadState, size: usize) -> bool {
+        let plane = self.region.plane(state.plane.get());
+        let bytes = bytes_of(self.address, size);
+        plane.is_some_and(|it| hits(it.recent(self.address).0, state.stamp.get(), bytes))
     }
 }
 

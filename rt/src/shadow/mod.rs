@@ -15,57 +15,38 @@ mod objects;
 mod page;
 mod place;
 mod plane;
+mod runs;
 mod shapes;
 mod spill;
+mod word;
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use bytemuck::Zeroable;
 use racewatch_abi::shadow::REGION_SHIFT;
 
-use crate::cell::{Cell, Header, Slot};
+use crate::cell::{Cell, Header};
 use crate::rank;
 use crate::spin::SpinLock;
 use crate::zeroed::Zeroed;
 pub(crate) use heating::Fate;
 use map::Cells;
-pub use map::Map;
+pub use map::{Map, Spot};
 use page::PageState;
-pub(crate) use page::{Extra, Page, Span, set_bits};
+pub(crate) use page::{Extra, Page, Span, runs_of_bits, set_bits};
 pub(crate) use place::{Locked, Place};
-pub(crate) use plane::{Plane, PlaneIndex, Reader, Reading};
+use plane::PLANES;
+pub(crate) use plane::{Owner, Plane, Seen};
 pub(crate) use shapes::Shape;
+pub(crate) use word::{ReadCell, Word};
 
 pub(crate) const WORD: usize = 8;
 pub(crate) const PAGE: usize = 512;
 pub(crate) const CHUNK: usize = 1 << 16;
 const REGION: usize = 1 << REGION_SHIFT;
 pub(crate) const PAGE_WORDS: usize = PAGE / WORD;
-
-/// The cells of a word. They are changed only under the lock of its page.
-#[derive(Clone, Copy)]
-pub(crate) struct Word<'a> {
-    /// The latest write.
-    pub(crate) write: &'a Slot,
-    /// The latest read; or a mark; or an *echo*, a copy of the write cell that lets the writer's
-    /// own reads hit and is no access of its own.
-    pub(crate) read: &'a Slot,
-}
-
-impl Word<'_> {
-    #[inline(always)]
-    pub(crate) fn both(&self) -> [Cell; 2] {
-        [self.write.get(), self.read.get()]
-    }
-
-    #[inline(always)]
-    pub(crate) fn set_both(&self, [write, read]: [Cell; 2]) {
-        self.write.set(write);
-        self.read.set(read);
-    }
-}
 
 /// Lets a large block be allocated, written or freed without touching its cells.
 pub(crate) struct Chunk {
@@ -109,16 +90,36 @@ impl Chunk {
 #[repr(C)]
 pub(crate) struct Region {
     cells: Cells,
-    pages: [SpinLock<PageState, rank::Page>; REGION / PAGE],
+    pages: [PageLock; REGION / PAGE],
     chunks: [Chunk; REGION / CHUNK],
+    /// One more than the highest number of a plane.
+    plane_count: AtomicUsize,
+    planes: [AtomicPtr<Plane>; PLANES],
 }
 
-// SAFETY: it consists of integers, booleans and optional boxes.
+/// A cache line for each page.
+#[repr(align(64))]
+struct PageLock(SpinLock<PageState, rank::Page>);
+
+// SAFETY: it consists of integers, booleans, pointers and optional boxes.
 unsafe impl Zeroable for Region {}
 
 impl Region {
     pub(crate) fn chunk(&self, address: usize) -> &Chunk {
         &self.chunks[address % REGION / CHUNK]
+    }
+
+    #[inline(always)]
+    pub(crate) fn plane(&self, number: usize) -> Option<&Plane> {
+        // SAFETY: it is null, or leads to a plane that is dropped with the region.
+        unsafe { self.planes[number % PLANES].load(Acquire).as_ref() }
+    }
+
+    /// The planes whose numbers, modulo 64, are among `readers`.
+    fn planes(&self, readers: u64) -> impl Iterator<Item = &Plane> {
+        let count = self.plane_count.load(Acquire);
+        let numbers = set_bits(readers).flat_map(move |first| (first..count).step_by(64));
+        numbers.filter_map(|number| self.plane(number))
     }
 
     /// Locks the page of `address`.
@@ -128,13 +129,22 @@ impl Region {
     }
 }
 
-/// Owns the regions of a map.
+/// Owns the regions of a map, and their planes.
 #[derive(Default)]
-pub(crate) struct Regions(SpinLock<Vec<Zeroed<Region>>, rank::Regions>);
+pub(crate) struct Regions(SpinLock<Mappings, rank::Regions>);
+
+#[derive(Default)]
+struct Mappings {
+    regions: Vec<Zeroed<Region>>,
+    planes: Vec<Zeroed<Plane>>,
+    /// The numbers of planes that threads have had, and the highest of all.
+    returned: Vec<usize>,
+    last_number: usize,
+}
 
 impl Drop for Regions {
     fn drop(&mut self) {
-        for region in self.0.get_mut() {
+        for region in &self.0.get_mut().regions {
             for (index, chunk) in region.chunks.iter().enumerate() {
                 for page in set_bits(chunk.touched()) {
                     region.lock(index * CHUNK + page * PAGE).drop_extra();
@@ -172,9 +182,7 @@ impl<'a> Shadow<'a> {
 
     #[inline(always)]
     pub(crate) fn existing_region(self, address: usize) -> Option<&'a Region> {
-        let offset = self.map.offset(address).load(Acquire);
-        // SAFETY: only `add_region` stores an offset, which leads to one of `self.regions`.
-        (offset != 0).then(|| unsafe { &*self.map.at(offset) })
+        Some(self.map.spot(address)?.region)
     }
 
     #[inline(always)]
@@ -185,7 +193,7 @@ impl<'a> Shadow<'a> {
 
     #[cold]
     fn add_region(self, address: usize) -> &'a Region {
-        let mut regions = self.regions.0.lock();
+        let regions = &mut self.regions.0.lock().regions;
         if self.existing_region(address).is_none() {
             let region = Zeroed::<Region>::new();
             let start = std::ptr::from_ref::<Region>(&region).expose_provenance();
@@ -198,6 +206,32 @@ impl<'a> Shadow<'a> {
         self.region(address)
     }
 
+    /// A number of planes that no living thread has, unless there is none.
+    pub(crate) fn lend_planes(self) -> Option<usize> {
+        let mut all = self.regions.0.lock();
+        all.returned.pop().or_else(|| {
+            all.last_number = Some(all.last_number + 1).filter(|&it| it < PLANES)?;
+            Some(all.last_number)
+        })
+    }
+
+    pub(crate) fn return_planes(self, number: usize) {
+        self.regions.0.lock().returned.push(number);
+    }
+
+    /// The plane of the caller's `number` in one of the regions. It is made if there is none.
+    pub(crate) fn plane(self, region: &Region, number: usize, first_tags: u16) -> &Plane {
+        region.plane(number).unwrap_or_else(|| {
+            let plane = Zeroed::<Plane>::new();
+            plane.allow_tags(first_tags);
+            let pointer = std::ptr::from_ref::<Plane>(&plane).cast_mut();
+            self.regions.0.lock().planes.push(plane);
+            region.plane_count.fetch_max(number + 1, SeqCst);
+            region.planes[number].store(pointer, Release);
+            self.plane(region, number, first_tags)
+        })
+    }
+
     #[inline(always)]
     pub(crate) fn lock(self, address: usize) -> Page<'a> {
         self.region(address).lock(address)
@@ -206,7 +240,7 @@ impl<'a> Shadow<'a> {
     /// The header of the heap block that starts at `start`.
     #[inline]
     pub(crate) fn header(self, start: usize) -> Option<Header> {
-        Header::decode(self.peek(start.wrapping_sub(WORD)).both())
+        self.peek(start.wrapping_sub(WORD)).header()
     }
 
     /// The heap block, live or freed, that holds `address`, if none is larger than `largest`.
@@ -290,5 +324,8 @@ pub(crate) fn is_in_page(range: &Range<usize>) -> bool {
 #[inline(always)]
 pub(crate) fn bytes_of(address: usize, size: usize) -> u8 {
     debug_assert!(address % WORD + size <= WORD);
-    (((1_u32 << size) - 1) << (address % WORD)) as u8
+    match size {
+        WORD => u8::MAX,
+        _ => (((1_u32 << size) - 1) << (address % WORD)) as u8,
+    }
 }

@@ -1,16 +1,15 @@
 //! A locked page of shadow memory.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::heating::Fate;
 use super::hot::Shelf;
-use super::map::Cells;
 use super::objects::Objects;
-use super::plane::Plane;
+use super::runs::Orphans;
 use super::shapes::Shapes;
 use super::spill::Spill;
-use super::{PAGE, PAGE_WORDS, WORD, Word};
+use super::{PAGE, PAGE_WORDS, ReadCell, Region, WORD, Word};
 use crate::cell::Cell;
 use crate::clock::Release;
 use crate::rank;
@@ -46,7 +45,7 @@ impl Span {
 
     #[inline(always)]
     pub(crate) fn words(self) -> Range<usize> {
-        self.start / WORD..self.end.div_ceil(WORD)
+        self.start / WORD..(self.end - 1) / WORD + 1
     }
 
     #[inline(always)]
@@ -59,6 +58,26 @@ impl Span {
     pub(crate) fn word_bits(self) -> u64 {
         let words = self.words();
         u64::MAX >> (PAGE_WORDS - (words.end - words.start)) << words.start
+    }
+
+    /// A bit for each word that it has all of.
+    #[inline(always)]
+    pub(crate) fn whole_word_bits(self) -> u64 {
+        let below = |word: usize| {
+            u64::MAX
+                .checked_shr((PAGE_WORDS - word) as u32)
+                .unwrap_or(0)
+        };
+        below(self.end / WORD) & !below(self.start.div_ceil(WORD))
+    }
+
+    /// What is left of it without some words.
+    #[inline(always)]
+    pub(crate) fn without_words(self, words: u64) -> impl Iterator<Item = Self> {
+        runs_of_bits(self.word_bits() & !words).map(move |words| Self {
+            start: self.start.max(words.start * WORD),
+            end: self.end.min(words.end * WORD),
+        })
     }
 
     /// Its bytes in one of its words.
@@ -81,18 +100,24 @@ pub(crate) fn set_bits(bits: impl Into<u128>) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The stretches of ones in `bits`.
+#[inline(always)]
+pub(crate) fn runs_of_bits(mut bits: u64) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let first = (bits != 0).then(|| bits.trailing_zeros())?;
+        let end = first + (bits >> first).trailing_ones();
+        bits &= u64::MAX.checked_shl(end).unwrap_or(0);
+        Some(first as usize..end as usize)
+    })
+}
+
 /// What does not fit the cells of a page.
 #[derive(Default)]
 pub(crate) struct Extra {
     /// Accesses that left their cell, but can still race.
     pub(crate) spill: Spill,
     pub(crate) objects: Objects,
-    /// A bit for each word whose plain reads are in the planes.
-    pub(crate) shared: u64,
-    /// The reads that were in the cells when their words became shared.
-    pub(crate) first_reads: Option<Box<Plane>>,
-    /// One for each thread that reads the shared words.
-    pub(crate) planes: Vec<Arc<Plane>>,
+    pub(crate) orphans: Orphans,
     pub(crate) hot: Shelf,
     pub(crate) shapes: Shapes,
 }
@@ -112,22 +137,32 @@ pub(super) struct PageState {
     ordinary: u64,
     /// A bit for each word that has a spill.
     spilled: u64,
+    /// A bit for each word whose plain reads are in the planes.
+    shared: u64,
+    /// A bit for the number, modulo 64, of each plane that has joined the page.
+    readers: u64,
+    is_touched: bool,
     extra: Option<Box<Extra>>,
 }
 
 impl PageState {
     #[inline(always)]
     pub(super) fn is_touched(&self) -> bool {
-        self.ordinary != 0 || self.extra.is_some()
+        self.is_touched
     }
 
     pub(super) fn touch(&mut self) {
-        self.ordinary = u64::MAX;
+        (self.ordinary, self.is_touched) = (u64::MAX, true);
     }
 
     /// Whether its `Extra`, if it has one, holds nothing that matters.
     pub(super) fn has_only_cells(&self) -> bool {
-        self.simple() == u64::MAX && self.extra.as_ref().is_none_or(|it| it.planes.is_empty())
+        self.simple() == u64::MAX && self.readers == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn spilled(&self) -> u64 {
+        self.spilled
     }
 
     /// A bit for each word that has no more than its two cells.
@@ -139,7 +174,7 @@ impl PageState {
 
 pub(crate) struct Page<'a> {
     pub(crate) start: usize,
-    cells: &'a Cells,
+    region: &'a Region,
     state: SpinGuard<'a, PageState, rank::Page>,
 }
 
@@ -147,35 +182,65 @@ impl<'a> Page<'a> {
     #[inline(always)]
     pub(super) fn new(
         address: usize,
-        cells: &'a Cells,
+        region: &'a Region,
         state: SpinGuard<'a, PageState, rank::Page>,
     ) -> Self {
         Self {
             start: address - address % PAGE,
-            cells,
+            region,
             state,
         }
     }
 
     #[inline(always)]
     pub(crate) fn word(&self, word: usize) -> Word<'a> {
-        self.cells.word(self.start + word % PAGE_WORDS * WORD)
+        self.region
+            .cells
+            .word(self.start + word % PAGE_WORDS * WORD)
     }
 
     #[inline(always)]
     pub(crate) fn words(&self, words: Range<usize>) -> impl Iterator<Item = Word<'a>> + use<'a> {
-        self.cells.page(self.start, words)
+        self.region.cells.page(self.start, words)
     }
 
     #[inline(always)]
     fn fill(&self, words: Range<usize>, cell: Cell) {
-        self.words(words).for_each(|word| word.set_both([cell; 2]));
+        let cells = (cell, ReadCell::beside(cell));
+        self.words(words).for_each(|word| word.set(cells));
+    }
+
+    pub(crate) fn region(&self) -> &'a Region {
+        self.region
+    }
+
+    /// A bit for each word whose plain reads are in the planes.
+    #[inline(always)]
+    pub(crate) fn shared(&self) -> u64 {
+        self.state.shared
+    }
+
+    /// Makes some words shared. The caller marks their read cells.
+    #[inline(always)]
+    pub(crate) fn share(&mut self, words: u64) {
+        self.state.shared |= words;
+        self.state.ordinary &= !words;
+    }
+
+    pub(crate) fn add_reader(&mut self, plane: usize) {
+        self.state.readers |= 1 << (plane % 64);
     }
 
     /// A bit for each word that has more than its two cells.
     #[inline(always)]
     pub(crate) fn complex(&self) -> u64 {
         !self.state.simple()
+    }
+
+    /// Whether some word of `span` has more than its cells and its spill.
+    #[inline(always)]
+    pub(crate) fn has_special(&self, span: Span) -> bool {
+        self.state.ordinary != u64::MAX && !self.state.ordinary & span.word_bits() != 0
     }
 
     /// Whether a word has nothing but its cells and its spill.
@@ -193,10 +258,33 @@ impl<'a> Page<'a> {
         }
     }
 
-    #[inline(always)]
+    /// Adds to a word's spill an access of which its read cell knows nothing.
     pub(crate) fn spill(&mut self, word: usize, cell: Cell) {
+        let (cells, read) = (self.word(word), self.word(word).read_cell());
+        cells.set_read(match read.is_shared() && cell.is_write() {
+            true => ReadCell::shared(read.access(), false),
+            false => read.last_if(false),
+        });
         self.extra().spill.push(word, cell);
         self.state.spilled |= 1 << word;
+    }
+
+    #[inline(always)]
+    pub(crate) fn spilled(&self) -> u64 {
+        self.state.spilled
+    }
+
+    /// [`Spill::exchange`], for a caller that sets the read cell afterwards.
+    #[inline(always)]
+    pub(crate) fn exchange_spill(
+        &mut self,
+        word: usize,
+        change: impl Fn(Cell) -> Cell,
+        cell: Cell,
+    ) {
+        let spill = &mut self.extra().spill;
+        spill.exchange(word, change, cell);
+        self.state.spilled = spill.words();
     }
 
     #[inline(always)]
@@ -212,56 +300,72 @@ impl<'a> Page<'a> {
 
     #[inline(always)]
     pub(crate) fn settle(&mut self) {
-        let state = &mut *self.state;
-        if let Some(extra) = &state.extra {
-            state.ordinary = !(extra.objects.words() | extra.shared | extra.hot.words());
-            state.spilled = extra.spill.words();
+        let mut special = self.state.shared;
+        if let Some(extra) = &self.state.extra {
+            special |= extra.objects.words() | extra.hot.words();
+            self.state.spilled = extra.spill.words();
         }
+        self.single_out(special);
+        self.state.ordinary = !special;
+    }
+
+    /// Ends some words' being ordinary.
+    #[inline(always)]
+    fn single_out(&mut self, words: u64) {
+        for word in set_bits(self.state.ordinary & words) {
+            let cells = self.word(word);
+            cells.set_read(cells.read_cell().last_if(false));
+        }
+        self.state.ordinary &= !words;
     }
 
     /// The release of the atomic at `span`, which is added if there is none.
     #[inline(always)]
     pub(crate) fn object(&mut self, span: Span) -> &mut Release {
-        self.state.ordinary &= !span.word_bits();
+        self.single_out(span.word_bits());
         let objects = &mut self.extra().objects;
         objects.get_or_add(span.start, span.end - span.start)
     }
 
     pub(super) fn drop_extra(&mut self) {
         self.state.extra = None;
-        (self.state.ordinary, self.state.spilled) = (u64::MAX, 0);
+        self.dismiss_readers();
+    }
+
+    fn dismiss_readers(&mut self) {
+        for plane in self.region.planes(std::mem::take(&mut self.state.readers)) {
+            plane.leave(self.start);
+        }
     }
 
     /// Takes the reads of `span` out of all planes, and gives each to `taken` with its word.
     ///
-    /// It clears the marks of the shared words first, so that a reader who still sees one has yet
-    /// to be visited. Words with reads of other bytes stay shared, and the caller marks them again.
+    /// Words with reads of other bytes stay shared, and the caller marks them again.
     pub(crate) fn take_shared_reads(&mut self, span: Span, mut taken: impl FnMut(usize, Cell)) {
-        let (start, cells) = (self.start, self.cells);
-        let Some(extra) = self.existing_extra() else {
-            return;
-        };
-        let affected = extra.shared & span.word_bits();
+        let affected = self.state.shared & span.word_bits();
         if affected == 0 {
             return;
         }
-        set_bits(affected).for_each(|word| cells.word(start + word * WORD).read.set(Cell::EMPTY));
-        extra.shared &= !affected;
-        let first = extra.first_reads.as_deref();
-        for plane in first.into_iter().chain(extra.planes.iter().map(|it| &**it)) {
-            extra.shared |= plane.take(span, affected, &mut taken);
+        for cells in set_bits(affected).map(|word| self.word(word)) {
+            cells.set_read(ReadCell::of(cells.read_cell().access()));
         }
-        if extra.shared == 0 {
-            extra.first_reads = None;
-            // A plane whose owner is alive stays in its hands.
-            extra.planes.retain(|plane| Arc::strong_count(plane) > 1);
+        // A reader who still sees a mark has published its read before the planes are visited.
+        fence(SeqCst);
+        let orphans = self.existing_extra().map(|extra| &mut extra.orphans);
+        let mut left = orphans.map_or(0, |orphans| orphans.take(span, &mut taken));
+        for plane in self.region.planes(self.state.readers) {
+            left |= plane.take((self.start, affected), span, &mut taken);
+        }
+        self.state.shared &= left | !affected;
+        if self.state.shared == 0 {
+            self.dismiss_readers();
         }
     }
 
     /// Makes `cell` the only access to a span of whole words, unchecked.
     #[inline]
     pub(crate) fn replace(&mut self, span: Span, cell: Cell) {
-        if self.complex() & span.word_bits() != 0 {
+        if self.complex() != 0 && self.complex() & span.word_bits() != 0 {
             self.clear_extra(span);
         }
         self.fill(span.words(), cell);
@@ -270,11 +374,12 @@ impl<'a> Page<'a> {
     fn clear_extra(&mut self, span: Span) {
         self.cool_for(span, Fate::Ended, |_, _| Cell::EMPTY);
         self.take_shared_reads(span, |_, _| {});
-        let extra = self.extra();
-        for word in set_bits(extra.spill.words() & span.word_bits()) {
-            extra.spill.update(word, |_| Cell::EMPTY);
+        if let Some(extra) = self.existing_extra() {
+            for word in set_bits(extra.spill.words() & span.word_bits()) {
+                extra.spill.update(word, |_| Cell::EMPTY);
+            }
+            extra.objects.remove_all(span);
         }
-        extra.objects.remove_all(span);
         self.settle();
     }
 

@@ -1,7 +1,7 @@
 //! The steps from an address to its locked page, apart, so that a miss can stop after any of them.
 
 use super::page::{Page, PageState};
-use super::{PAGE, PAGE_WORDS, REGION, Region, Word};
+use super::{PAGE, PAGE_WORDS, REGION, ReadCell, Region, Word};
 use crate::cell::Cell;
 use crate::prefetch;
 use crate::rank;
@@ -14,7 +14,7 @@ impl Region {
             address,
             cells: self.cells.word(address),
             region: self,
-            state: &self.pages[address % REGION / PAGE],
+            state: &self.pages[address % REGION / PAGE].0,
         }
     }
 }
@@ -32,11 +32,13 @@ impl<'a> Place<'a> {
     /// Asks for the lines that an access will need once it has the lock.
     #[inline(always)]
     pub(crate) fn prefetch<const WRITE: bool>(self) {
-        prefetch::to_write(self.state);
-        prefetch::to_write(self.cells.read);
-        match WRITE {
-            true => prefetch::to_write(self.cells.write),
-            false => prefetch::to_read(self.cells.write),
+        let data = std::ptr::without_provenance::<u8>(self.address);
+        prefetch::to_write(self.cells.read());
+        if WRITE {
+            prefetch::to_write(self.cells.write());
+            prefetch::to_write(data);
+        } else {
+            prefetch::to_read(data);
         }
     }
 
@@ -55,10 +57,9 @@ impl<'a> Place<'a> {
 pub(crate) struct Locked<'a>(&'a Region, pub(super) SpinGuard<'a, PageState, rank::Page>);
 
 impl<'a> Locked<'a> {
-    /// Whether the page is touched, and the word has no more than its two cells.
     #[inline(always)]
-    pub(crate) fn is_simple(&self, word: usize) -> bool {
-        self.1.simple() >> (word % PAGE_WORDS) & 1 != 0
+    pub(crate) fn has_spill(&self, word: usize) -> bool {
+        self.1.spilled() >> (word % PAGE_WORDS) & 1 != 0
     }
 
     /// `address` lies in the page.
@@ -67,7 +68,7 @@ impl<'a> Locked<'a> {
         if !self.1.is_touched() {
             self = self.touch(address);
         }
-        Page::new(address, &self.0.cells, self.1)
+        Page::new(address, self.0, self.1)
     }
 
     #[cold]
@@ -79,7 +80,7 @@ impl<'a> Locked<'a> {
             self.0
                 .cells
                 .page(address, 0..PAGE_WORDS)
-                .for_each(|word| word.set_both([fill; 2]));
+                .for_each(|word| word.set((fill, ReadCell::beside(fill))));
         }
         self
     }

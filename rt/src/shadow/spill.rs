@@ -3,7 +3,7 @@
 use super::PAGE_WORDS;
 use crate::cell::Cell;
 
-/// One more than an index into the nodes; 0 ends a list.
+/// The offset of a node's end, in bytes. 0 ends a list.
 type Link = u32;
 
 #[derive(Clone, Copy)]
@@ -33,6 +33,17 @@ impl Default for Spill {
     }
 }
 
+/// The node that `link` leads to.
+///
+/// # Safety
+///
+/// `nodes` are those of the spill in which the link was found, and it is not 0.
+#[inline(always)]
+unsafe fn follow<'a>(nodes: *mut Node, link: Link) -> &'a mut Node {
+    // SAFETY: a spill's links are made by `add_node`, and its nodes are never removed.
+    unsafe { &mut *nodes.byte_add(link as usize).sub(1) }
+}
+
 impl Spill {
     #[cold]
     #[inline(never)]
@@ -49,47 +60,61 @@ impl Spill {
     #[inline(always)]
     pub(crate) fn push(&mut self, word: usize, cell: Cell) {
         debug_assert!(!cell.is_empty());
-        let next = self.heads[word];
-        self.heads[word] = match self.unused {
-            0 => {
-                self.nodes.push(Node { cell, next });
-                self.nodes.len() as Link
-            }
-            link => {
-                let node = &mut self.nodes[link as usize - 1];
-                self.unused = std::mem::replace(node, Node { cell, next }).next;
-                link
-            }
+        let (word, link) = match self.unused {
+            0 => (word % PAGE_WORDS, self.add_node()),
+            link => (word % PAGE_WORDS, link),
         };
+        // SAFETY: the link is this spill's.
+        let node = unsafe { follow(self.nodes.as_mut_ptr(), link) };
+        let next = std::mem::replace(&mut self.heads[word], link);
+        self.unused = std::mem::replace(node, Node { cell, next }).next;
         self.words |= 1 << word;
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_node(&mut self) -> Link {
+        let (cell, next) = (Cell::EMPTY, 0);
+        self.nodes.push(Node { cell, next });
+        Link::try_from(size_of_val(&*self.nodes)).expect("a page has fewer accesses")
     }
 
     /// Replaces each cell of a word, and drops those that become empty. Returns whether any is left.
     #[inline(always)]
-    pub(crate) fn update(&mut self, word: usize, mut change: impl FnMut(Cell) -> Cell) -> bool {
-        let word = word % PAGE_WORDS;
-        if self.words >> word & 1 == 0 {
+    pub(crate) fn update(&mut self, word: usize, change: impl FnMut(Cell) -> Cell) -> bool {
+        self.exchange(word, change, Cell::EMPTY)
+    }
+
+    /// [`update`](Self::update), which then adds `cell` unless that is empty.
+    #[inline(always)]
+    pub(crate) fn exchange(
+        &mut self,
+        word: usize,
+        mut change: impl FnMut(Cell) -> Cell,
+        mut cell: Cell,
+    ) -> bool {
+        let (word, nodes) = (word % PAGE_WORDS, self.nodes.as_mut_ptr());
+        let mut link = &mut self.heads[word];
+        while *link != 0 {
+            // SAFETY: the link is this spill's. No list has a node twice.
+            let node = unsafe { follow(nodes, *link) };
+            node.cell = change(node.cell);
+            if { node.cell }.is_empty() {
+                if cell.is_empty() {
+                    let dropped = std::mem::replace(link, node.next);
+                    node.next = std::mem::replace(&mut self.unused, dropped);
+                    continue;
+                }
+                node.cell = std::mem::take(&mut cell);
+            }
+            link = &mut node.next;
+        }
+        if !cell.is_empty() {
+            self.push(word, cell);
+        } else if self.heads[word] == 0 {
+            self.words &= !(1 << word);
             return false;
         }
-        let (mut previous, mut link) = (0, self.heads[word]);
-        while link != 0 {
-            let node = &mut self.nodes[link as usize - 1];
-            let (cell, next) = (change(node.cell), node.next);
-            node.cell = cell;
-            if cell.is_empty() {
-                node.next = std::mem::replace(&mut self.unused, link);
-                match previous {
-                    0 => self.heads[word] = next,
-                    _ => self.nodes[previous as usize - 1].next = next,
-                }
-            } else {
-                previous = link;
-            }
-            link = next;
-        }
-        if previous == 0 {
-            self.words &= !(1 << word);
-        }
-        previous != 0
+        true
     }
 }

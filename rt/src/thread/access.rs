@@ -5,9 +5,9 @@ use std::ops::Range;
 use racewatch_events::AccessKind;
 
 use super::Thread;
+use super::miss::kind;
 use crate::part::ignored::Ignore;
-use crate::prefetch;
-use crate::shadow::{is_in_page, is_in_word};
+use crate::shadow::is_in_word;
 use crate::site::Site;
 
 impl Thread<'_> {
@@ -21,6 +21,22 @@ impl Thread<'_> {
     #[inline(always)]
     pub fn write(&mut self, address: usize, size: usize, pc: usize) {
         self.access::<true>(address, size, AccessKind::Write, pc);
+    }
+
+    /// [`read`](Self::read) or [`write`](Self::write) by an instruction whose size varies, so that
+    /// only the history keeps that.
+    #[inline(always)]
+    pub fn access_bytes<const WRITE: bool>(&mut self, address: usize, size: usize, pc: usize) {
+        let range = address..address.saturating_add(size);
+        if !(self.shadow.map()).hits_all::<WRITE>(range, self.checker.view.stamp()) {
+            self.miss_bytes::<WRITE>(address, size, pc);
+        }
+    }
+
+    /// [`access_bytes`](Self::access_bytes), for an access that has failed the hit test.
+    #[inline(always)]
+    pub fn miss_bytes<const WRITE: bool>(&mut self, address: usize, size: usize, pc: usize) {
+        self.record::<WRITE>(address, size, Site::new(pc, kind::<WRITE>(), 0));
     }
 
     /// Checks and records an access that makes no edge. `kind` is neither an allocation nor a free.
@@ -42,22 +58,10 @@ impl Thread<'_> {
     }
 
     /// [`read`](Self::read) or [`write`](Self::write), for an access that has failed the hit test.
-    /// A read of a shared word is faster through [`miss_shared`](Self::miss_shared).
+    /// One within a word is faster through [`miss_word`](Self::miss_word).
     #[inline(always)]
     pub fn miss<const WRITE: bool>(&mut self, address: usize, size: usize, pc: usize) {
-        let kind = match WRITE {
-            true => AccessKind::Write,
-            false => AccessKind::Read,
-        };
-        self.record::<WRITE>(address, size, kind, pc);
-    }
-
-    /// [`read`](Self::read), for an access that has failed [`hits_shared`](crate::hits_shared).
-    #[inline(always)]
-    pub fn miss_shared(&mut self, address: usize, size: usize, pc: usize) {
-        if !self.ignored.has(Ignore::Accesses) {
-            self.read_shared(address, size, Site::new(pc, AccessKind::Read, size));
-        }
+        self.record::<WRITE>(address, size, Site::new(pc, kind::<WRITE>(), size));
     }
 
     /// An access that hits adds nothing to what this thread has done in its current epoch. Another
@@ -70,38 +74,28 @@ impl Thread<'_> {
         kind: AccessKind,
         pc: usize,
     ) {
-        let range = address..address.saturating_add(size);
-        if (self.shadow.map()).hits_all::<WRITE>(range.clone(), self.checker.view.stamp()) {
+        let (map, range) = (self.shadow.map(), address..address.saturating_add(size));
+        if map.hits_all::<WRITE>(range, self.checker.view.stamp()) {
             return;
         }
-        if WRITE || !self.checker.is_shared(address) {
-            self.record::<WRITE>(address, size, kind, pc);
-        } else if !self.ignored.has(Ignore::Accesses) && !self.checker.has_read_shared(&range) {
-            self.read_shared(address, size, Site::new(pc, kind, size));
+        let (site, state) = (Site::new(pc, kind, size), self.log.stack.state());
+        let is_usual = is_in_word(address, size) && kind == self::kind::<WRITE>();
+        let stay = |_: Option<&mut Self>| {};
+        match map.spot(address).filter(|_| is_usual) {
+            None => self.record::<WRITE>(address, size, site),
+            Some(spot) if WRITE || !spot.is_shared() => {
+                self.miss_word::<WRITE, false>(spot, pc, size, stay);
+            }
+            Some(spot) if spot.hits_shared(&state, size) => {}
+            Some(spot) => self.miss_word::<false, true>(spot, pc, size, stay),
         }
     }
 
     #[inline(always)]
-    fn record<const WRITE: bool>(
-        &mut self,
-        address: usize,
-        size: usize,
-        kind: AccessKind,
-        pc: usize,
-    ) {
-        if self.ignored.has(Ignore::Accesses) {
-            return;
+    fn record<const WRITE: bool>(&mut self, address: usize, size: usize, site: Site) {
+        if !self.ignored.has(Ignore::Accesses) {
+            self.access_range::<WRITE>(address..address.saturating_add(size), site);
         }
-        let data = std::ptr::without_provenance::<u8>(address);
-        match WRITE {
-            true => prefetch::to_write(data),
-            false => prefetch::to_read(data),
-        }
-        if !is_in_word(address, size) {
-            let range = address..address.saturating_add(size);
-            return self.access_range::<WRITE>(range, Site::new(pc, kind, size));
-        }
-        self.miss_word::<WRITE>(address, size, Site::new(pc, kind, size));
     }
 
     #[inline(never)]
@@ -113,21 +107,10 @@ impl Thread<'_> {
         if self.try_aside::<WRITE>(range.clone(), site) {
             return;
         }
-        let region = self.shadow.existing_region(range.start);
-        if let Some(region) = region.filter(|_| !is_shared) {
-            region.place(range.start).prefetch::<WRITE>();
+        let new = (self.log).access(self.epoch(), site, range.start, range.len());
+        (self.checker).record_range::<WRITE>(range.clone(), new.plain::<WRITE>());
+        if self.checker.view.has_conflicts() {
+            self.report(site.kind(), site.size().unwrap_or(range.len()), site.pc());
         }
-        let new = self
-            .log
-            .access(self.epoch(), site, range.start, range.len());
-        let (new, size) = (new.plain::<WRITE>(), site.size().unwrap_or(range.len()));
-        if is_in_page(&range) && !is_shared {
-            self.checker.record_in_page(range, new);
-        } else if WRITE {
-            self.checker.write_range(range, new);
-        } else {
-            self.checker.read_range(range, new);
-        }
-        self.report(site.kind(), size, site.pc());
     }
 }

@@ -13,7 +13,7 @@ use super::Thread;
 use crate::cell::Cell;
 use crate::detector::Detector;
 use crate::part::ignored::Ignore;
-use crate::shadow::{PAGE, Page, Span, WORD, bytes_of, pieces};
+use crate::shadow::{PAGE, Page, ReadCell, Span, WORD, bytes_of, pieces};
 
 /// A longer write to a freed block only fills it, and is not taken for links.
 const LONGEST_LINKS: usize = 64;
@@ -28,8 +28,8 @@ fn parts(block: &Range<usize>) -> [Range<usize>; 3] {
 /// Ends the free of the word at `address`, and returns it.
 fn revive(page: &Page, address: usize) -> Option<Cell> {
     let word = page.word(address % PAGE / WORD);
-    let free = Some(word.write.get()).filter(|it| it.is_freed())?;
-    word.set_both([Cell::EMPTY; 2]);
+    let free = Some(word.write().get()).filter(|it| it.is_freed())?;
+    word.set((Cell::EMPTY, ReadCell::EMPTY));
     Some(free)
 }
 
@@ -91,7 +91,7 @@ impl Thread<'_> {
             .shadow
             .lock(block.start)
             .word(block.start / WORD)
-            .write
+            .write()
             .get();
         if first.is_freed() && first.bytes() & bytes_of(block.start, 1) != 0 {
             self.checker.view.conflict(block.start / WORD * WORD, first);
@@ -114,13 +114,11 @@ impl Thread<'_> {
         let word = span.start / WORD;
         if page.is_ordinary(word) {
             let (cells, own) = (page.word(word), span.bytes(word));
-            let [write, read] = cells.both().map(|cell| cell.without(own));
-            // An echo is no access.
-            let others = [Some(write), Some(read).filter(|it| !it.is_write())];
-            for cell in others.into_iter().flatten().filter(|it| !it.is_empty()) {
+            let others = cells.both().map(|cell| cell.without(own));
+            for cell in others.into_iter().filter(|it| !it.is_empty()) {
                 page.spill(word, cell);
             }
-            cells.set_both([free.with_bytes(own), Cell::EMPTY]);
+            cells.set((free.with_bytes(own), ReadCell::EMPTY));
         }
     }
 
@@ -142,7 +140,7 @@ impl Thread<'_> {
             for address in words.step_by(WORD) {
                 let page = self.shadow.lock(address);
                 if revive(&page, address).is_some() {
-                    page.word(address / WORD).set_both([cell; 2]);
+                    page.word(address / WORD).write().set(cell);
                 }
             }
         }

@@ -10,7 +10,7 @@ use super::Thread;
 use crate::cell::{Cell, Header};
 use crate::detector::Detector;
 use crate::part::ignored::Ignore;
-use crate::shadow::{PAGE, Span, WORD, is_in_page, pieces};
+use crate::shadow::{PAGE, Span, WORD, pieces};
 
 /// How many frames of an allocation are kept.
 const FRAMES: usize = 40;
@@ -42,12 +42,12 @@ impl Thread<'_> {
             false => self.log_access(start, size, AccessKind::Allocate, pc),
             true => Cell::EMPTY,
         };
-        let end = start + size.next_multiple_of(WORD);
+        let end = start + (size + WORD - 1) / WORD * WORD;
 
-        let first_page = before..end.min((before + 1).next_multiple_of(PAGE));
+        let first_page = before..end.min((before | (PAGE - 1)) + 1);
         let mut page = place.lock().open(before);
         page.replace(Span::new(&first_page), new);
-        page.word(before / WORD).set_both(header.encode());
+        page.word(before / WORD).set_header(header);
         drop(page);
         if first_page.end < end {
             self.shadow.replace(first_page.end..end, new);
@@ -77,9 +77,9 @@ impl Thread<'_> {
         if self.ignored.has(Ignore::Accesses) {
             return;
         }
-        let mut first = self.shadow.peek(start).write.get();
+        let mut first = self.shadow.peek(start).write().get();
         if first.is_empty() {
-            first = self.shadow.lock(start).word(start / WORD).write.get();
+            first = self.shadow.lock(start).word(start / WORD).write().get();
         }
         if size > 0 && first.is_freed() {
             // Kept out of the history, where it would pass for the first free.
@@ -88,9 +88,9 @@ impl Thread<'_> {
         }
         let new = self.log_access(start, size, AccessKind::Free, pc);
         let range = start..start + size.next_multiple_of(WORD);
-        match is_in_page(&range) {
-            true => self.checker.record_in_page(range, new),
-            false => self.checker.write_range(range, new),
+        match self.checker.view.is_aside(new) {
+            true => self.checker.write_range(range, new),
+            false => self.checker.record_range::<true>(range, new),
         }
         if self.checker.view.has_conflicts() {
             // Those are of blocks that the program's own allocator has carved out of this one.
@@ -111,7 +111,7 @@ impl Detector {
     /// The block at `start`, if it is marked as freed.
     pub fn freed_block(&self, start: usize) -> Option<FreedBlock> {
         let header = self.shadow().header(start)?;
-        let free = self.shadow().lock(start).word(start / WORD).write.get();
+        let free = self.shadow().lock(start).word(start / WORD).write().get();
         free.is_freed().then_some(FreedBlock {
             start,
             header,
@@ -130,9 +130,6 @@ impl Detector {
     ) {
         let (shadow, before) = (self.shadow(), start - WORD);
         shadow.replace(start..start + header.size.next_multiple_of(WORD), free);
-        shadow
-            .lock(before)
-            .word(before / WORD)
-            .set_both(header.encode());
+        shadow.lock(before).word(before / WORD).set_header(header);
     }
 }

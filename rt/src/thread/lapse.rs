@@ -5,9 +5,6 @@ use racewatch_events::{Lapse, LapseKind, Report, Stack};
 use super::Thread;
 use crate::part::ignored::{Ignore, Ignored};
 
-/// How many frames of a region's start are kept.
-const REGION_FRAMES: usize = 16;
-
 /// What a thread ignores. The default is nothing.
 #[derive(Default)]
 pub struct Regions(Ignored, u32);
@@ -15,14 +12,13 @@ pub struct Regions(Ignored, u32);
 impl Thread<'_> {
     /// Puts the thread in these regions in place of its own, which it returns.
     pub fn exchange_regions(&mut self, Regions(ignored, locks): Regions) -> Regions {
-        let old = self.ignored.exchange(ignored);
+        let old = self.ignored.exchange(ignored, &mut self.log);
         Regions(old, std::mem::replace(&mut self.inside_locks, locks))
     }
 
     /// [Begins to ignore](Self::begin_ignoring) for the program, which must close the region.
     pub fn open_region(&mut self, what: Ignore, pc: usize) {
-        let start = || self.log.keep_stack(pc, REGION_FRAMES);
-        self.ignored.open(what, start);
+        self.ignored.open(what, &mut self.log, pc);
     }
 
     /// Ends such a region, if the thread is in one.

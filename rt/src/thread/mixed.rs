@@ -6,7 +6,7 @@ use racewatch_events::AccessKind;
 use super::Thread;
 use crate::cell::Cell;
 use crate::part::ignored::Ignore;
-use crate::shadow::{Page, Shape, Span, WORD, set_bits};
+use crate::shadow::{Page, ReadCell, Shape, Span, WORD, set_bits};
 
 impl Thread<'_> {
     /// Says whether the atomic operations that follow race with those of other sizes.
@@ -50,10 +50,6 @@ impl Thread<'_> {
                 view.conflict(page.start + word * WORD, old);
             }
             page.spill(word, old);
-            let read = page.word(word).read;
-            if old.is_write() && read.get().is_shared() {
-                read.set(Cell::SHARED_SPILLED);
-            }
         }
     }
 
@@ -82,8 +78,10 @@ impl Thread<'_> {
             old.without(others)
         };
         let cells = page.word(word);
-        for slot in [cells.write, cells.read] {
-            slot.set(sift(slot.get()));
+        let [write, read] = cells.both();
+        cells.write().set(sift(write));
+        if read.is_atomic() {
+            cells.set_read(ReadCell::of(sift(read)));
         }
         page.update_spill(word, sift);
         let extra = page.extra();

@@ -41,6 +41,7 @@ use crate::shadow::Shadow;
 use crate::site::Site;
 pub use heap::FreedBlock;
 pub use lapse::Regions;
+pub use miss::{Fixed, Leave, Size, Vptr};
 pub use object::Origin;
 pub use weak::Moment;
 
@@ -179,7 +180,7 @@ impl<'d> Thread<'d> {
 
     /// Starts a region. Regions nest.
     pub fn begin_ignoring(&mut self, what: Ignore) {
-        self.ignored.begin(what);
+        self.ignored.begin(what, &mut self.log);
     }
 
     /// Ends a region, if the thread is in one.

@@ -36,7 +36,7 @@ impl Thread<'_> {
             }
         }
         if kind == PrivateCall::Setup {
-            self.ignored.begin(Ignore::Accesses);
+            self.ignored.begin(Ignore::Accesses, &mut self.log);
         }
         self.ignored.set_private(true);
         let position = self.log.recorder.position();

@@ -9,7 +9,7 @@ use racewatch_events::Stack;
 use super::Thread;
 use crate::cell::Cell;
 use crate::part::stack::{REPORT_FRAMES, SavedStack};
-use crate::shadow::{PAGE, Span, WORD, pieces};
+use crate::shadow::{PAGE, ReadCell, Span, WORD, pieces};
 
 impl Thread<'_> {
     /// Keeps the stamp and the call stack in `state` from now on, where instrumented code finds
@@ -56,30 +56,29 @@ impl Thread<'_> {
     /// epoch go to the spill: they can still race, but those to the new locals no longer hit.
     pub fn renew(&mut self, range: Range<usize>) {
         let epoch = self.epoch();
-        let is_own =
-            |cell: Cell| cell.epoch() == epoch && !cell.is_empty() && cell.both_ordinary(cell);
+        let is_own = |cell: Cell| cell.epoch() == epoch && cell.is_ordinary();
+        let is_own_read = |cell: ReadCell| cell.epoch() == epoch && cell.is_ordinary();
         for part in pieces(range, PAGE) {
             let start = part.start - part.start % PAGE;
             let has_own = |word: &usize| {
-                self.shadow
-                    .peek(start + word * WORD)
-                    .both()
-                    .into_iter()
-                    .any(is_own)
+                let (write, read) = self.shadow.peek(start + word * WORD).cells();
+                is_own(write) || is_own_read(read)
             };
             let mut page = None;
             for word in Span::new(&part).words().filter(has_own) {
                 let page = page.get_or_insert_with(|| self.shadow.lock(start));
                 let (cells, is_ordinary) = (page.word(word), page.is_ordinary(word));
-                for (slot, writes) in [(cells.write, true), (cells.read, false)] {
-                    let cell = slot.get();
-                    if is_ordinary && is_own(cell) {
-                        // An echo is no access.
-                        if cell.is_write() == writes {
-                            page.spill(word, cell);
-                        }
-                        slot.set(Cell::EMPTY);
+                let (write, read) = cells.cells();
+                if is_ordinary && is_own(write) {
+                    page.spill(word, write);
+                    cells.write().set(Cell::EMPTY);
+                }
+                if is_ordinary && is_own_read(read) {
+                    // An echo is no access.
+                    if !read.access().is_empty() {
+                        page.spill(word, read.access());
                     }
+                    cells.set_read(ReadCell::EMPTY);
                 }
             }
         }

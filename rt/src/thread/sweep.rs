@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use racewatch_abi::entry::Pattern;
-use racewatch_events::AccessKind;
 
 use super::Thread;
+use super::miss::kind;
 use crate::part::ignored::Ignore;
 use crate::part::sweeps::STRETCH;
-use crate::shadow::{PAGE, pieces, set_bits};
+use crate::shadow::{PAGE, pieces, runs_of_bits};
 use crate::site::Site;
 
 impl Thread<'_> {
@@ -28,25 +28,19 @@ impl Thread<'_> {
         if self.ignored.has(Ignore::Accesses) {
             return;
         }
-        let kind = match WRITE {
-            true => AccessKind::Write,
-            false => AccessKind::Read,
-        };
-        let site = Site::new(pc, kind, pattern.size.into());
+        let site = Site::new(pc, kind::<WRITE>(), pattern.size.into());
         if range.len() < Self::LONG_SWEEP {
             return self.sweep_part::<WRITE>(range.start, range, pattern, site);
         }
         let map = self.shadow.map();
         for part in pieces(range.clone(), STRETCH) {
             let stretch = part.start - part.start % STRETCH;
-            let mut pages = self
+            let pages = self
                 .sweeps
                 .doubtful::<WRITE>(map, &self.checker.view, &part);
-            while let Some(first) = set_bits(pages).next() {
-                let end = first + (pages >> first).trailing_ones() as usize;
-                pages &= u64::MAX.checked_shl(end as u32).unwrap_or(0);
+            for Range { start, end } in runs_of_bits(pages) {
                 let run =
-                    part.start.max(stretch + first * PAGE)..part.end.min(stretch + end * PAGE);
+                    part.start.max(stretch + start * PAGE)..part.end.min(stretch + end * PAGE);
                 self.sweep_part::<WRITE>(range.start, run, pattern, site);
             }
         }

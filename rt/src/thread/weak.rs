@@ -79,7 +79,7 @@ impl Thread<'_> {
     ) -> Release {
         let mut published = read.clone();
         (self.fences).read(&mut self.checker.view, &mut published, effect);
-        self.ignored.begin(Ignore::Sync);
+        self.begin_ignoring(Ignore::Sync);
         self.atomic(address, size, pc, || ((), effect));
         self.ignored.end(Ignore::Sync);
         (self.fences).write(&mut self.checker.view, &mut published, effect);

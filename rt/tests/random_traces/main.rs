@@ -24,6 +24,8 @@ struct Live<'d> {
 }
 
 struct Run<'d> {
+    detector: &'d Detector,
+    threads: usize,
     naive: Naive,
     live: Vec<Live<'d>>,
     finished: Vec<(usize, Release)>,
@@ -97,7 +99,6 @@ impl<'d> Run<'d> {
     }
 
     fn step_without_access(&mut self, index: usize, step: &Step, time: usize) {
-        let threads = self.live.len() + self.finished.len();
         let may_finish = self.live.len() > 1;
         let Live {
             number,
@@ -121,15 +122,20 @@ impl<'d> Run<'d> {
             Step::Spawn => {
                 self.naive.spawn(*number);
                 let child = Live {
-                    number: threads,
+                    number: self.threads,
                     thread: thread.spawn(1),
                     callers: Vec::new(),
                 };
+                self.threads += 1;
                 self.live.push(child);
             }
-            Step::Finish if may_finish => {
+            Step::Finish(is_detached) if may_finish => {
                 let ended = self.live.remove(index);
-                self.finished.push((ended.number, ended.thread.finish()));
+                let past = ended.thread.finish();
+                match is_detached {
+                    true => self.detector.forsake(ended.number as u32),
+                    false => self.finished.push((ended.number, past)),
+                }
             }
             Step::Join(pick) if !self.finished.is_empty() => {
                 let (finished, past) = &self.finished[pick % self.finished.len()];
@@ -198,6 +204,7 @@ fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool, kep
     let config = Config {
         hot_after: [0, 1, 3, u8::MAX][trace.len() % 4],
         epoch_bits: [32, 20][trace.len() / 4 % 2],
+        first_tags: [0, 1, 256][trace.len() % 3],
         ..Config::default()
     };
     let detector = Detector::new(match whole_history {
@@ -215,6 +222,8 @@ fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool, kep
         callers: Vec::new(),
     };
     let mut run = Run {
+        detector: &detector,
+        threads: 1,
         naive: Naive::new(),
         live: vec![main],
         finished: Vec::new(),
@@ -245,6 +254,11 @@ proptest! {
 
     #[test]
     fn finds_what_the_naive_detector_finds(trace in trace::trace(), careful in 0..200_usize) {
+        check(&trace, careful, true, KeptOut::default());
+    }
+
+    #[test]
+    fn finds_it_among_many_shared_reads(trace in trace::of_readers(), careful in 100..400_usize) {
         check(&trace, careful, true, KeptOut::default());
     }
 

@@ -28,7 +28,8 @@ pub enum Step {
     Allocate(usize),
     Free(usize),
     Spawn,
-    Finish,
+    /// Says whether the thread is detached.
+    Finish(bool),
     Join(usize),
     Enter,
     /// Leaves this many functions at once, as a panic does.
@@ -50,7 +51,7 @@ fn effect() -> impl Strategy<Value = Effect> {
 
 /// The start of 32 bytes.
 fn area() -> impl Strategy<Value = usize> {
-    prop_oneof![8 => Just(SMALL), 1 => Just(LARGE), 1 => Just(LARGE + CHUNK)]
+    prop_oneof![8 => Just(SMALL), 2 => Just(LARGE), 1 => Just(LARGE + CHUNK)]
 }
 
 fn aligned(area: impl Strategy<Value = usize>) -> impl Strategy<Value = Range<usize>> {
@@ -64,7 +65,10 @@ fn aligned(area: impl Strategy<Value = usize>) -> impl Strategy<Value = Range<us
 fn bytes() -> impl Strategy<Value = Range<usize>> {
     let any = (area(), 0..32_usize, 0..20_usize)
         .prop_map(|(area, offset, size)| area + offset..area + (offset + size).min(32));
-    prop_oneof![40 => aligned(area()), 20 => any, 1 => Just(LARGE + 3..LARGE + CHUNK + 21)]
+    // The large block's second page starts 16 bytes into it.
+    let long = select(&[3..CHUNK + 21, 16..528, 8..700, 21..1050, 24..560][..]);
+    let long = long.prop_map(|it| LARGE + it.start..LARGE + it.end);
+    prop_oneof![40 => aligned(area()), 20 => any, 4 => long]
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -81,7 +85,7 @@ fn step() -> impl Strategy<Value = Step> {
         3 => (0..2_usize).prop_map(Step::Allocate),
         1 => (0..2_usize).prop_map(Step::Free),
         4 => Just(Step::Spawn),
-        2 => Just(Step::Finish),
+        3 => any::<bool>().prop_map(Step::Finish),
         3 => (0..64_usize).prop_map(Step::Join),
         6 => Just(Step::Enter),
         3 => (1..3_usize).prop_map(Step::Leave),
@@ -91,4 +95,19 @@ fn step() -> impl Strategy<Value = Step> {
 /// Steps, each with a number that picks its thread.
 pub fn trace() -> impl Strategy<Value = Vec<(usize, Step)>> {
     prop::collection::vec((0..60_usize, step()), 0..250)
+}
+
+/// A trace in which threads come and go, and mostly read.
+pub fn of_readers() -> impl Strategy<Value = Vec<(usize, Step)>> {
+    let step = prop_oneof![
+        40 => bytes().prop_map(Step::Read),
+        8 => bytes().prop_map(Step::Write),
+        10 => Just(Step::Lock(SYNC + 64)),
+        14 => Just(Step::Unlock(SYNC + 64)),
+        4 => Just(Step::Spawn),
+        4 => any::<bool>().prop_map(Step::Finish),
+        4 => Just(Step::Enter),
+        4 => step(),
+    ];
+    prop::collection::vec((0..60_usize, step), 0..400)
 }

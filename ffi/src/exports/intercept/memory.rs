@@ -26,13 +26,31 @@ fn zeroed(to: Bytes, size: usize, pc: usize, zero: impl FnOnce()) {
     filled((), to, size, pc);
 }
 
+/// A comparison ends with the first character that differs.
+#[inline(always)]
 fn compared<C: Character>(order: c_int, arrays: [Given<C>; 2], count: usize, pc: usize) -> c_int {
-    check(order, pc, |ranges, _| match order {
-        0 => arrays
-            .into_iter()
-            .for_each(|array| ranges.read(array, count * size_of::<C>())),
-        _ => ranges.compare(arrays, count, |left, right| left != right),
+    check(order, pc, |ranges, _| {
+        let mut size = count * size_of::<C>();
+        if order != 0 {
+            let alike = common_prefix(arrays.map(Given::cast), size);
+            size = size.min((alike / size_of::<C>() + 1) * size_of::<C>());
+        }
+        arrays.into_iter().for_each(|it| ranges.read(it, size));
     })
+}
+
+#[inline(always)]
+fn common_prefix([left, right]: [Bytes; 2], size: usize) -> usize {
+    let word = |array: Bytes, at| array.at(at).cast::<u64>().read();
+    let mut at = 0;
+    while size - at >= size_of::<u64>() {
+        match word(left, at) ^ word(right, at) {
+            0 => at += size_of::<u64>(),
+            differing => return at + (differing.trailing_zeros() / u8::BITS) as usize,
+        }
+    }
+    let differs = |&at: &usize| left.at(at).read() != right.at(at).read();
+    (at..size).find(differs).unwrap_or(size)
 }
 
 /// A search ends with its match of `length` bytes, or else after `size`.

@@ -27,12 +27,12 @@ impl Ranges<'_> {
     /// Sizes are in bytes.
     #[inline]
     pub fn read<T>(&mut self, start: Given<T>, size: usize) {
-        self.thread.read(start.addr(), size, self.pc);
+        (self.thread).access_bytes::<false>(start.addr(), size, self.pc);
     }
 
     #[inline]
     pub fn write<T>(&mut self, start: Given<T>, size: usize) {
-        self.thread.write(start.addr(), size, self.pc);
+        (self.thread).access_bytes::<true>(start.addr(), size, self.pc);
     }
 
     /// Reads a value, for which the caller may pass null.

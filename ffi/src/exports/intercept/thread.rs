@@ -145,9 +145,13 @@ extern "C" fn on_end(round: *mut c_void) {
     turns::thread::before_end();
     with_runtime(|inside| {
         signal_stack::withdraw(|addresses| inside.detector.forget(addresses));
-        let past = context::current().end()?.finish();
-        let end = JOINABLE.lock().get(&pthread_self())?.clone();
-        end.past.set(past).ok()
+        let thread = context::current().end()?;
+        let (number, past) = (thread.number(), thread.finish());
+        let end = JOINABLE.lock().get(&pthread_self()).cloned();
+        match end {
+            Some(end) => end.past.set(past).ok(),
+            None => Some(inside.detector.forsake(number)),
+        }
     });
     turns::thread::end();
 }
@@ -275,7 +279,10 @@ fn create(
 }
 
 pub fn detach(handle: pthread_t) {
-    with_runtime(|_| drop(JOINABLE.lock().remove(&handle)));
+    with_runtime(|inside| {
+        let detached = JOINABLE.lock().remove(&handle);
+        detached.map(|it| inside.detector.forsake(it.number))
+    });
 }
 
 intercept! {

@@ -8,6 +8,7 @@ use racewatch_abi::shadow::{
     WRITE_CELL_OFFSET,
 };
 use racewatch_events::AccessKind;
+use racewatch_rt::Vptr;
 
 use crate::exports::entry::{self, check};
 use crate::runtime::context::{self, with_thread};
@@ -88,7 +89,7 @@ macro_rules! tested {
                 ".endif",
                 "jnz 2f",
                 "ret",
-                "2:", "mov esi, {size}", "mov rdx, [rsp]", "jmp {miss}",
+                "2:", "mov rsi, [rsp]", "jmp {miss}",
                 "3:", "mov rsi, [rsp]", "jmp {check}",
             ],
             size = const $size,
@@ -99,7 +100,7 @@ macro_rules! tested {
             stamp = const offset_of!(ThreadState, stamp),
             row = const if $write { WRITE_CELL_OFFSET } else { READ_CELL_OFFSET },
             bits = const HIT_BITS as i64,
-            miss = sym entry::miss::<$write>,
+            miss = sym entry::miss_sized::<$write, $size>,
             check = sym sized::<$write, $size>,
         );
     };
@@ -130,15 +131,20 @@ export!("globl", "__tsan_vptr_read", vptr_read);
 export!("globl", "__tsan_vptr_update", vptr_update);
 
 extern "C" fn vptr_read(slot: usize, caller: Caller) {
-    if !entry::hits::<false>(slot, 8) {
+    if slot % 8 != 0 {
         with_thread(|thread| thread.touch(slot, 8, AccessKind::VptrRead, caller.pc()));
+    } else if !entry::hits::<false>(slot, 8) {
+        entry::miss_word::<false>(slot, Vptr, caller.pc());
     }
 }
 
 /// Every destructor stores its class's table again. That changes nothing in the most derived one,
 /// which may therefore wait for the threads that still call the object.
 extern "C" fn vptr_update(slot: Given<usize>, table: usize, caller: Caller) {
-    if slot.read_volatile() != table {
+    if slot.read_volatile() == table || entry::hits::<true>(slot.addr(), 8) {
+    } else if slot.addr() % 8 == 0 {
+        entry::miss_word::<true>(slot.addr(), Vptr, caller.pc());
+    } else {
         with_thread(|thread| thread.touch(slot.addr(), 8, AccessKind::VptrWrite, caller.pc()));
     }
 }

@@ -89,7 +89,7 @@ fn build(probes: &[Probe]) -> libloading::Library {
         )
         .unwrap();
     }
-    load(&source, settings(Level::O2))
+    load(&(source + &sized_misses()), settings(Level::O2))
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn code_that_unwinds_or_cannot_return_gets_calls() {
     let expected = [
         "write(ptr %p, i64 1)",
         "write(ptr %p, i64 2)",
-        "write_miss(ptr %p, i64 4)",
+        "write_miss4_c(ptr %p)",
     ];
     assert_eq!(calls, expected);
 }

@@ -24,7 +24,7 @@ fn over_words(before: &str, body: &str) -> Compiled {
 fn a_loop_that_may_synchronise_gets_no_sweep() {
     let checks = |between: &str| {
         let compiled = over_words("", &format!("store i64 0, ptr %at\n {between}"));
-        ["write_sweep(", "write_miss(ptr %at"].map(|call| compiled.count(call))
+        ["write_sweep(", "write_miss8"].map(|call| compiled.count(call))
     };
     assert_eq!(checks(""), [1, 0]);
     for between in [
@@ -34,7 +34,8 @@ fn a_loop_that_may_synchronise_gets_no_sweep() {
         "call void asm sideeffect \"\", \"\"()",
         "store volatile i64 %i, ptr %q",
     ] {
-        assert_eq!(checks(between), [0, 1], "{between}");
+        let stores = 1 + usize::from(between.starts_with("store volatile"));
+        assert_eq!(checks(between), [0, stores], "{between}");
     }
 }
 
@@ -50,7 +51,7 @@ fn a_read_that_could_crash_its_loop_is_checked_first() {
 fn a_check_before_a_loop_covers_it_unless_the_loop_may_synchronise() {
     let reads = |after| {
         let compiled = over_words("load i64, ptr %q", &format!("load i64, ptr %q\n {after}"));
-        compiled.count("read_miss(ptr %q")
+        compiled.count("read_miss8")
     };
     assert_eq!([reads(""), reads("fence release")], [1, 2]);
 }
@@ -61,7 +62,18 @@ fn the_cells_of_a_fixed_pointer_are_looked_up_before_the_loop() {
     let line = |text| compiled.lines().iter().position(|it| it.contains(text));
     assert_eq!(compiled.count("lshr"), 1);
     assert!(line("lshr") < line("%i = phi"));
-    assert!(line("%i = phi") < line("read_miss("));
+    assert!(line("%i = phi") < line("read_miss8"));
+}
+
+#[test]
+fn only_a_loop_without_calls_has_its_registers_preserved() {
+    let calls = |after| {
+        let body = format!("%v = load ptr, ptr %at\n load i8, ptr %v\n {after}");
+        let compiled = over_words("", &body);
+        ["read_miss1(", "read_miss1_c("].map(|call| compiled.count(call))
+    };
+    assert_eq!(calls(""), [1, 0]);
+    assert_eq!(calls("call void (...) @unknown()"), [0, 1]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn the_optimiser_runs_but_does_not_speculate_loads() {
         .unwrap()
     };
     assert_eq!(at(Level::O0).calls().len(), 2);
-    assert_eq!(at(Level::O3).calls(), ["read_miss(ptr @g, i64 8)"]);
+    assert_eq!(at(Level::O3).calls(), ["read_miss8_c(ptr @g)"]);
     assert_eq!(
         (
             at(Level::O3).count("br i1 %c"),

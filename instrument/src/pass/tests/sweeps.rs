@@ -68,7 +68,7 @@ fn runtime() -> String {
             );
         }
     }
-    source
+    source + &sized_misses()
 }
 
 /// A loop `@loop{number}(start, steps)` of a few blocks. Each block is a step, and some leave the

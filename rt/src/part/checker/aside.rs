@@ -11,7 +11,7 @@ use super::Checker;
 use crate::cell::Cell;
 use crate::epoch::Epoch;
 use crate::screen::Class;
-use crate::shadow::{PAGE, Page, Plane, Span, WORD, pieces};
+use crate::shadow::{PAGE, Page, Plane, ReadCell, Span, WORD, bytes_of, is_in_page, pieces};
 
 /// What a write of a whole chunk does with the cell of the untouched pages.
 #[derive(PartialEq, Eq)]
@@ -27,10 +27,14 @@ impl Checker<'_> {
     /// The hit test, for an access in the mirror `epoch`.
     #[inline(always)]
     pub(crate) fn hits_aside<const WRITE: bool>(&self, range: &Range<usize>, epoch: Epoch) -> bool {
-        let stamp = stamp(epoch.0);
-        let has_read = |plane: &Plane| plane.hits(range.start % PAGE, range.len(), stamp);
-        self.shadow.map().hits_all::<WRITE>(range.clone(), stamp)
-            || !WRITE && (self.planes.get(range.start)).is_some_and(|(plane, _)| has_read(plane))
+        let has_read = |plane: &Plane| {
+            pieces(range.clone(), WORD).all(|part| {
+                let read = plane.bytes_aside(part.start, |it| it.epoch() == epoch);
+                bytes_of(part.start, part.len()) & !read == 0
+            })
+        };
+        (self.shadow.map()).hits_all::<WRITE>(range.clone(), stamp(epoch.0))
+            || !WRITE && is_in_page(range) && self.plane(range.start).is_some_and(has_read)
     }
 
     pub(crate) fn read_aside(&mut self, range: Range<usize>, new: Cell) {
@@ -46,11 +50,11 @@ impl Checker<'_> {
         }
         for word in span.words() {
             self.record_word(page, word, new.with_bytes(span.bytes(word)));
-            let read = page.word(word).read;
-            if new.is_freed() && !read.get().is_empty() && !read.get().is_write() {
+            let read = page.word(word).read_cell().access();
+            if new.is_freed() && !read.is_empty() {
                 // In its cell it would let a use after the free hit.
-                page.spill(word, read.get());
-                read.set(Cell::EMPTY);
+                page.spill(word, read);
+                page.word(word).set_read(ReadCell::EMPTY);
             }
         }
     }

@@ -16,24 +16,26 @@ use super::view::View;
 use crate::cell::Cell;
 use crate::detector::Detector;
 use crate::epoch::{Epoch, ThreadId};
-use crate::shadow::{CHUNK, PAGE, Page, Shadow, Span, pieces, set_bits};
+use crate::shadow::{CHUNK, PAGE, Page, Shadow, Span, is_in_page, pieces, set_bits};
 use crate::site::{SiteId, Sites};
 use aside::Fill;
 
 pub(crate) struct Checker<'d> {
+    detector: &'d Detector,
     shadow: Shadow<'d>,
     sites: &'d Sites,
     pub(crate) view: View<'d>,
-    planes: OwnPlanes,
+    planes: OwnPlanes<'d>,
 }
 
 impl<'d> Checker<'d> {
     pub(crate) fn new(detector: &'d Detector, id: ThreadId, state: State) -> Self {
         Self {
+            detector,
             shadow: detector.shadow(),
             sites: &detector.sites,
             view: View::new(&detector.epochs, id, state),
-            planes: OwnPlanes::new(state),
+            planes: OwnPlanes::new(detector.shadow(), id, state),
         }
     }
 
@@ -47,35 +49,48 @@ impl<'d> Checker<'d> {
     pub(crate) fn repeats(&self, page: &Page, span: Span, kind: AccessKind, epoch: Epoch) -> bool {
         let new = Cell::new(epoch, SiteId(0), kind);
         span.words().all(|word| {
-            let cells = page.word(word);
-            let slot = if new.is_write() {
-                &cells.write
-            } else {
-                &cells.read
+            let old = match new.is_write() {
+                true => page.word(word).write().get(),
+                false => page.word(word).read_cell().access(),
             };
-            slot.get().covers(new.with_bytes(span.bytes(word)))
+            old.covers(new.with_bytes(span.bytes(word)))
         })
     }
 
     #[inline(always)]
     pub(crate) fn is_shared(&self, address: usize) -> bool {
-        self.shadow.map().is_shared(address)
+        (self.shadow.map().spot(address)).is_some_and(|spot| spot.is_shared())
     }
 
+    /// Checks and records a plain access or a free that is not aside.
     #[inline(always)]
-    pub(crate) fn record_in_page(&mut self, range: Range<usize>, new: Cell) {
-        self.record_span(&mut self.shadow.lock(range.start), Span::new(&range), new);
+    pub(crate) fn record_range<const WRITE: bool>(&mut self, range: Range<usize>, new: Cell) {
+        let spot = self.shadow.map().spot(range.start);
+        let is_short = is_in_page(&range) && range.len() < PAGE;
+        match spot.filter(|spot| is_short && (WRITE || !spot.is_shared())) {
+            Some(spot) => {
+                let place = spot.region.place(range.start);
+                place.prefetch::<WRITE>();
+                let mut page = place.lock().open(range.start);
+                self.record_plain_span::<WRITE>(&mut page, Span::new(&range), new);
+            }
+            None if WRITE => self.write_range(range, new),
+            None => self.read_range(range, new),
+        }
     }
 
     #[inline(never)]
-    pub(crate) fn read_range(&mut self, range: Range<usize>, new: Cell) {
+    fn read_range(&mut self, range: Range<usize>, new: Cell) {
         let new = new.plain::<false>();
+        if range.len() >= PAGE {
+            return pieces(range, PAGE).for_each(|part| self.scan(part, new));
+        }
         for mut range in pieces(range, PAGE) {
             if self.is_shared(range.start) {
                 range.start = self.read_shared_words(range.clone(), new);
             }
             if !range.is_empty() {
-                self.record_in_page(range, new);
+                self.record_span(&mut self.shadow.lock(range.start), Span::new(&range), new);
             }
         }
     }

@@ -2,94 +2,135 @@
 //! whose cells hold plain accesses that happen before this one. Each does what the general code in
 //! `word.rs` would, or declines.
 
+use std::ops::Range;
+
 use super::Checker;
 use crate::cell::Cell;
-use crate::shadow::{Locked, PAGE, Page, Place, WORD, Word};
+use crate::shadow::{Locked, PAGE, Page, Place, ReadCell, WORD, Word};
 
 impl Checker<'_> {
-    /// It makes no call, and so declines more often than [`try_ordinary`](Self::try_ordinary).
+    /// Records an access to a word whose read cell alone shows that it cannot race. It makes no call,
+    /// and leaves the spill alone: so it declines a write that may supersede something there. A read
+    /// that a later one has superseded does no harm there.
     #[inline(always)]
     pub(crate) fn try_simply(&self, page: &Locked, place: Place, new: Cell) -> bool {
-        let before @ [write, read] = place.cells.both();
-        // No word of an untouched page is simple.
-        page.is_simple(place.address / WORD)
-            && write.both_ordinary(read)
-            && self.view.recalls(write.epoch())
-            && self.view.recalls(read.epoch())
-            && self.record_simply(place.cells, before, new)
+        let (cells, read) = (place.cells, place.cells.read_cell());
+        if !read.is_last() || !self.view.recalls(read.epoch()) {
+            return false;
+        }
+        let old = rival_for_cell(cells, read, new);
+        if new.is_write() && old.bytes() != new.bytes() && page.has_spill(place.address / WORD) {
+            return false;
+        }
+        let cell = match old.bytes() & !new.bytes() {
+            0 => Some(new),
+            _ if old.is_like(new) => new.join_quickly(old, self.sites),
+            _ => None,
+        };
+        cell.map(|cell| store(cells, read, new, cell)).is_some()
     }
 
     #[inline(always)]
     pub(crate) fn try_ordinary(&mut self, page: &mut Page, address: usize, new: Cell) -> bool {
         let word = address % PAGE / WORD;
-        page.is_ordinary(word)
-            && self.follows(page.word(word).both())
-            && self.record_ordinary(page, word, new)
-    }
-
-    /// Whether both cells are empty, or plain accesses that happen before the next one.
-    #[inline(always)]
-    pub(super) fn follows(&mut self, [write, read]: [Cell; 2]) -> bool {
-        // An echo's epoch is that of the write.
-        write.both_ordinary(read) && self.view.knows(write.epoch()) && self.view.knows(read.epoch())
-    }
-
-    /// For a word with no spill. It declines if it would need one, or has to search for a blend.
-    #[inline(always)]
-    pub(super) fn record_simply(&self, cells: Word, before: [Cell; 2], new: Cell) -> bool {
-        let cell = match survivor(before, new) {
-            None => Some(new),
-            Some(old) if old.is_like(new) => new.join_quickly(old, self.sites),
-            Some(_) => None,
-        };
-        cell.map(|cell| store(cells, before, new, cell)).is_some()
-    }
-
-    /// It declines if the spill may hold a race. By then it has dropped only what `new` supersedes.
-    #[inline(always)]
-    pub(super) fn record_ordinary(&mut self, page: &mut Page, word: usize, new: Cell) -> bool {
-        let mut is_ordered = true;
-        page.update_spill(word, |old| {
-            if old.bytes() & new.bytes() == 0 {
-                return old;
-            }
-            is_ordered &= self.view.knows(old.epoch());
-            match is_ordered && (new.is_write() || !old.is_write()) {
-                true => old.without(new.bytes()),
-                false => old,
-            }
-        });
-        if !is_ordered {
+        let cells = page.word(word);
+        let read = cells.read_cell();
+        let is_known = read.is_last() && self.view.recalls(read.epoch());
+        if !is_known && !self.follows_all(page, word) {
             return false;
         }
-        let (cells, mut cell) = (page.word(word), new);
-        let before = cells.both();
-        match survivor(before, new) {
-            None => {}
-            Some(old) if old.is_like(new) => cell = new.join(old, self.sites),
-            Some(old) => page.spill(word, old.without(new.bytes())),
+        let (old, mut cell) = (rival_for_cell(cells, read, new), new);
+        let mut displaced = old.less(new.bytes());
+        if !displaced.is_empty() && old.is_like(new) {
+            (cell, displaced) = (new.join(old, self.sites), Cell::EMPTY);
         }
-        store(cells, before, new, cell);
+        if new.is_write() {
+            if !displaced.is_empty() || page.spilled() >> word & 1 != 0 {
+                page.exchange_spill(word, |old| old.less(new.bytes()), displaced);
+            }
+        } else if !displaced.is_empty() {
+            // Whoever follows the last read follows those that were left in the spill.
+            let bytes = new.bytes() | (u8::from(read.is_last()) * displaced.bytes());
+            let change = |old: Cell| if old.is_write() { old } else { old.less(bytes) };
+            page.exchange_spill(word, change, displaced);
+        }
+        store(cells, read, new, cell);
         true
+    }
+
+    /// Whether the word is ordinary, and all its accesses happen before the next one.
+    #[inline(never)]
+    fn follows_all(&mut self, page: &mut Page, word: usize) -> bool {
+        let (write, read) = page.word(word).cells();
+        if read.is_last() {
+            return self.view.knows(read.epoch());
+        }
+        // An echo's epoch is that of the write.
+        let mut follows = page.is_ordinary(word)
+            && read.is_ordinary()
+            && write.is_ordinary()
+            && self.view.knows(write.epoch())
+            && self.view.knows(read.epoch());
+        if follows {
+            page.update_spill(word, |old| {
+                follows = follows && self.view.knows(old.epoch());
+                old
+            });
+        }
+        follows
+    }
+
+    /// Records an access to whole words, for as long as their read cells alone show that it cannot
+    /// race. If it writes, they have no spill. Returns the first that it has not done.
+    #[inline(always)]
+    pub(super) fn record_whole<const WRITE: bool>(
+        &self,
+        page: &Page,
+        words: Range<usize>,
+        new: Cell,
+    ) -> usize {
+        let mut known = ReadCell::EMPTY.last_if(true);
+        let after = match WRITE {
+            true => ReadCell::beside(new),
+            false => ReadCell::of(new).last_if(true),
+        };
+        for (word, cells) in words.clone().zip(page.words(words.clone())) {
+            let read = cells.read_cell();
+            if !read.is_last_like(known) {
+                if !read.is_last() || !self.view.recalls(read.epoch()) {
+                    return word;
+                }
+                known = read;
+            }
+            if WRITE {
+                cells.write().set(new);
+            }
+            cells.set_read(after);
+        }
+        words.end
     }
 }
 
-/// The access in the cell that `new` is to take, if it has bytes that `new` has not.
+/// The access in the cell that `new` is to take.
 #[inline(always)]
-fn survivor([write, read]: [Cell; 2], new: Cell) -> Option<Cell> {
-    let old = if new.is_write() { write } else { read };
-    (old.bytes() & !new.bytes() != 0 && old.is_write() == new.is_write()).then_some(old)
+fn rival_for_cell(cells: Word, read: ReadCell, new: Cell) -> Cell {
+    match new.is_write() {
+        true => cells.write().get(),
+        false => read.ordinary_access(),
+    }
 }
 
 /// Stores `cell`, which holds `new`. A write leaves its echo, unless a read of other bytes is there.
 #[inline(always)]
-fn store(cells: Word, [_, read]: [Cell; 2], new: Cell, mut cell: Cell) {
-    if new.is_write() {
-        cells.write.set(cell);
-        let rest = read.bytes() & !new.bytes();
-        if rest != 0 && !read.is_write() {
-            cell = read.with_bytes(rest);
-        }
+fn store(cells: Word, read: ReadCell, new: Cell, cell: Cell) {
+    if !new.is_write() {
+        return cells.set_read(ReadCell::of(cell).last_if(true));
     }
-    cells.read.set(cell);
+    let rest = read.ordinary_access().without(new.bytes());
+    let read = match rest.is_empty() {
+        true if new.is_freed() => ReadCell::EMPTY,
+        true => ReadCell::echo(cell).last_if(true),
+        false => ReadCell::of(rest).last_if(rest.epoch() == new.epoch()),
+    };
+    cells.set((cell, read));
 }

@@ -2,103 +2,199 @@
 
 use std::ops::Range;
 
+use racewatch_abi::shadow::hits;
+
 use super::Checker;
 use crate::cell::Cell;
-use crate::part::view::View;
-use crate::shadow::{PAGE, Page, Plane, Reading, Shadow, Span, WORD};
-use crate::site::Sites;
+use crate::shadow::{PAGE, Page, Plane, ReadCell, Region, Seen, Span, WORD, Word, is_in_page};
 
-impl Checker<'_> {
-    /// Records a read within one word, if that needs no search and no waiting, and it is sure not
-    /// to race.
+impl<'d> Checker<'d> {
+    /// Records a read of bytes that the thread has read before, with no call. It needs no check.
     #[inline(always)]
-    pub(crate) fn try_shared(&self, address: usize, new: Cell) -> bool {
-        let Some((plane, mut reading)) = self.planes.try_lock(address) else {
-            return false;
-        };
-        let mark = self.shadow.peek(address).read.get();
-        let safe = mark.is_shared() && !mark.is_write() && self.view.recalls(mark.epoch());
-        if safe {
-            plane.record(&mut reading, address % PAGE / WORD, new, self.sites);
-        }
-        safe
+    pub(crate) fn try_shared(&self, region: &Region, address: usize, new: Cell) -> bool {
+        (self.plane_in(region)).is_some_and(|plane| plane.renew(address, self.planes.owner, new))
     }
 
-    /// The same, with a search and a wait.
     #[inline(always)]
-    pub(crate) fn read_shared_word(&mut self, address: usize, new: Cell) -> bool {
-        let Some((plane, reader)) = self.planes.get(address) else {
+    pub(crate) fn plane_in<'r>(&self, region: &'r Region) -> Option<&'r Plane> {
+        self.planes.of(region)
+    }
+
+    /// Records a read within one word without the page's lock, if it is sure not to race.
+    #[inline(always)]
+    pub(crate) fn read_shared_word(&mut self, plane: &Plane, address: usize, new: Cell) -> bool {
+        let Some((old, now)) = self.publish(plane, address, new) else {
             return false;
         };
-        let (view, reading) = (&mut self.view, &mut reader.lock());
-        record_in_plane(self.shadow, self.sites, view, plane, reading, address, new)
+        new.bytes() & !old.cell.bytes() == 0
+            || self.is_settled(plane, address)
+            || self.confirm(plane, address, new, [old, now])
+    }
+
+    /// Makes `new` the word's latest read. Returns what was in its place, and what is now.
+    #[inline(always)]
+    fn publish(&self, plane: &Plane, address: usize, new: Cell) -> Option<(Seen, Seen)> {
+        let old = plane.look(address, self.planes.owner)?;
+        let now = match old.cell.bytes() & !new.bytes() {
+            0 => plane.replace(address, old, new),
+            _ if old.cell.is_like(new) => {
+                plane.replace(address, old, new.join(old.cell, self.sites))
+            }
+            _ => plane.displace(address, old, new),
+        };
+        Some((old, now?))
+    }
+
+    /// Whether the word is still shared, and the thread is known to follow all its writes.
+    #[inline(always)]
+    fn is_settled(&self, plane: &Plane, address: usize) -> bool {
+        let cells = self.shadow.peek(address);
+        cells.read_cell().is_settled()
+            && self.view.recalls(cells.write().get().epoch())
+            && plane.is_joined(address)
+    }
+
+    /// Finds out whether a read that was published may stay, and takes it back if not.
+    #[inline(never)]
+    fn confirm(&mut self, plane: &Plane, address: usize, new: Cell, [old, now]: [Seen; 2]) -> bool {
+        let cells = self.shadow.peek(address);
+        let mark = cells.read_cell();
+        // One of this epoch may be the read itself, which a writer has moved.
+        let checked = || plane.older_bytes(address, |it| it.epoch() != new.epoch());
+        let may_stay = mark.is_shared()
+            && plane.is_joined(address)
+            && (mark.is_settled() && self.view.knows(cells.write().get().epoch())
+                || new.bytes() & !(old.cell.bytes() | checked()) == 0);
+        if !may_stay {
+            plane.undo(address, now, old);
+        }
+        may_stay
+    }
+
+    /// The thread's plane, if it has one for the region of `address`.
+    #[inline(always)]
+    pub(crate) fn plane(&self, address: usize) -> Option<&'d Plane> {
+        self.planes.get(address)
     }
 
     /// Whether `range` lies in one page, and the thread's plane shows a read of it in this epoch.
     #[inline(always)]
     pub(crate) fn has_read_shared(&self, range: &Range<usize>) -> bool {
-        let hits = |plane: &Plane| plane.hits(range.start % PAGE, range.len(), self.view.stamp());
-        (self.planes.get(range.start)).is_some_and(|(plane, _)| hits(plane))
+        let has_read = |plane: &Plane| {
+            let (span, page) = (Span::new(range), range.start - range.start % PAGE);
+            let latest = |word| plane.recent(page + word * WORD).0;
+            (span.words()).all(|word| hits(latest(word), self.view.stamp(), span.bytes(word)))
+        };
+        is_in_page(range) && self.plane(range.start).is_some_and(has_read)
     }
 
     /// Records a read within one page, without the page's lock, for as long as its words are shared
     /// and it is sure not to race. Returns the address that it got to.
     #[inline(never)]
     pub(super) fn read_shared_words(&mut self, range: Range<usize>, new: Cell) -> usize {
-        let Some((plane, reader)) = self.planes.get(range.start) else {
+        let Some(plane) = self.plane(range.start) else {
             return range.start;
         };
         let (span, page) = (Span::new(&range), range.start - range.start % PAGE);
-        let (view, reading) = (&mut self.view, &mut *reader.lock());
-        let mut addresses = span
-            .words()
-            .map(|word| (page + word * WORD, span.bytes(word)));
-        let stop = addresses.find(|&(at, bytes)| {
-            let new = new.with_bytes(bytes);
-            !record_in_plane(self.shadow, self.sites, view, plane, reading, at, new)
+        let stop = span.words().find(|&word| {
+            let (address, new) = (page + word * WORD, new.with_bytes(span.bytes(word)));
+            !plane.recent(address).covers(new) && !self.read_shared_word(plane, address, new)
         });
-        stop.map_or(range.end, |(address, _)| address.max(range.start))
+        stop.map_or(range.end, |word| range.start.max(page + word * WORD))
     }
 
-    /// Records a checked read in this thread's plane, and makes the word shared. The read cell,
-    /// which the mark will replace, held `first`.
-    #[inline(never)]
-    pub(super) fn share(&mut self, page: &mut Page, word: usize, first: Cell, new: Cell) {
-        let extra = page.extra();
-        extra.shared |= 1 << word;
-        if !first.is_empty() {
-            (extra.first_reads.get_or_insert_default()).record_first(word, first);
+    /// Checks and records the part of a long read that lies in one page. Its whole words that are
+    /// shared, or become so, take one record together.
+    pub(super) fn scan(&mut self, range: Range<usize>, new: Cell) {
+        let span = Span::new(&range);
+        let whole = span.whole_word_bits();
+        let has_run = |plane: &Plane| plane.has_run(range.start, whole, new);
+        let is_done = self.is_shared(range.start) && self.plane(range.start).is_some_and(has_run);
+        if is_done && whole == span.word_bits() {
+            return;
         }
-        let sites = self.sites;
-        (self.planes).add_to(page, &mut self.view, |view, plane, reading| {
-            if !view.is_aside(new) {
-                return plane.record(reading, word, new, sites);
-            }
-            let supersedes = |old| view.may_forget(old, new, true);
-            plane.record_aside(reading, word, new, supersedes, sites);
-        });
+        let mut page = self.shadow.lock(range.start);
+        let run = match is_done {
+            true => whole,
+            false => self.share_run(&mut page, whole, new),
+        };
+        for part in span.without_words(run) {
+            self.record_span(&mut page, part, new);
+        }
     }
-}
 
-/// Records a read without the page's lock, if it is sure not to race.
-#[inline(always)]
-fn record_in_plane(
-    shadow: Shadow,
-    sites: &Sites,
-    view: &mut View,
-    plane: &Plane,
-    reading: &mut Reading,
-    address: usize,
-    new: Cell,
-) -> bool {
-    // A writer clears the mark and then takes the reader's lock. If the mark is there, the writes
-    // are settled, and the next writer will see this read.
-    let (mark, word) = (shadow.peek(address).read.get(), address % PAGE / WORD);
-    let safe = mark.is_shared()
-        && (!mark.is_write() && view.knows(mark.epoch())
-            || new.bytes() & !plane.bytes(reading, word, |old| view.class_of(old).is_none()) == 0);
-    if safe {
-        plane.record(reading, word, new, sites);
+    /// Records a read of those `words` that are shared or have a concurrent reader, where it is sure
+    /// not to race. Returns them.
+    fn share_run(&mut self, page: &mut Page, words: u64, new: Cell) -> u64 {
+        let first = words.trailing_zeros() as usize;
+        if words == 0 || page.shared() & words == 0 && !self.has_rival(page.word(first)) {
+            return 0;
+        }
+        let Some(plane) = self.join(page) else {
+            return 0;
+        };
+        let (simple, mut run) = (!page.complex(), 0);
+        for (word, cells) in (first..).zip(page.words(first..first + words.count_ones() as usize)) {
+            let (write, read) = cells.cells();
+            let is_new = !read.is_shared() && simple >> word & 1 != 0 && self.has_rival(cells);
+            if (is_new || read.is_settled()) && self.view.knows(write.epoch()) {
+                run |= 1 << word;
+                if is_new {
+                    cells.set_read(ReadCell::shared(read.access(), true));
+                }
+            }
+        }
+        if run != 0 {
+            page.share(run);
+            plane.add_run(page.start, run, new);
+        }
+        run
     }
-    safe
+
+    /// Whether the cells are ordinary, and have a read that the thread does not follow.
+    #[inline(always)]
+    fn has_rival(&mut self, cells: Word) -> bool {
+        let (write, read) = cells.cells();
+        write.is_ordinary()
+            && read.is_ordinary()
+            && !read.ordinary_access().is_empty()
+            && !self.view.knows(read.epoch())
+    }
+
+    /// Records a checked read in this thread's plane, unless it can have none.
+    #[inline(never)]
+    pub(super) fn share(&mut self, page: &mut Page, word: usize, new: Cell) -> bool {
+        let address = page.start + word * WORD;
+        while let Some(plane) = self.join(page) {
+            if self.view.is_aside(new) {
+                plane.add_aside(address, new, |old| self.view.may_forget(old, new, true));
+                return true;
+            }
+            // No writer can come between, so it fails only once, as the plane becomes wide.
+            if self.publish(plane, address, new).is_some() {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The thread's plane, ready for reads of the page.
+    fn join<'p>(&mut self, page: &mut Page<'p>) -> Option<&'p Plane> {
+        let (plane, number) =
+            (self.planes).provide(page.region(), self.detector.config.first_tags)?;
+        if plane.look(page.start, self.planes.owner).is_none() {
+            let (detector, view) = (self.detector, &mut self.view);
+            plane.join(
+                (page.start, page.shared()),
+                self.planes.owner,
+                |old| view.knows(old.epoch()),
+                |old, words| {
+                    let is_witness = || detector.is_forsaken(old.epoch());
+                    page.extra().orphans.add(old, words, is_witness);
+                },
+            );
+            page.add_reader(number);
+        }
+        Some(plane)
+    }
 }

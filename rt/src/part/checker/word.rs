@@ -7,42 +7,109 @@
 
 use std::ops::Range;
 
+use racewatch_events::AccessKind;
+
 use super::Checker;
 use crate::cell::Cell;
-use crate::shadow::{Extra, Fate, PAGE, Page, Span, WORD};
+use crate::shadow::{Fate, PAGE, Page, ReadCell, Span, WORD};
 
 impl Checker<'_> {
     /// Checks and records an access to some bytes of a locked page.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn record_span(&mut self, page: &mut Page, span: Span, new: Cell) {
         if self.view.is_aside(new) {
-            return self.record_aside(page, span, new);
-        }
-        if page.complex() & span.word_bits() != 0 {
+            self.record_aside(page, span, new);
+        } else if new.is_atomic() {
             self.prepare(page, span, new);
-        }
-        let Range {
-            start: mut word,
-            end,
-        } = span.words();
-        let (whole_end, complex) = (span.end / WORD, page.complex());
-        while word < end {
-            let (cells, new) = (page.word(word), new.with_bytes(span.bytes(word)));
-            let (before, ahead) = (cells.both(), complex >> word);
-            let is_ordinary = !new.is_atomic() && page.is_ordinary(word) && self.follows(before);
-            if !is_ordinary || ahead & 1 != 0 || !self.record_simply(cells, before, new) {
-                self.record_any_word(page, word, new, is_ordinary);
-            } else if new.bytes() == u8::MAX {
-                // Whole words with the same cells end up with the same cells too.
-                let (after, limit) = (cells.both(), word + ahead.trailing_zeros() as usize);
-                let rest = page.words(word + 1..limit.min(whole_end));
-                for cells in rest.take_while(|cells| cells.both() == before) {
-                    cells.set_both(after);
-                    word += 1;
-                }
+            for word in span.words() {
+                self.record_word(page, word, new.with_bytes(span.bytes(word)));
             }
-            word += 1;
+        } else if new.is_write() {
+            self.record_plain_span::<true>(page, span, new);
+        } else {
+            self.record_plain_span::<false>(page, span, new);
         }
+    }
+
+    /// The same for a plain access or a free that is not aside.
+    #[inline(always)]
+    pub(crate) fn record_plain_span<const WRITE: bool>(
+        &mut self,
+        page: &mut Page,
+        span: Span,
+        new: Cell,
+    ) {
+        if page.has_special(span) {
+            self.prepare_specially(page, span, new);
+        }
+        let (mut word, end) = (span.start / WORD, span.end / WORD);
+        let mut tail = !(u8::MAX << (span.end % WORD));
+        if span.start % WORD != 0 {
+            let head = u8::MAX << (span.start % WORD);
+            if word < end {
+                self.record_part::<WRITE>(page, word, new.with_bytes(head));
+                word += 1;
+            } else {
+                tail &= head;
+            }
+        }
+        while word < end {
+            let limit = match WRITE && page.spilled() != 0 {
+                true => end.min(word + (page.spilled() >> word).trailing_zeros() as usize),
+                false => end,
+            };
+            word = self.record_whole::<WRITE>(page, word..limit, new);
+            if word < end {
+                word = self.record_alike::<WRITE>(page, word..end, new);
+            }
+        }
+        if tail != 0 {
+            self.record_part::<WRITE>(page, end, new.with_bytes(tail));
+        }
+    }
+
+    #[inline(never)]
+    fn record_part<const WRITE: bool>(&mut self, page: &mut Page, word: usize, new: Cell) {
+        let new = new.plain_or_free::<WRITE>();
+        if !self.try_ordinary(page, word * WORD, new) {
+            self.record_any::<WRITE>(page, word, new);
+        }
+    }
+
+    #[inline(never)]
+    fn record_any<const WRITE: bool>(&mut self, page: &mut Page, word: usize, new: Cell) {
+        self.record_word(page, word, new.plain_or_free::<WRITE>());
+    }
+
+    /// Checks and records an access to the first of some whole words, and goes on while that is the
+    /// same work. Returns the first that it has not done.
+    #[inline(never)]
+    fn record_alike<const WRITE: bool>(
+        &mut self,
+        page: &mut Page,
+        words: Range<usize>,
+        new: Cell,
+    ) -> usize {
+        let (word, cells) = (words.start, page.word(words.start));
+        let (before, simple) = (cells.cells(), (page.complex() >> word).trailing_zeros());
+        self.record_part::<WRITE>(page, word, new);
+        let after = cells.cells();
+        // Only an access with no race leaves its read cell the last, or a free in an empty word.
+        if simple == 0 || !after.1.is_last() && before != (Cell::EMPTY, ReadCell::EMPTY) {
+            return word + 1;
+        }
+        let rest = page.words(word + 1..words.end.min(word + simple as usize));
+        let alike = rest.take_while(|cells| cells.cells() == before);
+        word + 1
+            + match WRITE {
+                true => alike.map(|cells| cells.set(after)).count(),
+                false => alike.map(|cells| cells.set_read(after.1)).count(),
+            }
+    }
+
+    #[inline(never)]
+    fn prepare_specially(&mut self, page: &mut Page, span: Span, new: Cell) {
+        self.prepare(page, span, new);
     }
 
     /// Checks and records a plain access within one word.
@@ -64,8 +131,8 @@ impl Checker<'_> {
         let check =
             |word, old| view.check(start + word * WORD, old, new.with_bytes(span.bytes(word)));
         page.cool_for(span, Fate::under(new), check);
-        let concerned = |extra: &mut Extra| extra.objects.words() | extra.shared;
-        if new.is_write() && page.existing_extra().map_or(0, concerned) & span.word_bits() != 0 {
+        let objects = page.existing_extra().map_or(0, |it| it.objects.words());
+        if new.is_write() && (objects | page.shared()) & span.word_bits() != 0 {
             self.prepare_write(page, span, new);
         }
     }
@@ -73,11 +140,10 @@ impl Checker<'_> {
     /// Does a write's work on the sync objects and the planes.
     #[inline(never)]
     fn prepare_write(&mut self, page: &mut Page, span: Span, new: Cell) {
-        let objects = &mut page.extra().objects;
-        if new.is_freed() {
-            objects.remove_all(span);
-        } else if new.is_plain_write() {
-            objects.overwrite(span);
+        match page.existing_extra() {
+            Some(extra) if new.is_freed() => extra.objects.remove_all(span),
+            Some(extra) if new.is_plain_write() => extra.objects.overwrite(span),
+            _ => {}
         }
         let (start, mut kept) = (page.start, Vec::new());
         page.take_shared_reads(span, |word, read| {
@@ -87,22 +153,7 @@ impl Checker<'_> {
             }
         });
         for (word, read) in kept {
-            page.extra().spill.push(word, read);
-        }
-    }
-
-    /// Has the code of `record_word` once for each common kind.
-    #[inline(never)]
-    fn record_any_word(&mut self, page: &mut Page, word: usize, new: Cell, is_ordinary: bool) {
-        if is_ordinary && self.record_ordinary(page, word, new) {
-            return;
-        }
-        if new.is_plain_read() {
-            self.record_word(page, word, new.plain::<false>());
-        } else if new.is_plain_write() && !new.is_freed() {
-            self.record_word(page, word, new.plain::<true>());
-        } else {
-            self.record_word(page, word, new);
+            page.spill(word, read);
         }
     }
 
@@ -114,54 +165,58 @@ impl Checker<'_> {
         if write.is_freed() && write.bytes() & new.bytes() == 0 {
             // A carved block was freed, and its neighbour needs the word.
             write = Cell::EMPTY;
-            cells.write.set(write);
+            cells.write().set(write);
         } else if write.is_freed() {
             return self.use_after_free(page, word, write, new);
         }
-        // Echoes, marks and headers are no accesses.
-        let access = |cell: Cell| if cell.is_empty() { Cell::EMPTY } else { cell };
-        let (write, read) = (access(write), access(read));
-        let read = if read.is_write() { Cell::EMPTY } else { read };
+        // A header is no access.
+        let write = if write.is_empty() { Cell::EMPTY } else { write };
         let mut write = self.view.check(address, write, new);
         let mut read = self.view.check(address, read, new);
 
-        let (mut shared, mut spilled_write) = (false, false);
+        let mut is_shared = page.shared() >> word & 1 != 0;
+        let (sites, mut displaced) = (self.sites, Cell::EMPTY);
         if let Some(extra) = page.existing_extra() {
-            shared = extra.shared >> word & 1 != 0;
-            spilled_write = extra.hot.words() >> word & 1 != 0;
             if new.is_freed() {
                 extra.hot.renew(word);
             }
-            extra.spill.update(word, |old| {
-                let rest = self.view.check(address, old, new);
-                spilled_write |= rest.is_write();
-                rest
-            });
+            (extra.spill).update(word, |old| self.view.check(address, old, new));
         }
-        let sites = self.sites;
-        let mut displaced = Cell::EMPTY;
         if new.is_write() {
             (write, displaced) = new.displace(write, sites);
-            spilled_write |= displaced.is_write();
-            cells.write.set(write);
-        } else if new.is_atomic() && shared {
-            displaced = new;
-        } else if new.is_atomic() || !(shared || self.is_concurrent_plain_read(read)) {
+            cells.write().set(write);
+        } else if !is_shared && (new.is_atomic() || !self.is_concurrent_plain_read(read)) {
             (read, displaced) = new.displace(read, sites);
         } else {
-            self.share(page, word, read, new);
-            shared = true;
+            page.share(1 << word);
+            is_shared = true;
+            if new.is_atomic() || !self.share(page, word, new) {
+                displaced = new;
+            }
         }
         if !displaced.is_empty() {
             page.extra().spill.push(word, displaced);
         }
-        cells.read.set(match (shared, spilled_write) {
-            (true, false) => Cell::shared(write.epoch()),
-            (true, true) => Cell::SHARED_SPILLED,
-            _ if read.is_empty() && new.is_plain_write() => write,
-            _ => read,
+        cells.set_read(match is_shared {
+            true => ReadCell::shared(read, self.is_settled_by(page, word, write)),
+            false if read.is_empty() && new.kind() == AccessKind::Write => ReadCell::echo(write),
+            false => ReadCell::of(read),
         });
         page.settle();
+    }
+
+    /// Whether all the word's other writes are known to happen before `write`.
+    fn is_settled_by(&self, page: &mut Page, word: usize, write: Cell) -> bool {
+        let Some(extra) = page.existing_extra() else {
+            return true;
+        };
+        let epochs = &self.detector.epochs;
+        let mut is_settled = extra.hot.words() >> word & 1 == 0;
+        extra.spill.update(word, |old| {
+            is_settled &= !old.is_write() || epochs.is_up_to(old.epoch(), write.epoch());
+            old
+        });
+        is_settled
     }
 
     #[inline(always)]

@@ -1,0 +1,227 @@
+//! A thread's ring of recent events, from which an earlier access's stack is rebuilt.
+//!
+//! The ring holds the accesses that changed a cell, each with the depth of its stack, and before
+//! each the frames that the ring does not have yet. Calls under which no cell changed leave no
+//! trace, and nor do returns. The locks that the thread holds are a second stack.
+
+mod event;
+mod recorder;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+
+use racewatch_events::Hold;
+
+use crate::epoch::Epoch;
+use crate::rank;
+use crate::spin::SpinLock;
+use crate::trail::Trail;
+use event::Event;
+pub(crate) use event::{Access, DEEP};
+pub(crate) use recorder::{Allowance, Recorder, Room};
+
+/// The bytes of an event.
+const EVENT: usize = size_of::<[u64; 2]>();
+
+type Ring = Arc<[[AtomicU64; 2]]>;
+
+fn ring(capacity: usize, old: &[[AtomicU64; 2]]) -> Ring {
+    let copy = |event: &[AtomicU64; 2]| event.each_ref().map(|half| half.load(Relaxed).into());
+    (0..capacity)
+        .map(|at| old.get(at).map(copy).unwrap_or_default())
+        .collect()
+}
+
+/// The side of a ring that other threads read.
+// Its own cache line, since the owner stores to it at every event.
+#[repr(align(64))]
+pub(crate) struct History {
+    ring: SpinLock<Ring, rank::Ring>,
+    /// How many bytes of events were ever written.
+    written: AtomicUsize,
+    pub(crate) trail: SpinLock<Trail, rank::Trail>,
+}
+
+/// An access that the ring still holds.
+pub(crate) struct Found {
+    pub(crate) access: Access,
+    /// How many events came before it.
+    pub(crate) position: usize,
+    /// The return addresses above the access.
+    pub(crate) callers: Rebuilt<usize>,
+    pub(crate) locks: Rebuilt<Hold>,
+}
+
+/// A stack that is put together from its events, newest first.
+pub(crate) struct Rebuilt<T> {
+    /// Innermost first.
+    pub(crate) items: Vec<T>,
+    /// The number of items still to find, once an event has told the depth.
+    missing: Option<u32>,
+    limit: usize,
+}
+
+impl<T> Rebuilt<T> {
+    fn new(limit: usize) -> Self {
+        Self {
+            items: Vec::new(),
+            missing: None,
+            limit,
+        }
+    }
+
+    fn pushed(&mut self, level: u32, item: T) {
+        if !self.is_done() && self.missing.is_none_or(|count| count == level + 1) {
+            self.items.push(item);
+            self.missing = Some(level);
+        }
+    }
+
+    /// From the frames of a stack of `depth`, innermost first, as far as they are known.
+    fn of_frames(depth: usize, frames: Vec<Option<T>>) -> Self {
+        let limit = frames.len();
+        let items: Vec<_> = frames.into_iter().map_while(|frame| frame).collect();
+        let missing = Some((depth - items.len()) as u32);
+        Self {
+            items,
+            missing,
+            limit,
+        }
+    }
+
+    fn shrunk(&mut self, depth: u32) {
+        self.missing.get_or_insert(depth);
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.missing == Some(0)
+    }
+
+    /// Whether it is whole, or as long as was asked for.
+    pub(crate) fn is_done(&self) -> bool {
+        self.is_whole() || self.items.len() == self.limit
+    }
+}
+
+impl History {
+    pub(crate) fn memory(&self) -> usize {
+        size_of_val::<[_]>(&self.ring.lock()) + self.trail.lock().memory()
+    }
+
+    /// The events with their positions, newest first, until one has been overwritten.
+    fn newest_first(&self) -> impl Iterator<Item = (usize, Event)> {
+        // Under the lock, the owner cannot grow the ring and write past the end of this one.
+        let guard = self.ring.lock();
+        let (ring, written) = (Arc::clone(&guard), self.written.load(Acquire) / EVENT);
+        drop(guard);
+        (0..written).rev().map_while(move |at| {
+            let halves = ring[at % ring.len()].each_ref();
+            let event = Event::decode(halves.map(|half| half.load(Relaxed)));
+            fence(Acquire);
+            let intact = self.written.load(Relaxed) / EVENT < at + ring.len()
+                || !Arc::ptr_eq(&ring, &self.ring.lock());
+            intact.then_some((at, event))
+        })
+    }
+
+    /// The accesses from `position` on, newest first, unless some have been overwritten.
+    pub(crate) fn accesses_since(&self, position: usize) -> Option<Vec<Access>> {
+        let (mut accesses, mut oldest) = (Vec::new(), self.written.load(Acquire) / EVENT);
+        for (at, event) in self.newest_first().take_while(|it| it.0 >= position) {
+            oldest = at;
+            match (event, accesses.last_mut()) {
+                (Event::Access(access), _) => accesses.push(access),
+                (_, Some(access)) => event.extend(access),
+                _ => {}
+            }
+        }
+        (oldest == position).then_some(accesses)
+    }
+
+    /// The latest access in `epoch` that is `wanted`, with at most so many callers and locks. If
+    /// the epoch is a mirror, `original` is the one that it stands for, and otherwise itself.
+    pub(crate) fn find(
+        &self,
+        (epoch, original): (Epoch, Epoch),
+        (callers, locks): (usize, usize),
+        wanted: impl Fn(&Access) -> bool,
+    ) -> Option<Found> {
+        let mut events = self.newest_first().peekable();
+        let (position, access) = loop {
+            let (position, Event::Access(mut access)) = events.next()? else {
+                continue;
+            };
+            if let Some((_, before)) = events.peek() {
+                before.extend(&mut access);
+            }
+            if access.epoch < original {
+                return None;
+            }
+            if access.epoch == epoch && wanted(&access) {
+                break (position, access);
+            }
+        };
+        let (mut frames, mut locks) = (vec![None; access.depth.min(callers)], Rebuilt::new(locks));
+        let mut missing = frames.len();
+        for (_, event) in events {
+            match event {
+                Event::Frame { level, pc } => {
+                    let distance = access.depth.wrapping_sub(level as usize + 1);
+                    if let Some(frame @ None) = frames.get_mut(distance) {
+                        (*frame, missing) = (Some(pc), missing - 1);
+                    }
+                }
+                Event::Hold { level, hold } => locks.pushed(level, hold),
+                Event::KeepLocks { count } => locks.shrunk(count),
+                Event::Extent { .. } | Event::Access(_) => {}
+            }
+            if missing == 0 && locks.is_done() {
+                break;
+            }
+        }
+        Some(Found {
+            access,
+            position,
+            callers: Rebuilt::of_frames(access.depth, frames),
+            locks,
+        })
+    }
+}
+
+/// Follows a history forwards.
+#[derive(Default)]
+pub(crate) struct Replay {
+    next: usize,
+    /// Outermost first. One that is unknown is 0.
+    frames: Vec<usize>,
+}
+
+impl Replay {
+    /// Gives each access that has come since the last call to `visit`, with its callers.
+    pub(crate) fn catch_up(&mut self, history: &History, mut visit: impl FnMut(Access, &[usize])) {
+        let events = history.newest_first().take_while(|it| it.0 >= self.next);
+        let mut before = None;
+        for (position, event) in events.collect::<Vec<_>>().into_iter().rev() {
+            if std::mem::replace(&mut self.next, position + 1) != position {
+                self.frames.clear();
+            }
+            match (before.replace(event), event) {
+                (_, Event::Frame { level, pc }) => {
+                    self.reach(level as usize + 1)[level as usize] = pc
+                }
+                (before, Event::Access(mut access)) => {
+                    before.inspect(|before| before.extend(&mut access));
+                    visit(access, self.reach(access.depth));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The frames up to `depth`.
+    fn reach(&mut self, depth: usize) -> &mut [usize] {
+        self.frames.resize(depth.max(self.frames.len()), 0);
+        &mut self.frames[..depth]
+    }
+}
