@@ -17,7 +17,7 @@ impl Thread<'_> {
 
     /// Whether any thread's access to `range` is remembered.
     pub fn is_used(&self, range: Range<usize>) -> bool {
-        let mut cells = (range.step_by(WORD)).flat_map(|word| self.shadow.peek(word).both());
-        cells.any(|cell| !cell.is_empty())
+        let mut words = range.step_by(WORD).map(|word| self.shadow.peek(word));
+        words.any(|it| it.read_cell().is_shared() || it.both().iter().any(|cell| !cell.is_empty()))
     }
 }
