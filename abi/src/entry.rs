@@ -16,6 +16,12 @@ pub const UNSEEN: &str = "__racewatch_unseen_";
 /// Ends such a symbol if some of the library's objects are instrumented.
 pub const UNSEEN_PART: &str = ".part";
 
+/// Starts the symbol of an interceptor that a link gives its plain name, which is the rest, only if
+/// the function is in one of the system's libraries.
+pub const IF_LINKED: &str = "__racewatch_if_linked_";
+/// Starts the name that each interceptor has beside its plain one.
+pub const TRAMPOLINE: &str = "__interceptor_trampoline_";
+
 /// The shadow map: [`MAP_SIZE`](crate::shadow::MAP_SIZE) bytes.
 pub const MAP: &str = "__racewatch_map";
 /// A thread-local [`ThreadState`], in the static TLS block.

@@ -97,16 +97,16 @@ fn seal(archive: &Path, out: &Path) -> Result<()> {
         let intercepted = symbol.strip_prefix(INTERCEPTOR_PREFIX);
         if let Some(name) = intercepted.or(symbol.strip_prefix(FORWARD_PREFIX)) {
             changes += &names::aliases(name, symbol);
-            public += &names::trampoline(name, intercepted.is_some());
-            globals.extend(names::of(name));
-            if intercepted.is_none() {
+            let plain = intercepted.map(names::in_object);
+            public += &names::trampoline(name, plain.as_deref());
+            globals.extend(names::of(name).into_iter().chain(plain));
+            if intercepted.is_none() || names::is_rare_in_tsan(name) {
                 stand_in += &names::in_stand_in(name);
             }
         } else {
             globals.push(symbol.clone());
         }
         if let Some(name) = intercepted {
-            globals.push(name.to_owned());
             let is_plain = symbols.contains(&format!("{PLAIN_PREFIX}{name}"));
             if !is_plain && !REPLACEABLE.iter().any(|start| name.starts_with(start)) {
                 // A program's mock of `write` must not swallow our reports.

@@ -18,6 +18,8 @@ use std::time::Duration;
 const POLL: Duration = Duration::from_millis(20);
 /// How long processes may outlive an interrupted cargo.
 const GRACE: Duration = Duration::from_secs(2);
+/// How often a command runs at most to complete a baseline.
+const MOST_UPDATES: usize = 16;
 
 pub struct Watch {
     console: Console,
@@ -59,6 +61,9 @@ impl Watch {
     }
 
     /// Runs `command` to its end, calling `tick` now and then, and returns its exit status.
+    ///
+    /// Of several races on the same bytes a run may report only one, and the next shows once that is
+    /// known. So a command that has added to the baseline runs again.
     pub fn run(
         &mut self,
         command: &mut Command,
@@ -69,6 +74,27 @@ impl Watch {
         if self.exports.owns_stdout() {
             command.stdout(std::io::stderr());
         }
+        let (status, mut interrupted) = self.run_once(command, signals, &mut tick)?;
+        for _ in 1..MOST_UPDATES {
+            let document = || self.collector.document(status);
+            if interrupted || self.exports.update_baseline(document)? == 0 {
+                break;
+            }
+            self.console
+                .status("Repeating", "the run, for races behind the new ones");
+            (self.stops, self.lasted) = (Vec::new(), 0);
+            (_, interrupted) = self.run_once(command, signals, &mut tick)?;
+        }
+        Ok(status)
+    }
+
+    /// Also tells whether it was interrupted.
+    fn run_once(
+        &mut self,
+        command: &mut Command,
+        signals: &Signals,
+        tick: &mut impl FnMut() -> Result<()>,
+    ) -> Result<(i32, bool)> {
         let mut tree = Tree::spawn(command)?;
         let mut interrupted = false;
         loop {
@@ -88,7 +114,7 @@ impl Watch {
                 return Err(error);
             }
             match status {
-                Some(status) => return Ok(exit_code(status)),
+                Some(status) => return Ok((exit_code(status), interrupted)),
                 None => self.meter.show(),
             }
         }
@@ -138,7 +164,7 @@ impl Watch {
     }
 
     /// Ends with the summary, and returns our exit status, given what came of [`Watch::run`].
-    pub fn finish(self, outcome: Result<i32>, runs: Option<u64>) -> i32 {
+    pub fn finish(mut self, outcome: Result<i32>, runs: Option<u64>) -> i32 {
         let mut code = outcome.unwrap_or_else(|error| {
             self.console.error(&format!("{error:#}"));
             EXIT_FAILURE

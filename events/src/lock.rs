@@ -1,5 +1,7 @@
 //! Locks, their orders that can deadlock, and their misuse.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Memory, Stack, Thread, ThreadNumber};
 
 /// A mutex, spin lock or read-write lock.
@@ -66,7 +68,8 @@ pub struct LockMisuse {
 }
 
 /// A way to misuse a lock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Misuse {
     /// Locking a mutex that is held, and is not recursive.
     DoubleLock,

@@ -1,5 +1,7 @@
 //! A race and its two sides.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Clues, Hold, Lock, Memory, Stack, Thread, ThreadNumber};
 
 /// Two accesses that conflict.
@@ -53,7 +55,8 @@ pub struct Access {
 }
 
 /// What an access did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum AccessKind {
     /// A plain read.
     Read,

@@ -17,7 +17,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use clang::{ClangPass, Compilation, NoPass};
-pub use link::{instrument_archive, link, link_for_tsan, response, runtime_for, unseen_marks};
+pub use link::{Inputs, instrument_archive, link, link_for_tsan, response};
 pub use toolchain::{check_toolchain, lost_options};
 
 /// What the link step needs besides the linker's arguments.

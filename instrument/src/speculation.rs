@@ -9,7 +9,7 @@
 use std::ffi::OsString;
 
 /// For gcc, whose vectorisers and later loop passes run after its checks are in.
-pub const GCC_FLAGS: [&str; 5] = [
+pub const GCC_FLAGS: [&str; 9] = [
     // Loads before a loop what only some rounds load or store.
     "-fno-tree-loop-im",
     // Moves the load of an argument into the callers.
@@ -20,6 +20,11 @@ pub const GCC_FLAGS: [&str; 5] = [
     "-fno-tree-phiprop",
     // With `-Ofast`, writes back the old value in place of a branch around a store.
     "-fno-tree-cselim",
+    // These add no access. They make one of two branches', which has the line of either.
+    "-fno-tree-sink",
+    "-fno-code-hoisting",
+    "-fno-tree-tail-merge",
+    "-fno-crossjumping",
 ];
 
 /// For every LLVM from 14 on.
@@ -40,13 +45,22 @@ const LLVM: [&str; 5] = [
 /// These add no access. They keep those of two branches from becoming one, which has no line.
 const UNMERGED: [&str; 2] = ["-hoist-common-insts=false", "-sink-common-insts=false"];
 
-/// Gives what is merged all the same the line of one of its sources.
+/// Gives what is merged all the same the line of one of its sources. LLVM has it from 21 on.
+pub const MERGED_LINES: &str = "-pick-merged-source-locations";
+
 pub(crate) fn for_merged_lines(version: u32) -> Option<&'static str> {
-    (version >= 21).then_some("-pick-merged-source-locations")
+    (version >= 21).then_some(MERGED_LINES)
 }
 
-/// Where clang's own pass makes the checks: it has none for masked or wide vectors.
-const BEFORE_CLANGS_PASS: &str = "-vectorize-loops=false";
+/// Where clang's own pass makes the checks.
+const BEFORE_CLANGS_PASS: [&str; 3] = [
+    // It has none for masked or wide vectors.
+    "-vectorize-loops=false",
+    // It would leave a read to the write that follows, which may be suppressed.
+    "-tsan-instrument-read-before-write",
+    // Makes one call of the checks of two branches, which has no line.
+    "-enable-tail-merge=false",
+];
 
 /// Where ours does, on LLVM 19 or later. These come after [`BEFORE_CLANGS_PASS`], and win.
 const BEFORE_OUR_PASS: [&str; 2] = [
@@ -83,7 +97,7 @@ pub(crate) fn for_our_pass() -> impl Iterator<Item = &'static str> {
 
 /// The options of an LLVM whose code may get clang's pass.
 pub fn for_any_pass() -> impl Iterator<Item = &'static str> {
-    LLVM.into_iter().chain(UNMERGED).chain([BEFORE_CLANGS_PASS])
+    LLVM.into_iter().chain(UNMERGED).chain(BEFORE_CLANGS_PASS)
 }
 
 /// The flags for a clang that gets the user's `words` too.

@@ -139,6 +139,8 @@ impl Collector {
                 self.summary.suppressed_in = pid;
                 None
             }
+            // An earlier run of the command has found it, and added it to the baseline.
+            Event::Known(finding) if self.numbers.contains_key(&finding.key()) => None,
             Event::Known(finding) => {
                 let title = self.renderer().headline(&finding);
                 let name = (finding.fingerprint(), finding.site_hashes());

@@ -5,6 +5,9 @@ use cpp_demangle::DemangleOptions;
 /// Names up to this many characters are shown whole.
 const SHORT: usize = 64;
 
+/// Any of Rust's closures, in a [`lasting_path`].
+pub(crate) const CLOSURE: &str = "{closure}";
+
 /// What compilers add to the symbol of a part or a specialised copy of a function.
 const CLONES: &[&str] = &[
     "__uniq",
@@ -115,7 +118,7 @@ pub(crate) fn lasting_path(name: &str) -> String {
     let mut path = segments(name);
     for part in &mut path {
         if is_anonymous(part) && part.trim_start_matches('{').starts_with("closure") {
-            *part = "{closure}".to_owned();
+            *part = CLOSURE.to_owned();
         }
     }
     path.join("::")

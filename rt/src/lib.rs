@@ -35,7 +35,7 @@ mod trail;
 mod zeroed;
 
 pub use barrier::{Barrier, Round, arrive_in_phase};
-pub use channel::{Act, Channels, File, Inode, Kernel, Name, Protocol};
+pub use channel::{Act, Channels, File, Inode, Kernel, Name, Protocol, Side};
 pub use clock::Release;
 pub use detector::{Config, Detector};
 pub use lock::LockTraits;

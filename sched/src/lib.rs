@@ -55,7 +55,7 @@ pub use run::Run;
 pub use scheduler::{STEP_LIMIT, Scheduler};
 pub use search::{Method, Search};
 pub use simplify::simplify;
-pub use time::{Clock, LONGEST_WAIT, Reading, Time};
+pub use time::{Clock, LONGEST_WAIT, MILLISECOND, Reading, SECOND, Time};
 pub use token::{Rules, Token, TokenError};
 pub use trace::{Entry, Trace};
 pub use wait::{Barriers, Wait, Woken};

@@ -1,8 +1,10 @@
 //! Virtual time, and what the program's clocks make of it. All times are in nanoseconds.
 
 pub(crate) const MICROSECOND: u64 = 1000;
-pub(crate) const MILLISECOND: u64 = 1000 * MICROSECOND;
-pub(crate) const SECOND: u64 = 1000 * MILLISECOND;
+/// In nanoseconds.
+pub const MILLISECOND: u64 = 1000 * MICROSECOND;
+/// In nanoseconds.
+pub const SECOND: u64 = 1000 * MILLISECOND;
 
 /// A longer wait is one without a limit.
 pub const LONGEST_WAIT: u64 = 10 * 365 * 24 * 3600 * SECOND;

@@ -1,6 +1,7 @@
 // Ends as its first argument says. With a second argument, a race comes first.
 #define _GNU_SOURCE
 #include <assert.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -69,6 +70,12 @@ int main(int count, char **words) {
     IS("pipe") signal(SIGPIPE, SIG_DFL), pipe(never), close(never[0]), write(never[1], "", 1);
     IS("_exit") _exit(5);
     IS("exit_group") syscall(SYS_exit_group, 5);
+    IS("exec") {
+        assert(execl("/nothing", "nothing", NULL) == -1 && errno == ENOENT);
+        execle("/bin/sh", "sh", "-c", "echo $0 $1 $2 $3 $A; exit 5", "a", "b", "c", "d", NULL, (char *[]){"A=e", NULL});
+    }
+    IS("exec_signal") execlp("sh", "sh", "-c", "trap 'echo got; exit' USR1; kill -USR1 $PPID; while :; do :; done", NULL);
+    IS("daemon") daemon(1, 1);
     IS("idle") {
         pthread_t thread;
         pipe(never);

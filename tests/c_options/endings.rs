@@ -33,7 +33,7 @@ fn after_a_finding_every_ending_gives_the_summary_and_66() {
     for how in SIGNALS
         .map(|it| it.0)
         .iter()
-        .chain(&["_exit", "exit_group"])
+        .chain(&["_exit", "exit_group", "exec", "daemon"])
     {
         let words = format!("{how} racy");
         for run in [alone(&words), under_the_command("", &words)] {
@@ -50,6 +50,29 @@ fn without_a_finding_the_program_ends_as_it_would() {
     alone("_exit").exits(5).is_silent();
     alone("exit_group").exits(5).is_silent();
     alone("default").exits(0).is_silent();
+}
+
+#[test]
+fn the_program_that_exec_starts_after_a_finding_runs_as_it_would() {
+    assert_eq!(alone("exec").exits(5).stdout, "a b c d e\n");
+    assert_eq!(alone("exec racy").exits(66).stdout, "a b c d e\n");
+    let kept = alone("exec racy").tsan("exitcode=0").exits(5);
+    kept.says(1, "racewatch: 1 finding\n");
+    assert_eq!(alone("exec_signal racy").exits(66).stdout, "got\n");
+}
+
+#[test]
+fn an_exit_waits_for_a_thread_that_a_timer_or_a_child_will_wake() {
+    let woken = build("woken.c", "woken", &[]);
+    for by in ["timerfd", "alarm", "timer", "child", "output"] {
+        let run = |twin| {
+            Run::new(&woken)
+                .args([by, twin])
+                .tsan("atexit_sleep_ms=100000")
+        };
+        (run("racy").exits(66)).says(1, "the memory is the global shared");
+        run("fixed").exits(0).is_silent();
+    }
 }
 
 #[test]

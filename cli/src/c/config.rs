@@ -92,9 +92,8 @@ fn cflags(driver: Driver, is_named: bool, tools: &Tools) -> Vec<OsString> {
         Driver::Clang => {
             let mut options: Vec<_> = speculation::for_any_pass().collect();
             // A family's name does not tell which of its versions will get the flags.
-            if !is_named && takes(speculation::NO_PROMOTION) {
-                options.push(speculation::NO_PROMOTION);
-            }
+            let newer = [speculation::NO_PROMOTION, speculation::MERGED_LINES];
+            options.extend(newer.into_iter().filter(|it| !is_named && takes(it)));
             // As one word, since CMake and pkg-config drop a repeated `-mllvm`.
             let options = joined("-Wp,-mllvm,", options.join(",-mllvm,"));
             [flags::instrument(Family::Clang, tools), vec![options]].concat()

@@ -19,7 +19,7 @@ use crate::tools::Tools;
 use anyhow::{Result, ensure};
 use arguments::{Job, Step};
 use compiler::Family;
-use racewatch_instrument::{response, runtime_for, unseen_marks};
+use racewatch_instrument::{Inputs, response};
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -71,18 +71,17 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
             return Err(compiler.cannot_run(cached.args(words).exec()));
         }
     }
-    let runtime = match job.step {
-        Step::Executable => runtime_for(&tools.runtime_object(), &expanded, &command)?,
-        _ => tools.runtime_object(),
+    let inputs = (job.step == Step::Executable).then(|| Inputs::find(&expanded, &command));
+    let runtime = match &inputs {
+        Some(inputs) => inputs.runtime(&tools.runtime_object())?,
+        None => tools.runtime_object(),
     };
     // Ours come first: the user's own flags win, and `-x` does not reach the runtime.
     command.args(flags::for_job(&job, family, &tools, runtime));
     if family == Family::Clang {
         command.args(clang::libraries::of_other_sanitizers(&compiler, &job)?);
     }
-    if job.step == Step::Executable {
-        command.args(unseen_marks(&expanded, &command));
-    }
+    command.args(inputs.iter().flat_map(Inputs::marks));
 
     let (mut kept, choice) = (job.kept(), clang::Choice::of_user()?);
     kept.extend((job.step == Step::Executable).then(|| flags::NO_RELRO.into()));

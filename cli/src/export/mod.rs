@@ -43,12 +43,15 @@ pub struct Exports {
     /// Write them as one page
     #[arg(long, value_name = "FILE")]
     html: Vec<PathBuf>,
-    /// Add them to the file of --baseline, and do not fail for them
+    /// Add them to the file of --baseline, run again until none is new, and do not fail for them
     #[arg(long)]
     update_baseline: bool,
     /// The file of the option `baseline`, once the options are known.
     #[arg(skip)]
     baseline_file: String,
+    /// How many entries it has gained.
+    #[arg(skip)]
+    added: usize,
 }
 
 /// The run-time options that the flags set, each with its place on the command line.
@@ -140,23 +143,32 @@ impl Exports {
         })
     }
 
+    /// Adds the findings so far to the baseline, if that is asked for, and returns how many were new.
+    pub fn update_baseline(&mut self, document: impl FnOnce() -> Document) -> Result<usize> {
+        if !self.update_baseline {
+            return Ok(0);
+        }
+        let mut baseline = Baseline::read(&self.baseline_file)?;
+        let added = baseline.add(&document());
+        write(self.baseline_file.as_ref(), &json(&baseline)?)?;
+        self.added += added;
+        Ok(added)
+    }
+
     /// Writes all that is asked for. `document` is called only if there is something.
-    pub fn write(&self, document: impl FnOnce() -> Document, console: Console) -> Result<()> {
+    pub fn write(&mut self, document: impl Fn() -> Document, console: Console) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
-        let document = document();
         if self.update_baseline {
-            let mut baseline = Baseline::read(&self.baseline_file)?;
-            let added = baseline.add(&document);
-            write(self.baseline_file.as_ref(), &json(&baseline)?)?;
-            let more = match added {
+            let more = match self.update_baseline(&document)? {
                 0 => "",
-                _ => "; races behind them may show now, so update until none is new",
+                _ => "; races behind the last may show now, so update again",
             };
-            let file = &self.baseline_file;
+            let (file, added) = (&self.baseline_file, self.added);
             console.status("Updated", &format!("{file}: {added} new{more}"));
         }
+        let document = document();
         for (form, path) in self.files() {
             write(path, &form.render(&document)?)?;
             console.status("Wrote", &path.display().to_string());

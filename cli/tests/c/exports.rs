@@ -159,6 +159,29 @@ fn a_baseline_lets_only_new_findings_fail() {
 }
 
 #[test]
+fn one_update_of_a_baseline_finds_the_races_behind_others() {
+    let project = project("baseline_behind");
+    let program = "#include <pthread.h>
+        volatile int shared; int turn;
+        __attribute__((noinline)) void one(void) { shared = 1; }
+        __attribute__((noinline)) void two(void) { shared = 2; }
+        __attribute__((noinline)) void three(void) { shared = 3; }
+        void *early(void *it) { one(), two(), three(); __atomic_store_n(&turn, 1, __ATOMIC_RELAXED); return it; }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, early, 0);
+            while (!__atomic_load_n(&turn, __ATOMIC_RELAXED)) {}
+            shared = 4;
+            pthread_join(thread, 0);
+        }";
+    project.file("own.c", program).build("racewatch cc own.c");
+    let run = |flags| project.sh(&format!("racewatch run {flags} -- ./a.out"));
+    run("").exits(66).says("1 finding");
+    (run("--baseline known --update-baseline").exits(0)).says("known: 3 new\n");
+    (run("--baseline known").clean()).says("the baseline kept out 3 findings");
+}
+
+#[test]
 fn a_bad_file_is_refused_before_the_run() {
     let project = built("bad_exports");
     for (flags, message) in [

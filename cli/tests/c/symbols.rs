@@ -173,11 +173,13 @@ fn a_library_keeps_its_own_use_of_an_ordinary_name() {
     with_each_compiler("own_names", |project, _| {
         let own = "int link = 1;
             int splice(int a, int b) { return a + b + link; }
-            double truncate(double value) { return (long)value; }";
+            double truncate(double value) { return (long)value; }
+            int error(int code) { return code + 1; }
+            int getline(char *to, int size) { return size; }";
         let user = "#include <stdlib.h>
-            int splice(int, int); double truncate(double);
+            int splice(int, int); double truncate(double); int error(int), getline(char *, int);
             __attribute__((constructor)) void use(void) {
-                if (splice(1, 2) != 4 || truncate(2.5) != 2) abort();
+                if (splice(1, 2) != 4 || truncate(2.5) != 2 || error(1) != 2 || getline(0, 3) != 3) abort();
             }";
         project.file("own.c", own).file("user.c", user).build(
             "racewatch cc -fPIC -c own.c user.c main.c store.c
@@ -187,4 +189,20 @@ fn a_library_keeps_its_own_use_of_an_ordinary_name() {
         project.check_c("./whole");
         project.check_c("./linked");
     });
+}
+
+#[test]
+fn a_function_that_the_libraries_lack_is_not_found_in_the_runtime() {
+    let project = project("absent");
+    for name in ["strlcpy", "xdr_int", "__b64_ntop", "error"] {
+        project.file(
+            "probe.c",
+            &format!("char {name}(); int main() {{ return {name}(); }}"),
+        );
+        let links = |compiler| {
+            let script = format!("{compiler} -fno-builtin probe.c && echo found || echo absent");
+            project.sh(&script).stdout
+        };
+        assert_eq!(links("racewatch cc"), links("cc"), "{name}");
+    }
 }

@@ -46,3 +46,13 @@ fn a_token_replays_its_own_test() {
             .says("a test or a program that this command does not run");
     }
 }
+
+#[test]
+fn an_allocator_keeps_its_edges_while_std_starts_a_thread() {
+    let project = Project::program("search_allocator");
+    project.file("src/main.rs", include_str!("files/allocator.rs"));
+    project
+        .run("run --explore 50")
+        .exits(0)
+        .says("50 schedules");
+}

@@ -14,6 +14,7 @@ use racewatch_rt::{Detector, Ignore};
 use super::of_std;
 use crate::runtime::context::{Thread, with_thread, with_thread_inside, within};
 use crate::sys::symbol::Caller;
+use crate::turns;
 
 /// It has made no block that is not `malloc`'s. One that only wraps `System` needs nothing here.
 const MALLOC: u8 = 0;
@@ -41,8 +42,12 @@ extern "C" fn begin(block: usize, size: usize, caller: Caller) -> u32 {
     if heap == MALLOC {
         return MALLOC.into();
     }
-    // Its edges must not be lost. But under a search the thread must keep its turn while it is hidden.
-    let was_hidden = heap == CHECKED && !crate::turns::is_on() && of_std::unhide();
+    // Its edges must not be lost. But the thread holds a lock that a search does not know of, and so
+    // must keep its turn.
+    let was_hidden = heap == CHECKED && of_std::unhide();
+    if was_hidden {
+        turns::set_stepless(true);
+    }
     let begun = with_thread_inside(|thread, inside| {
         if heap == FOREIGN {
             thread.write(block, size, caller.pc());
@@ -91,6 +96,7 @@ extern "C" fn end(
     }
     if was_hidden {
         of_std::__racewatch_hide();
+        turns::set_stepless(false);
     }
 }
 

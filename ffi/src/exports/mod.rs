@@ -5,6 +5,7 @@ mod define;
 
 pub mod atomic;
 mod calls;
+mod detour;
 pub mod entry;
 mod global_allocator;
 mod harness;

@@ -9,8 +9,7 @@ use rustix::mm::{MsyncFlags, msync};
 
 use crate::sys::errno::{self, keeping_errno};
 use crate::sys::glibc;
-
-const PAGE: usize = 4096;
+use crate::sys::kernel::PAGE;
 
 /// Whether the earlier access was a thread's to its own stack, and something else is there now.
 pub fn explains(detector: &Detector, report: &Report) -> bool {

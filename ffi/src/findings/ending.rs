@@ -12,7 +12,7 @@ use crate::runtime::context::with_runtime;
 use crate::runtime::process;
 use crate::sys::failure::exit;
 use crate::sys::kernel::{self, MILLISECOND};
-use crate::sys::{signal, tasks};
+use crate::sys::{blocked, signal};
 
 /// The program's function to call before a finding ends it, or 0.
 static CALLBACK: AtomicUsize = AtomicUsize::new(0);
@@ -51,8 +51,8 @@ pub fn linger() {
     while let Some(left @ 1..) = end.checked_sub(now()) {
         // One thread may wake another and block between two glances, so we look twice.
         let is_quiet = with_runtime(|_| {
-            let first = tasks::if_all_blocked(left);
-            first.is_some() && first == tasks::if_all_blocked(left)
+            let first = blocked::if_all(left);
+            first.is_some() && first == blocked::if_all(left)
         });
         if is_quiet != Some(false) {
             return;

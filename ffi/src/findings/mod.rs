@@ -2,7 +2,9 @@
 
 pub mod crash;
 mod dead_stack;
+pub mod diversion;
 pub mod ending;
+pub mod exec;
 pub mod hooks;
 mod host;
 pub mod leaks;
@@ -23,7 +25,7 @@ use crate::sys::signal::postponing_cancellation;
 pub use reporter::with_reporter;
 pub use screen::install as install_screen;
 use verdict::FOUND;
-pub use verdict::exit_status;
+pub use verdict::{exit_status, has_own_finding};
 
 /// Says what there is to say about the options, and reads the suppressions.
 pub fn start(loaded: &Loaded) {
@@ -53,7 +55,7 @@ fn suppressions(options: &Options) -> Result<Suppressions, SuppressionError> {
 
 /// Counts a finding that the program shows by itself.
 pub fn publish_quietly(inside: Inside, finding: racewatch_report::Finding) {
-    FOUND.store(true, SeqCst);
+    verdict::note_finding();
     keeping_errno(crash::watch);
     with_reporter(inside, |reporter| reporter.publish(finding, false));
 }
@@ -62,6 +64,7 @@ pub fn publish_quietly(inside: Inside, finding: racewatch_report::Finding) {
 pub fn sift(inside: Inside, mut reports: Vec<Report>) -> Vec<Report> {
     reports.retain(|report| !dead_stack::explains(&inside.detector, report));
     reports.retain(|report| !host::is_alone_in(report));
+    reports.retain(|report| !diversion::explains(report));
     reports
 }
 
@@ -73,7 +76,7 @@ pub fn submit(inside: Inside, reports: Vec<Report>) {
         let is_new = with_reporter(inside, |reporter| {
             // Another thread may be about to end the process.
             let is_new = !(halt && FOUND.load(SeqCst)) && reporter.submit(&report) == Verdict::New;
-            FOUND.fetch_or(is_new, SeqCst);
+            is_new.then(verdict::note_finding);
             is_new
         });
         // The program's code runs on its own stack, and may wait for a thread that reports.

@@ -1,6 +1,6 @@
 //! Whether the process has a finding, and what that makes of its exit status.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use racewatch_abi::EXIT_FINDING;
 use racewatch_abi::options::Options;
@@ -12,6 +12,17 @@ use crate::runtime::process::runtime;
 pub static FOUND: AtomicBool = AtomicBool::new(false);
 /// A report has been begun, or a search may begin one.
 pub static IS_ALERT: AtomicBool = AtomicBool::new(false);
+/// The process that has found it: the child of a raw `clone` has its parent's [`FOUND`].
+static FINDER: AtomicU32 = AtomicU32::new(0);
+
+pub fn note_finding() {
+    FINDER.store(std::process::id(), SeqCst);
+    FOUND.store(true, SeqCst);
+}
+
+pub fn has_own_finding() -> bool {
+    FOUND.load(SeqCst) && FINDER.load(SeqCst) == std::process::id()
+}
 
 /// Waits for a report that is under way, and prints the summary.
 pub fn sum_up(inside: Inside) {

@@ -20,13 +20,17 @@ pub fn watch(signal: c_int) {
 }
 
 pub fn watch_all() {
+    signals().for_each(watch);
+}
+
+/// Those that end a process by default, and can be caught.
+pub fn signals() -> impl Iterator<Item = c_int> {
     use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
     let others = [
         SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH,
     ];
     let all = (1..=libc::SIGSYS).chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
-    all.filter(|signal| !others.contains(signal))
-        .for_each(watch);
+    all.filter(move |signal| !others.contains(signal))
 }
 
 /// Follows each change of a signal's action.

@@ -1,7 +1,7 @@
 //! The process's one detector, and a thread's way in and out of it.
 
 pub mod context;
-mod deferred;
+pub mod deferred;
 pub mod fatal;
 pub mod gate;
 pub mod handler;

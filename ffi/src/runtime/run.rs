@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use racewatch_abi::options::{FINDINGS_FILE, FINDINGS_VARIABLE, VARIABLE};
 
 use crate::sys::environment;
+use crate::sys::task::Task;
 
 /// A variable of the environment, or else what the command has set it to. Only for the start.
 pub fn variable(name: &str) -> Option<&'static CStr> {
@@ -32,18 +33,12 @@ pub fn variable(name: &str) -> Option<&'static CStr> {
 fn find() -> Option<PathBuf> {
     let mut process = std::os::unix::process::parent_id();
     loop {
-        let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The name may hold anything. After it come the state and the parent.
-        let (name, rest) = stat.rsplit_once(") ")?;
-        if let Some(file) = name
-            .contains("racewatch")
-            .then(|| held_by(process))
-            .flatten()
-        {
+        let task = Task::process(process)?;
+        let is_command = task.name.contains("racewatch");
+        if let Some(file) = is_command.then(|| held_by(process)).flatten() {
             return Some(file);
         }
-        process = rest.split(' ').nth(1)?.parse().ok()?;
+        process = task.parent;
     }
 }
 

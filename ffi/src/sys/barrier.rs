@@ -7,8 +7,8 @@ use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use rustix::thread::{self, MembarrierCommand, Timespec};
 
 use super::failure::fail;
+use super::kernel::PAGE;
 
-const PAGE: usize = 4096;
 /// Far longer than a processor keeps a store to itself.
 const DRAIN: Timespec = Timespec {
     tv_sec: 0,

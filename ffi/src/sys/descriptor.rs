@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_long};
 use std::hash::{DefaultHasher, Hasher};
 
-use racewatch_rt::{File, Kernel, Name, Protocol};
+use racewatch_rt::{File, Kernel, Name, Protocol, Side};
 
 use super::kernel;
 
@@ -87,6 +87,22 @@ pub fn room_without_waiting(fd: c_int) -> Option<usize> {
     control(fd, libc::F_GETPIPE_SZ).or_else(of_socket)
 }
 
+/// The pseudo-terminal that a character `device` is a side of.
+fn terminal(fd: c_int, device: libc::dev_t) -> Option<File> {
+    // From the kernel's `Documentation/admin-guide/devices.txt`.
+    const MULTIPLEXER: (u32, u32) = (5, 2);
+    const SLAVES: u32 = 136;
+    match (libc::major(device), libc::minor(device)) {
+        (SLAVES, number) => Some(File::Terminal(number, Side::Slave)),
+        MULTIPLEXER => {
+            let mut number = 0;
+            ask(libc::SYS_ioctl, &[fd, libc::TIOCGPTN as c_int], &mut number)?;
+            Some(File::Terminal(number, Side::Master))
+        }
+        _ => None,
+    }
+}
+
 impl Kernel for Machine {
     fn file(&self, fd: c_int) -> Option<File> {
         let status = status(fd)?;
@@ -95,6 +111,7 @@ impl Kernel for Machine {
             libc::S_IFREG | libc::S_IFBLK => File::Stored(inode),
             libc::S_IFIFO => File::Pipe(inode),
             libc::S_IFSOCK => File::Socket(inode),
+            libc::S_IFCHR => terminal(fd, status.st_rdev).unwrap_or(File::Silent(inode)),
             0 => File::UNKNOWN,
             _ => File::Silent(inode),
         })

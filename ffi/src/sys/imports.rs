@@ -6,9 +6,8 @@ use std::ops::Range;
 use libc::{Elf64_Rela, Elf64_Sym};
 use rustix::mm::{MprotectFlags, mprotect};
 
+use super::kernel::PAGE;
 use super::module::Module;
-
-const PAGE: usize = 4096;
 
 const DT_NEEDED: usize = 1;
 const DT_PLTRELSZ: usize = 2;

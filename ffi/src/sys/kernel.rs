@@ -10,8 +10,9 @@ use rustix::thread::{Timespec, futex};
 
 use super::{errno, signal};
 
-pub const MILLISECOND: u64 = 1_000_000;
-pub const SECOND: u64 = 1000 * MILLISECOND;
+pub use racewatch_sched::{MILLISECOND, SECOND};
+
+pub const PAGE: usize = 4096;
 
 /// Returns the result, or an error number negated.
 ///
@@ -109,8 +110,8 @@ pub fn restarts(number: c_int) -> bool {
     signal::swap_action(number, None).flags & libc::SA_RESTART as usize != 0
 }
 
-/// Whether `alarm` or `setitimer` will send a signal.
-pub fn has_alarm() -> bool {
+/// How long it is until `alarm` or `setitimer` sends a signal.
+pub fn alarm() -> Option<u64> {
     let mut timer = [0_i64; 4];
     let arguments = [
         libc::ITIMER_REAL as usize,
@@ -122,25 +123,19 @@ pub fn has_alarm() -> bool {
     ];
     // SAFETY: it fills in four words.
     unsafe { call(libc::SYS_getitimer, arguments) };
-    timer != [0; 4]
+    let [.., seconds, micros] = timer.map(|part| part as u64);
+    (timer != [0; 4]).then(|| seconds.saturating_mul(SECOND).saturating_add(micros * 1000))
 }
 
-/// Whether a thread sleeps in the kernel, and the processor time that it has used, in hundredths of
-/// a second. The caller must be busy.
-pub fn inspect(thread_id: i32) -> Option<(bool, u64)> {
-    let stat = std::fs::read(format!("/proc/self/task/{thread_id}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // After the name, which may hold anything, come the state and, ten later, the two times.
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    let sleeps = fields.next()? == "S";
-    let times = fields
-        .skip(10)
-        .take(2)
-        .map(|field| field.parse::<u64>().ok());
-    Some((sleeps, times.sum::<Option<u64>>()?))
-}
-
-/// How many threads the process has. The caller must be busy.
-pub fn count_threads() -> usize {
-    std::fs::read_dir("/proc/self/task").map_or(0, Iterator::count)
+/// The same for one of `timer_create`'s timers.
+pub fn timer(id: usize) -> Option<u64> {
+    let mut times = [to_timespec(0); 2];
+    // SAFETY: it fills in the interval and the time that is left.
+    unsafe {
+        call(
+            libc::SYS_timer_gettime,
+            [id, address(&raw mut times), 0, 0, 0, 0],
+        )
+    };
+    to_nanoseconds(times[1]).filter(|&left| left > 0)
 }

@@ -5,6 +5,7 @@
 pub mod symbol;
 
 pub mod barrier;
+pub mod blocked;
 pub mod blocks;
 pub mod descriptor;
 pub mod environment;
@@ -23,5 +24,5 @@ pub mod scope;
 pub mod signal;
 pub mod signal_stack;
 pub mod stack;
-pub mod tasks;
+pub mod task;
 pub mod unwinder;

@@ -144,7 +144,13 @@ impl Next {
             let library = NonNull::new(libc::dlopen(library.as_ptr(), libc::RTLD_NOW))?;
             NonNull::new(libc::dlsym(library.as_ptr(), self.name.as_ptr()))
         };
-        let found = [c"libm.so.6", c"libcrypt.so.1"].into_iter().find_map(find);
+        let libraries = [
+            c"libm.so.6",
+            c"libcrypt.so.1",
+            c"libresolv.so.2",
+            c"libbsd.so.0",
+        ];
+        let found = libraries.into_iter().find_map(find);
         found.map_or(std::ptr::null_mut(), NonNull::as_ptr)
     }
 

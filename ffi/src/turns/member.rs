@@ -16,6 +16,7 @@ use crate::runtime::context::{self, Inside, Thread, with_thread_inside};
 thread_local! {
     /// A leaked box while the thread is a member.
     static OWN: Cell<Option<Member>> = const { Cell::new(None) };
+    static IS_STEPLESS: Cell<bool> = const { Cell::new(false) };
 }
 
 pub struct Membership {
@@ -33,9 +34,14 @@ pub struct Member(NonNull<Membership>);
 pub fn member() -> Option<Member> {
     #[inline(never)]
     fn current() -> Option<Member> {
-        Member::even_if_busy().filter(|_| !context::current().is_busy())
+        Member::even_if_busy().filter(|_| !context::current().is_busy() && !IS_STEPLESS.get())
     }
     is_on().then(current)?
+}
+
+/// Says whether the calling thread takes no steps, as if it were busy, though it is checked.
+pub fn set_stepless(is_stepless: bool) {
+    IS_STEPLESS.set(is_stepless);
 }
 
 impl Member {

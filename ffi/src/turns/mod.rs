@@ -33,5 +33,6 @@ mod world;
 pub use atomic::{reused, reused_as_stack};
 pub use closure::take_reports;
 use member::member;
+pub use member::set_stepless;
 pub use time::Limit;
 pub use world::is_on;

@@ -10,6 +10,7 @@ use racewatch_sched::{Activity, Kernel, ThreadIndex};
 use super::seat::Seat;
 use crate::runtime::signal::is_handled;
 use crate::sys::kernel::{self, MILLISECOND};
+use crate::sys::task::{self, Task};
 
 /// The kinds of waits that a signal ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +76,7 @@ impl Kernel for Linux<'_> {
     }
 
     fn has_alarm(&self) -> bool {
-        kernel::has_alarm()
+        kernel::alarm().is_some()
     }
 
     fn has_handler(&self) -> bool {
@@ -83,12 +84,16 @@ impl Kernel for Linux<'_> {
     }
 
     fn count_threads(&self) -> usize {
-        kernel::count_threads()
+        task::count_threads()
     }
 
     fn activity(&self, thread: ThreadIndex) -> Option<Activity> {
         let seat = Some(&self.0[&thread].seat).filter(|seat| seat.is_in_program())?;
-        let (sleeps, hundredths) = kernel::inspect(seat.id.load(SeqCst))?;
+        let Task {
+            sleeps,
+            time: hundredths,
+            ..
+        } = Task::thread(seat.id.load(SeqCst))?;
         let computed = hundredths * 10 * MILLISECOND;
         Some(Activity { sleeps, computed })
     }

@@ -25,8 +25,26 @@ use crate::unit::{Checker, Unit};
 pub use archive::instrument_archive;
 use arguments::Arguments;
 use input::Input;
-pub use own_names::runtime_for;
-pub use unseen::unseen_marks;
+
+/// The files that a link names.
+pub struct Inputs(Vec<PathBuf>);
+
+impl Inputs {
+    /// Finds them as `driver` would.
+    pub fn find(arguments: &[OsString], driver: &Command) -> Self {
+        Self(search::inputs(arguments, driver))
+    }
+
+    /// The object to link in place of `runtime`, whose interceptors have the names that suit them.
+    pub fn runtime(&self, runtime: &Path) -> Result<PathBuf> {
+        own_names::runtime_for(runtime, &self.0)
+    }
+
+    /// The arguments that mark the program with the names of those that are not instrumented.
+    pub fn marks(&self) -> Vec<OsString> {
+        unseen::marks(&self.0)
+    }
+}
 
 /// Instruments the bitcode among rustc's linker `arguments`, and runs the real linker.
 pub fn link(config: &LinkConfig, arguments: &[OsString]) -> Result<ExitStatus> {
@@ -62,7 +80,7 @@ fn link_for(checker: Checker, config: &LinkConfig, arguments: &[OsString]) -> Re
     units.iter_mut().for_each(|unit| unit.checker = checker);
     let objects = Objects::provide(config, jobserver, &units)?;
 
-    let marks = unseen_marks(&list, &Command::new(&config.linker));
+    let named = Inputs::find(&list, &Command::new(&config.linker));
     let workspace = objects.cache.workspace();
     let mut replaced: Vec<_> = list.drain(..).map(Some).collect();
     for input in &inputs {
@@ -74,13 +92,13 @@ fn link_for(checker: Checker, config: &LinkConfig, arguments: &[OsString]) -> Re
         list.push(config.runtime_object.clone().into());
         list.push("-Wl,--no-whole-archive".into());
     } else if settings.output == Output::Executable {
-        list.push(config.runtime_object.clone().into());
+        list.push(named.runtime(&config.runtime_object)?.into());
         // For instrumented libraries that the program loads.
         let mut export = OsString::from("--dynamic-list=");
         export.push(&config.exports);
         list.extend(["-Xlinker".into(), export]);
     }
-    list.extend(marks);
+    list.extend(named.marks());
     list.extend(replaced.into_iter().flatten());
 
     let status = Command::new(&config.linker)

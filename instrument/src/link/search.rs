@@ -1,10 +1,10 @@
 //! Finds the files that a link's arguments name, as the driver and the linker would.
 
-use std::cell::LazyCell;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+pub const LIBC: &str = "libc.so.6";
 /// Options whose value may be the next argument.
 const TAKES_VALUE: [&str; 5] = ["-L", "-l", "-B", "-o", "--sysroot"];
 /// GNU ld looks here, though the driver does not say so.
@@ -14,13 +14,13 @@ const LOCAL: [&str; 3] = [
     "/usr/local/lib",
 ];
 
-/// The files that are named by path or by `-l`, less the libraries for whose names `skip` holds.
-/// `driver` is asked for its directories only if `-L` does not lead to some library.
-pub fn inputs(arguments: &[OsString], driver: &Command, skip: fn(&str) -> bool) -> Vec<PathBuf> {
-    let words = words(arguments);
+/// The files that are named by path or by `-l`, and the C library.
+pub fn inputs(arguments: &[OsString], driver: &Command) -> Vec<PathBuf> {
+    let mut words = words(arguments);
+    words.push(format!("-l:{LIBC}"));
     let given = words.iter().filter_map(|word| word.strip_prefix("-L"));
     let given: Vec<_> = given.map(PathBuf::from).collect();
-    let system = LazyCell::new(|| system_directories(driver, &words));
+    let system = system_directories(driver, &words);
     let (mut inputs, mut is_static, mut states) = (Vec::new(), false, Vec::new());
     for word in &words {
         match (word.as_str(), word.strip_prefix("-l")) {
@@ -28,7 +28,7 @@ pub fn inputs(arguments: &[OsString], driver: &Command, skip: fn(&str) -> bool) 
             ("-Bdynamic" | "-dy" | "-call_shared", _) => is_static = false,
             ("--push-state", _) => states.push(is_static),
             ("--pop-state", _) => is_static = states.pop().unwrap_or_default(),
-            (_, Some(name)) if !skip(name) => {
+            (_, Some(name)) => {
                 let files = match name.strip_prefix(':') {
                     Some(file) => vec![file.to_owned()],
                     None if is_static => vec![format!("lib{name}.a")],

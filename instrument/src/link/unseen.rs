@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
 use object::{Object as _, ObjectSection as _, ObjectSymbol as _, SectionKind};
 use racewatch_abi::entry::{PREFIX, UNSEEN, UNSEEN_PART};
 
 use super::input::{crate_of, is_left_alone};
-use super::search;
 use crate::file::{self, Code, Member};
 
 /// The libraries of glibc and the compilers. The runtime knows how they synchronise.
@@ -23,9 +21,8 @@ const OBJECTS: &str = "Scrt1 crt1 crtbegin crtbeginS crtbeginT crtend crtendS cr
 /// Defined by rustc's shim for the allocator, which only passes calls on.
 const SHIM: &str = "__rust_no_alloc_shim_is_unstable";
 
-/// The arguments for `driver` that define a symbol for each such input among `arguments`.
-pub fn unseen_marks(arguments: &[OsString], driver: &Command) -> Vec<OsString> {
-    let inputs = search::inputs(arguments, driver, is_toolchains);
+/// The arguments for the driver that define a symbol for each such input.
+pub fn marks(inputs: &[PathBuf]) -> Vec<OsString> {
     let names = inputs.iter().flat_map(|path| unseen_in(path));
     // A symbol on the linker's command line can hold little.
     let plain =

@@ -2,15 +2,21 @@
 //!
 //! A check covers a later one that is no stronger if it lies on every path there, with nothing
 //! between that may synchronise. Both accesses are then in one epoch, and have the same races.
+//! They must stem from one function of the source, or a suppression of that would hide the other.
 
-use super::access::Kind;
+use std::iter;
+
+use super::access::{self, Kind};
 use super::flow::{Flow, Index};
 use super::plan::{Check, Method, Summary};
+use super::stack;
+use crate::llvm::Location;
 
 /// How many earlier checks are searched, which keeps long functions linear.
 const MEMORY: usize = 64;
 
 pub fn drop_covered(flow: &Flow<'_>, summaries: &[Summary], checks: &mut [Check<'_>]) {
+    let calls: Vec<_> = checks.iter().map(inlined_at).collect();
     // For each block, the checks that have run in the current epoch when it ends.
     let mut at_end: Vec<Vec<usize>> = Vec::new();
     for (block, summary) in summaries.iter().enumerate() {
@@ -20,7 +26,10 @@ pub fn drop_covered(flow: &Flow<'_>, summaries: &[Summary], checks: &mut [Check<
                 done.clear();
             }
             let check = &checks[index];
-            if done.iter().any(|&old| covers(&checks[old], check)) {
+            if done
+                .iter()
+                .any(|&old| calls[old] == calls[index] && covers(&checks[old], check))
+            {
                 checks[index].method = Method::Covered;
                 continue;
             }
@@ -29,6 +38,7 @@ pub fn drop_covered(flow: &Flow<'_>, summaries: &[Summary], checks: &mut [Check<
                 done.retain(|&old| {
                     let (read, write) = (&checks[old], &checks[index]);
                     let is_same = summary.checks.contains(&old)
+                        && calls[old] == calls[index]
                         && read.bytes == write.bytes
                         && covers(write, read);
                     if is_same {
@@ -47,6 +57,13 @@ pub fn drop_covered(flow: &Flow<'_>, summaries: &[Summary], checks: &mut [Check<
         }
         at_end.push(done);
     }
+}
+
+/// The call at which the check's function was inlined. The functions of std count as their callers.
+fn inlined_at<'c>(check: &Check<'c>) -> Option<Location<'c>> {
+    let own = access::location(check.access.instruction);
+    let mut calls = iter::successors(own, |it| it.inlined_at());
+    calls.find(|&it| !stack::is_in_std(it))?.inlined_at()
 }
 
 fn at_start(

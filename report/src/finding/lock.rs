@@ -44,7 +44,6 @@ pub struct LockStep {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LockMisuse {
     /// What was wrong.
-    #[serde(with = "MisuseName")]
     pub kind: Misuse,
     /// The lock's address.
     pub lock: u64,
@@ -56,16 +55,4 @@ pub struct LockMisuse {
     pub stack: Stack,
     /// Who holds the lock exclusively, and where it was taken.
     pub holder: Option<(ThreadNumber, Stack)>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Misuse", rename_all = "snake_case")]
-pub(super) enum MisuseName {
-    DoubleLock,
-    BadUnlock,
-    ReadLockOfWriteLocked,
-    ReadUnlockOfWriteLocked,
-    DestroyLocked,
-    Invalid,
-    Held,
 }

@@ -70,7 +70,7 @@ pub enum Kind {
     /// Locks are taken in orders that can deadlock.
     LockOrderInversion,
     /// An operation that a lock's state does not allow.
-    LockMisuse(#[serde(with = "lock::MisuseName")] Misuse),
+    LockMisuse(Misuse),
     /// What one thread does wrong by itself.
     Lapse(LapseKind),
     /// The threads of a searched schedule are stuck.

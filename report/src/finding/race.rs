@@ -67,7 +67,6 @@ pub struct External {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
     /// What the access did.
-    #[serde(with = "AccessKindName")]
     pub kind: AccessKind,
     /// Its first byte.
     pub address: u64,
@@ -81,21 +80,6 @@ pub struct Access {
     pub neighbour: bool,
     /// The locks that the thread held, outermost first, if that is known.
     pub locks: Option<Vec<Hold>>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "AccessKind", rename_all = "snake_case")]
-enum AccessKindName {
-    Read,
-    Write,
-    AtomicRead,
-    AtomicWrite,
-    Allocate,
-    Free,
-    VptrRead,
-    VptrWrite,
-    ExternalRead,
-    ExternalWrite,
 }
 
 /// What lies at an address.

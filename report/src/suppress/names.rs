@@ -33,18 +33,25 @@ pub(super) fn in_file(frame: &Frame) -> Option<String> {
     Some(format!("{file}:{}", name::segments(frame.name()).last()?))
 }
 
-/// `a.cpp:operator()@…`, for a line of an inlined lambda, which debug data knows by no other name.
-/// The first ends in a mark of the line's text, if that can be read, and the last in its number.
+/// `a.cpp:operator()@…`, for a line of an inlined lambda, which debug data knows by no other name,
+/// and `a::f::{closure}@…` for one of a closure, which shares its name with its siblings. The first
+/// ends in a mark of the line's text, if that can be read, and the last in its number.
 pub(super) fn of_lambda(frame: &Frame) -> Vec<String> {
-    let is_call = name::segments(frame.name()).pop();
-    let is_call = !frame.is_std() && is_call.is_some_and(|it| it.starts_with("operator()"));
-    let Some(line) = frame.line().filter(|_| is_call) else {
+    let path = name::lasting_path(frame.name());
+    let name = match path.rsplit("::").next().unwrap_or_default() {
+        _ if frame.is_std() => None,
+        name::CLOSURE => Some(path),
+        last if last.starts_with("operator()") => {
+            Some(format!("{}:operator()", file_name(frame.file())))
+        }
+        _ => None,
+    };
+    let Some((name, line)) = name.zip(frame.line()) else {
         return Vec::new();
     };
     let mark = source::mark_of_line(frame).map(|mark| format!("{mark:08x}"));
     let ends = mark.into_iter().chain([line.to_string()]);
-    let file = file_name(frame.file());
-    ends.map(|end| format!("{file}:operator()@{end}")).collect()
+    ends.map(|end| format!("{name}@{end}")).collect()
 }
 
 /// The pattern with the escapes of Rust's legacy mangling spelled out, if it has any: the program

@@ -58,13 +58,12 @@ fn pattern(frame: &Frame) -> Option<String> {
     // Line tables give inlined C++ no scope, and `operator()` or `get` alone would match std's too.
     let is_cpp = ![".c", ".rs"].iter().any(|it| frame.file().ends_with(it));
     let is_ambiguous = is_cpp && frame.inlined && !path.contains("::");
-    let narrower = || {
-        names::of_lambda(frame)
-            .into_iter()
-            .next()
-            .or(names::in_file(frame))
+    let of_line = || names::of_lambda(frame).into_iter().next();
+    let narrower = match is_ambiguous {
+        true => of_line().or_else(|| names::in_file(frame)),
+        false => path.ends_with(name::CLOSURE).then(of_line).flatten(),
     };
-    let path = is_ambiguous.then(narrower).flatten().unwrap_or(path);
+    let path = narrower.unwrap_or(path);
     match (path.is_empty(), frame.module_name()) {
         (false, _) => Some(format!("^{path}$")),
         (true, "") => None,

@@ -162,13 +162,19 @@ fn names_match_as_any_tool_has_spelled_them() {
 }
 
 #[test]
-fn the_line_for_a_closure_outlasts_its_number_and_the_mangling() {
-    let line = "race_top:^app::mail::{closure}$";
+fn the_line_for_a_closure_outlasts_its_number_and_spares_its_siblings() {
+    // The source is absent, so the line is known by its number.
+    let (line, all) = (
+        "race_top:^app::mail::{closure}@1$",
+        "race_top:^app::mail::{closure}$",
+    );
     for closure in ["{{closure}}", "{closure#0}", "{closure#12}"] {
         let finding = race(&[&format!("app::mail::{closure} @ ./a.rs:1")], &[]);
         assert_eq!(finding.suppression().as_deref(), Some(line));
         let spelt_out = format!("race:^app::mail::{closure}$");
-        check(&finding, &[line, &spelt_out], &["race:^app::mail$"]);
+        check(&finding, &[line, all, &spelt_out], &["race:^app::mail$"]);
+        let sibling = race(&[&format!("app::mail::{closure} @ ./a.rs:2")], &[]);
+        check(&sibling, &[all], &[line]);
     }
     check(&race(&["app::mail @ ./a.rs:1"], &[]), &[], &[line]);
 }

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use racewatch_events::Object;
 
-use super::kernel::File;
+use super::kernel::{File, Side};
 use super::queue::Key;
 use super::{Act, Channels};
 use crate::thread::Origin;
@@ -44,6 +44,13 @@ impl Channels {
         self.openings += 1;
         match act.file(fd) {
             Some(File::UNKNOWN) => self.begin(act, fd, File::Nameless(self.openings)),
+            // Its number may have been another's.
+            Some(file @ File::Terminal(number, Side::Master)) => {
+                self.begin(act, fd, file);
+                for side in [Side::Master, Side::Slave] {
+                    self.queues.remove(&Key::Terminal(number, side));
+                }
+            }
             Some(file) => {
                 self.begin(act, fd, file);
                 self.forget_if_empty(act, fd, file);

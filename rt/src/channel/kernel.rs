@@ -14,8 +14,19 @@ pub enum File {
     Socket(Inode),
     /// One without an inode of its own, such as an eventfd, by a number that we give it.
     Nameless(u64),
-    /// One that passes nothing on: a character device, or a directory.
+    /// One side of the pseudo-terminal of a number.
+    Terminal(u32, Side),
+    /// One that passes nothing on: another character device, or a directory.
     Silent(Inode),
+}
+
+/// Of a pseudo-terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    /// It stands for the keyboard and the screen.
+    Master,
+    /// It is the terminal.
+    Slave,
 }
 
 impl File {

@@ -4,7 +4,7 @@
 //! the news that there is something to read. A close happens before the end of the input, connecting
 //! before that connection is accepted, and registering with epoll before that member's events.
 //!
-//! A file, an eventfd and the datagrams to one name are not told apart further: a read follows all
+//! A file, a terminal, an eventfd and the datagrams to one name are not told apart further: a read follows all
 //! their earlier writes.
 
 mod descriptor;
@@ -19,7 +19,7 @@ use racewatch_events::ThreadNumber;
 
 use crate::clock::Release;
 use crate::thread::Thread;
-pub use kernel::{File, Inode, Kernel, Name, Protocol};
+pub use kernel::{File, Inode, Kernel, Name, Protocol, Side};
 use queue::{Key, Queue};
 
 /// A thread in a call.
@@ -197,6 +197,7 @@ impl Channels {
     fn hang_up(&mut self, act: &mut Act, fd: i32, file: File) {
         match file {
             File::Pipe(inode) if act.kernel.is_writable(fd) => self.end(act, [Key::Input(inode)]),
+            File::Terminal(number, side) => self.end(act, [Key::Terminal(number, side)]),
             File::Socket(_) => {
                 let output = self.route_of(act, fd, file, None).output.into_iter();
                 let is_connection = |key: &Key| !matches!(key, Key::Mailbox(_) | Key::Inbox(_));
@@ -257,6 +258,18 @@ impl Channels {
                 .map(Some),
                 output: [Nameless(id), AllNameless].map(Some),
             },
+            File::Terminal(number, side) => {
+                let [typed, shown] =
+                    [Side::Master, Side::Slave].map(|it| Key::Terminal(number, it));
+                match side {
+                    Side::Slave => Route::new(typed, shown),
+                    // What is typed may be echoed.
+                    Side::Master => Route {
+                        input: [shown, typed].map(Some),
+                        output: [Some(typed), None],
+                    },
+                }
+            }
             File::Silent(_) => Route::NONE,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::kernel::Inode;
+use super::kernel::{Inode, Side};
 use crate::clock::Release;
 
 /// Past so many unread writes, the later ones count as one.
@@ -25,6 +25,8 @@ pub(super) enum Key {
     Mailbox(u64),
     /// The datagrams to a socket pair's end.
     Inbox(Inode),
+    /// What one side of a pseudo-terminal writes.
+    Terminal(u32, Side),
     /// What all Unix clients send, for a server that we cannot match with its own.
     FromClients,
     /// What such servers answer.

@@ -6,12 +6,10 @@ mod waits;
 
 use racewatch_events::{Cause, Stall};
 use racewatch_sched::{
-    Activity, Dispatcher, Extent, Kernel, Next, Operation, Scheduler, Search, ThreadIndex, Time,
-    Token, Wait,
+    Activity, Dispatcher, Extent, Kernel, MILLISECOND, Next, Operation, SECOND, Scheduler, Search,
+    ThreadIndex, Time, Token, Wait,
 };
 
-const MILLISECOND: u64 = 1_000_000;
-const SECOND: u64 = 1000 * MILLISECOND;
 /// What the clocks show at the start.
 const MONOTONIC: u64 = 50 * SECOND;
 const REALTIME: u64 = 1_700_000_000 * SECOND;

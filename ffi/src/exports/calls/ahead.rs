@@ -1,5 +1,5 @@
-//! Functions that can have no row in the table, since they take or return a float, or take more than
-//! six words. Their effects come first, and then libc's function gets the call as it was.
+//! Functions that can have no row in the table, since they take or return a float, or may take more
+//! than six words. Their effects come first, and then libc's function gets the call as it was.
 //!
 //! So only effects that act before a call are of use here. The arguments are those that are no floats.
 
@@ -7,53 +7,20 @@ use std::ffi::c_void;
 
 use racewatch_abi::entry::FRAME_OF_STD;
 
-use super::call::{Arguments, Call};
+use super::call::Call;
 use super::row::Row;
+use crate::exports::detour::Saved;
 use crate::exports::entry;
 use crate::runtime::context;
-
-// Gives the function in `r11` the words and the return address, and jumps to its result.
-symbol!(
-    "globl",
-    "racewatch_ahead",
-    [
-        "sub rsp, 184",
-        ".cfi_adjust_cfa_offset 184",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movups [rsp + 16 * \\n], xmm\\n",
-        ".endr",
-        "mov [rsp + 128], rdi",
-        "mov [rsp + 136], rsi",
-        "mov [rsp + 144], rdx",
-        "mov [rsp + 152], rcx",
-        "mov [rsp + 160], r8",
-        "mov [rsp + 168], r9",
-        "mov [rsp + 176], rax",
-        "lea rdi, [rsp + 128]",
-        "mov rsi, [rsp + 184]",
-        "call r11",
-        "mov r10, rax",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movups xmm\\n, [rsp + 16 * \\n]",
-        ".endr",
-        "mov rdi, [rsp + 128]",
-        "mov rsi, [rsp + 136]",
-        "mov rdx, [rsp + 144]",
-        "mov rcx, [rsp + 152]",
-        "mov r8, [rsp + 160]",
-        "mov r9, [rsp + 168]",
-        "mov rax, [rsp + 176]",
-        "add rsp, 184",
-        ".cfi_adjust_cfa_offset -184",
-        "jmp r10",
-    ],
-);
+use crate::sys::given::Given;
 
 #[inline(never)]
-fn apply(row: Row, arguments: Arguments, pc: usize, caller: usize) {
+fn apply(row: Row, saved: Given<Saved>, pc: usize) {
+    let Saved { words, caller, .. } = saved.read();
     let depth = entry::enter(caller | FRAME_OF_STD);
+    let mut call = Call::new(words, pc);
+    call.saved = saved;
     // Nothing follows the call, as nothing need follow a hook.
-    let mut call = Call::new(arguments, pc);
     call.is_hook = true;
     row.before(&mut call);
     context::current().state.depth.set(depth);
@@ -62,10 +29,10 @@ fn apply(row: Row, arguments: Arguments, pc: usize, caller: usize) {
 macro_rules! ahead {
     (@ $([$($name:ident $(@ $version:literal)?)+] $row:tt)+) => {$($(
         symbol!("weak", concat!("__racewatch_libc_", stringify!($name)),
-            ["lea r11, [rip + {0}]", "jmp racewatch_ahead"], sym $name);
+            ["lea r11, [rip + {0}]", "jmp racewatch_detour"], sym $name);
 
-        extern "C" fn $name(arguments: &Arguments, caller: usize) -> *mut c_void {
-            apply(row!($row), *arguments, $name as *const () as usize + 1, caller);
+        extern "C" fn $name(saved: Given<Saved>) -> *mut c_void {
+            apply(row!($row), saved, $name as *const () as usize + 1);
             next!($name $(@ $version)?).get()
         }
     )+)+};
@@ -108,6 +75,19 @@ ahead! {
         => reads(address, narrow(length)), takes(entry, size_of::<hostent>()), takes(to, room);
     // A frame of ours would be in its result.
     [backtrace](to, count) => takes(to, narrow(count) * WORD);
-    // Their further arguments may lie on the stack.
-    [execl execle execlp](path, first) => text(path), text(first);
+
+    // These may never return.
+    [warn warnx](format) => prints(format), uses_stream(standard_error());
+    [err errx](_, format) => prints(format), uses_stream(standard_error());
+    [vwarn vwarnx](format, list) => prints_list(format, list), uses_stream(standard_error());
+    [verr verrx](_, format, list) => prints_list(format, list), uses_stream(standard_error());
+    [error](_, _, format) => prints(format), uses_stream(standard_error());
+    [error_at_line](_, _, file, _, format) => text(file), prints(format), uses_stream(standard_error());
+    [argp_error](_, format) => prints(format);
+    [argp_failure](_, _, _, format) => prints(format);
+
+    [obstack_printf](stack, format) => takes(stack, OBSTACK), prints(format);
+    [__obstack_printf_chk](stack, _, format) => takes(stack, OBSTACK), prints(format);
+    [obstack_vprintf](stack, format, list) => takes(stack, OBSTACK), prints_list(format, list);
+    [__obstack_vprintf_chk](stack, _, format, list) => takes(stack, OBSTACK), prints_list(format, list);
 }

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::ops::{Add, Mul};
 
+use crate::exports::detour::Saved;
 use crate::exports::intercept::channel::Known;
 use crate::sys::given::Given;
 
@@ -37,6 +38,8 @@ pub struct Call {
     pub known: Known,
     /// What an effect keeps from before the call. Assembly and hooks lose it.
     pub kept: Option<usize>,
+    /// All the arguments of a function in `ahead`.
+    pub saved: Given<Saved>,
 }
 
 impl Call {
@@ -51,6 +54,7 @@ impl Call {
             pc,
             known: None,
             kept: None,
+            saved: Given::NULL,
         }
     }
 
@@ -83,7 +87,8 @@ impl Call {
 #[derive(Clone, Copy)]
 pub struct Word {
     pub value: usize,
-    place: usize,
+    /// Its place among the arguments.
+    pub place: usize,
 }
 
 impl Word {

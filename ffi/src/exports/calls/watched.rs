@@ -75,7 +75,7 @@ inert_hooks! {
     ioprio_set ipc kexec_load keyctl llseek lookup_dcookie madvise mbind migrate_pages mlock
     mlockall move_pages mprotect msgctl msgget msync munlock munlockall ni_syscall nice
     old_getrlimit old_mmap old_readdir old_select olduname pause pciconfig_iobase pciconfig_read
-    pciconfig_write personality ptrace reboot remap_file_pages restart_syscall rt_sigpending
+    pciconfig_write personality reboot remap_file_pages restart_syscall rt_sigpending
     sched_get_priority_max sched_get_priority_min
     sched_getscheduler sched_setscheduler sched_yield semget set_mempolicy
     set_robust_list set_tid_address setfsgid setfsgid16 setfsuid setfsuid16 setgid setgid16

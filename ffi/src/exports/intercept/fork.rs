@@ -1,6 +1,7 @@
 //! `fork`: the child goes on being checked, as a process with one thread.
 
 use std::cell::Cell;
+use std::ffi::c_int;
 
 use crate::findings;
 use crate::runtime::context::{self, with_thread};
@@ -67,4 +68,13 @@ intercept! {
     // Its child would run on the parent's records of this very thread. POSIX allows it to be `fork`.
     // SAFETY: it has no preconditions.
     fn vfork() -> libc::pid_t = |_, _| unsafe { libc::fork() };
+
+    // Its parent would leave by an `_exit` that we do not see, and with status 0.
+    fn daemon(keeps_folder: c_int, keeps_streams: c_int) -> c_int = |real, _| {
+        // SAFETY: it has no preconditions.
+        if findings::has_own_finding() && unsafe { libc::fork() } > 0 {
+            crate::exports::start::exit_now(0);
+        }
+        real(keeps_folder, keeps_streams)
+    };
 }

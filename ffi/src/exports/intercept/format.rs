@@ -85,7 +85,12 @@ impl Class {
     }
 }
 
-fn print_arguments<C: Character>(ranges: &mut Ranges, format: Given<C>, mut arguments: Arguments) {
+/// Accounts for the format, and for what its arguments point to.
+pub fn print_arguments<C: Character>(
+    ranges: &mut Ranges,
+    format: Given<C>,
+    mut arguments: Arguments,
+) {
     ranges.read_string(format, WHOLE);
     // Where a numbered argument lies depends on the classes of all before it.
     let mut classes = Vec::new();
@@ -320,6 +325,9 @@ formatted! { print Wide:
 }
 
 formatted! { scan Wide:
+    vwscanf() => Input::Stream(stdin);
+    __isoc99_vwscanf() => Input::Stream(stdin);
+    __isoc23_vwscanf() => Input::Stream(stdin);
     vfwscanf(file) => Input::Stream(file.addr());
     vswscanf(text) => Input::Text(text);
     __isoc99_vfwscanf(file) => Input::Stream(file.addr());
@@ -343,7 +351,8 @@ intercept! {
 }
 
 variadic! {
-    1 "rsi": wprintf = vwprintf;
+    1 "rsi": wprintf = vwprintf,
+        wscanf = vwscanf, __isoc99_wscanf = __isoc99_vwscanf, __isoc23_wscanf = __isoc23_vwscanf;
     2 "rdx": fwprintf = vfwprintf, __wprintf_chk = __vwprintf_chk, syslog = vsyslog,
         fwscanf = vfwscanf, __isoc99_fwscanf = __isoc99_vfwscanf, __isoc23_fwscanf = __isoc23_vfwscanf,
         swscanf = vswscanf, __isoc99_swscanf = __isoc99_vswscanf, __isoc23_swscanf = __isoc23_vswscanf;

@@ -5,6 +5,7 @@
 
 use std::ffi::{c_int, c_void};
 
+use crate::exports::detour::Saved;
 use crate::sys::symbol::{self, Next};
 
 /// Defines symbols that jump to the next definition.
@@ -14,28 +15,17 @@ macro_rules! forwarded {
         #[unsafe(link_section = "racewatch_forwarded")]
         static $name: Next = next!(@ $name $($version)?);
         symbol!("weak", concat!("__racewatch_forward_", stringify!($name)),
-            ["lea r11, [rip + {0}]", "jmp racewatch_forward"], sym $name);
+            ["lea r10, [rip + {0}]", "jmp racewatch_forward"], sym $name);
     )+};
 }
 
-// Jumps to the function of the `Next` in `r11`, with all arguments as they were.
+// Jumps to the function of the `Next` in `r10`, with all arguments as they were.
 symbol!("globl", "racewatch_forward", [
-    "mov r10, [r11]", "test r10, r10", "jnz 2f",
-    "sub rsp, 184",
-    ".cfi_adjust_cfa_offset 184",
-    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7", "movups [rsp + 16 * \\n], xmm\\n", ".endr",
-    "mov [rsp + 128], rdi", "mov [rsp + 136], rsi", "mov [rsp + 144], rdx", "mov [rsp + 152], rcx",
-    "mov [rsp + 160], r8", "mov [rsp + 168], r9", "mov [rsp + 176], rax",
-    "mov rdi, r11", "call {0}", "mov r10, rax",
-    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7", "movups xmm\\n, [rsp + 16 * \\n]", ".endr",
-    "mov rdi, [rsp + 128]", "mov rsi, [rsp + 136]", "mov rdx, [rsp + 144]", "mov rcx, [rsp + 152]",
-    "mov r8, [rsp + 160]", "mov r9, [rsp + 168]", "mov rax, [rsp + 176]",
-    "add rsp, 184",
-    ".cfi_adjust_cfa_offset -184",
-    "2:", "jmp r10",
+    "mov r11, [r10]", "test r11, r11", "jz 2f", "jmp r11",
+    "2:", "lea r11, [rip + {0}]", "jmp racewatch_detour",
 ], sym look_up);
 
-extern "C" fn look_up(next: &Next) -> *mut c_void {
+extern "C" fn look_up(_: &Saved, next: &Next) -> *mut c_void {
     next.get()
 }
 
@@ -86,12 +76,7 @@ forwarded! {
 }
 
 forwarded! {
-    __b64_ntop __b64_pton __res_iclose __tls_get_addr __woverflow __wuflow __wunderflow
-    _obstack_begin _obstack_begin_1 _obstack_newchunk abort argp_parse bsearch clone dl_iterate_phdr
+    __res_iclose __tls_get_addr __woverflow __wuflow __wunderflow abort bsearch clone dl_iterate_phdr
     fork mcheck mcheck_pedantic mlock mlockall mprobe mprotect munlock munlockall pause
-    pthread_exit ptrace sigblock sigsetmask strerror xdr_bool xdr_bytes xdr_char xdr_destroy
-    xdr_double xdr_enum xdr_float xdr_hyper xdr_int xdr_int16_t xdr_int32_t xdr_int64_t xdr_int8_t
-    xdr_long xdr_longlong_t xdr_quad_t xdr_short xdr_string xdr_u_char xdr_u_hyper xdr_u_int
-    xdr_u_long xdr_u_longlong_t xdr_u_quad_t xdr_u_short xdr_uint16_t xdr_uint32_t xdr_uint64_t
-    xdr_uint8_t xdrmem_create xdrrec_create xdrstdio_create
+    pthread_exit sigblock sigsetmask strerror xdr_destroy
 }

@@ -14,8 +14,8 @@ use rustix::process::{Resource, getrlimit};
 use crate::runtime::context::{Inside, with_runtime};
 use crate::sys::blocks::glibcs;
 use crate::sys::given::Given;
+use crate::sys::kernel::PAGE;
 
-const PAGE: usize = 4096;
 /// The two latest are kept at any size, and up to `MOST_BLOCKS` while they fit in `MOST_BYTES`.
 const FEWEST_BLOCKS: usize = 2;
 const MOST_BLOCKS: usize = 256;

@@ -4,6 +4,7 @@
 //! allocates the buffer that another's `fclose` frees. So their allocations are no writes, and their
 //! frees are not checked. Reports still know the blocks, and a use after such a free is found.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -18,14 +19,23 @@ use crate::sys::blocks::glibcs;
 use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
 use crate::sys::glibc::{self, BLOCK_HEADER, LARGEST_IN_HEAP};
+use crate::sys::kernel::PAGE;
 use crate::sys::module;
 
-const PAGE: usize = 4096;
 const LIBC: usize = 0;
 const LOADER: usize = 1;
 
 /// The addresses of libc and of the loader.
 static SYSTEM: OnceLock<[Range<usize>; 2]> = OnceLock::new();
+
+thread_local! {
+    static FREES_FOR_PROGRAM: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Says whether the blocks that libc frees now are the program's, as in `freeaddrinfo`.
+pub fn check_frees_of_libc(checks: bool) {
+    FREES_FOR_PROGRAM.set(checks);
+}
 
 pub fn start() {
     SYSTEM.get_or_init(|| [c"gnu_get_libc_version", c"__tls_get_addr"].map(module::defining));
@@ -135,7 +145,7 @@ fn freeing(block: Given, mut call: Call) -> bool {
         malloc_hooks::before_free(block, call.pc);
         call = call.past_wrappers();
     }
-    if call.is_internal() {
+    if call.is_internal() && !FREES_FOR_PROGRAM.get() {
         forget(block.addr()..block.addr() + block_size(block).unwrap_or(0));
     }
     with_thread(|thread| thread.free(block.addr(), call.pc));

@@ -3,7 +3,6 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::MAP_FAILED;
 use rustix::mm::{MsyncFlags, msync};
@@ -13,21 +12,11 @@ use crate::exports::libraries::shared_memory::{self, Source};
 use crate::runtime::context::{with_runtime, with_thread};
 use crate::runtime::process::runtime;
 use crate::sys::errno::keeping_errno;
+use crate::sys::kernel::PAGE;
 
-const PAGE: usize = 4096;
-/// Only so much of a mapping counts as written: that takes a little shadow memory for all its size,
-/// and larger ones are reservations.
-const LONGEST_WRITE: usize = 1 << 30;
-
-static HAS_OWN_LOCKS: AtomicBool = AtomicBool::new(false);
-
-/// An annotated lock may map memory for its waiters, and hand it on through the atomics that it has
-/// us ignore, as Abseil's does. We cannot tell which mappings are such, so none is a write any more.
-pub fn note_own_lock() {
-    if !HAS_OWN_LOCKS.load(Relaxed) {
-        HAS_OWN_LOCKS.store(true, Relaxed);
-    }
-}
+/// Only so much of a mapping that may be a reservation counts as written. That takes a little shadow
+/// memory for all its size, which may be terabytes.
+pub const LONGEST_RESERVED: usize = 1 << 30;
 
 pub fn whole_pages(size: usize) -> usize {
     size.checked_next_multiple_of(PAGE).unwrap_or(0)
@@ -42,17 +31,17 @@ pub fn is_mapped(start: usize, size: usize) -> bool {
     size <= isize::MAX as usize && unsafe { msync(start, size, MsyncFlags::ASYNC) }.is_ok()
 }
 
-/// Accounts for a new mapping of `size` bytes, of which the first `kept` were there before. Unless
-/// it is only reserved, the call at `pc` has written it.
-pub fn mapped(start: usize, kept: usize, size: usize, pc: Option<usize>) {
-    let range = start + whole_pages(kept)..start + whole_pages(size);
+/// Accounts for the `new` bytes of the mapping at `start`. The call at `pc` writes the first
+/// `written` of them.
+pub fn mapped(start: usize, new: Range<usize>, written: usize, pc: usize) {
+    let range = start + whole_pages(new.start)..start + whole_pages(new.end);
     if range.is_empty() {
         return;
     }
     crate::turns::reused(range.clone());
-    let end = range.end.min(range.start + LONGEST_WRITE);
-    let pc = pc.filter(|_| !HAS_OWN_LOCKS.load(Relaxed));
-    let written = pc.and_then(|pc| with_thread(|thread| thread.create(range.start..end, pc)));
+    let end = range.start + range.len().min(written);
+    let create = || with_thread(|thread| thread.create(range.start..end, pc));
+    let written = (written > 0).then(create).flatten();
     // Even if that is nothing: it tells the threads' loops that pages have changed.
     let rest = written.map_or(range.start, |()| end)..range.end;
     with_runtime(|inside| inside.detector.forget(rest));
@@ -88,7 +77,7 @@ intercept! {
             status.shm_segsz
         });
         if start != MAP_FAILED {
-            mapped(start.addr(), 0, size, Some(pc));
+            mapped(start.addr(), 0..size, LONGEST_RESERVED, pc);
             let pages = start.addr()..start.addr() + whole_pages(size);
             shared_memory::mapped(pages, Source::SystemV(id), 0);
         }

@@ -2,7 +2,7 @@
 //! family.
 
 #[macro_use]
-mod variadic;
+pub mod variadic;
 
 mod assembly;
 mod atomic_wait;
@@ -11,9 +11,10 @@ pub mod channel;
 pub mod clock;
 mod cxx_barrier;
 mod exception;
+mod exec;
 mod exit;
 pub mod fork;
-mod format;
+pub mod format;
 mod forward;
 mod freed_mappings;
 mod guard;
@@ -22,7 +23,7 @@ mod jump;
 mod libatomic;
 pub mod loader;
 mod lock;
-mod malloc;
+pub mod malloc;
 pub mod malloc_hooks;
 mod memory;
 pub mod mmap;

@@ -3,8 +3,8 @@
 //! Its lock makes an edge when the program takes it itself. The one that libc takes inside a call
 //! makes none, or any two threads that print would be ordered. So such a call counts as a read.
 //!
-//! libc writes and reads a stream's descriptor unseen. So on a pipe or a socket, each output counts as
-//! a write, and each input follows all writes.
+//! libc writes and reads a stream's descriptor unseen. So on a pipe, a socket or a terminal, each output
+//! counts as a write, and each input follows all writes.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -12,10 +12,10 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use racewatch_events::Object;
-use racewatch_rt::{File, SpinLock};
+use racewatch_rt::{File, Ignore, SpinLock};
 
 use super::channel::{self, Way};
-use crate::runtime::context::{with_runtime, with_thread};
+use crate::runtime::context::{with_runtime, with_thread, with_thread_inside};
 
 const LIFE: usize = 0;
 const BUFFER: usize = 1;
@@ -68,7 +68,15 @@ fn set_partner(stream: usize, partner: Option<Partner>) {
 
 /// `fd` is negative if it has none.
 pub fn opened(stream: usize, fd: c_int, pc: usize) {
-    with_thread(|thread| thread.create(stream..stream + size_of::<usize>(), pc));
+    with_thread_inside(|thread, inside| {
+        // Reports take the place of its opening from its block, which libc has allocated further in.
+        if let Some(size) = inside.detector.block_size(stream) {
+            thread.begin_ignoring(Ignore::Accesses);
+            thread.allocate(stream, size, pc);
+            thread.end_ignoring(Ignore::Accesses);
+        }
+        thread.create(stream..stream + size_of::<usize>(), pc);
+    });
     connected(stream, fd);
 }
 
@@ -80,7 +88,8 @@ pub fn opened_with_functions(stream: usize, pc: usize) {
 /// The stream's descriptor has come to mean something else.
 pub fn connected(stream: usize, fd: c_int) {
     let file = channel::look_at(fd).and_then(|known| known.1);
-    let file = file.filter(|file| matches!(file, File::Pipe(_) | File::Socket(_)));
+    let file =
+        file.filter(|file| matches!(file, File::Pipe(_) | File::Socket(_) | File::Terminal(..)));
     set_partner(stream, file.map(|file| Partner::Descriptor(fd, file)));
 }
 

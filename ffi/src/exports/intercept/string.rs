@@ -46,6 +46,27 @@ fn appended<C: Character>(to: Given<C>, from: Given<C>, limit: usize, pc: usize)
     })
 }
 
+/// What `strlcpy` does. Before glibc 2.38 another library has it, which the linker may drop.
+fn copy_within<C: Character>(to: Given<C>, from: Given<C>, room: usize, pc: usize) -> usize {
+    let length = C::length(from, WHOLE);
+    let copied = length.min(room.saturating_sub(1));
+    if room > 0 {
+        plain::memmove()(to.cast(), from.cast(), copied * size_of::<C>());
+        to.at(copied).set(C::NUL);
+    }
+    check(length, pc, |ranges, _| {
+        ranges.read(from, (length + 1) * size_of::<C>());
+        ranges.write(to, room.min(copied + 1) * size_of::<C>());
+    })
+}
+
+/// What `strlcat` does.
+fn append_within<C: Character>(to: Given<C>, from: Given<C>, room: usize, pc: usize) -> usize {
+    let kept = C::length(to, room);
+    check((), pc, |ranges, ()| ranges.read(to, kept * size_of::<C>()));
+    kept + copy_within(to.at(kept), from, room - kept, pc)
+}
+
 fn duplicated<C: Character>(copy: Given<C>, from: Given<C>, limit: usize, pc: usize) -> Given<C> {
     check(copy, pc, |ranges, _| {
         ranges.read_string(from, limit);
@@ -109,6 +130,12 @@ macro_rules! strings {
         fn $name(to: Given<$c>, from: Given<$c>, limit: usize, room: usize) -> Given<$c>
             = |real, pc| appended(real(to, from, limit, room), from, limit, pc);
     } };
+    // A fortified twin leaves it to libc's to end the program.
+    (@within $c:ty, $name:ident, $twin:ident, $work:ident) => { intercept! {
+        fn $name(to: Given<$c>, from: Given<$c>, room: usize) -> usize = |_, pc| $work(to, from, room, pc);
+        fn $twin(to: Given<$c>, from: Given<$c>, room: usize, size: usize) -> usize
+            = |real, pc| if room > size { real(to, from, room, size) } else { $work(to, from, room, pc) };
+    } };
     (@duplicate $c:ty, $name:ident) => { intercept! {
         fn $name@"GLIBC_2.2.5"(from: Given<$c>) -> Given<$c>
             = |real, pc| duplicated(real(from), from, WHOLE, pc);
@@ -116,6 +143,10 @@ macro_rules! strings {
     (@compare $c:ty, $name:ident) => { intercept! {
         fn $name(left: Given<$c>, right: Given<$c>) -> c_int
             = |real, pc| compared(real(left, right), [left, right], WHOLE, pc);
+    } };
+    (@collate $c:ty, $name:ident) => { intercept! {
+        fn $name(left: Given<$c>, right: Given<$c>, locale: usize) -> c_int
+            = |real, pc| compared(real(left, right, locale), [left, right], WHOLE, pc);
     } };
     (@compare_n $c:ty, $name:ident) => { intercept! {
         fn $name(left: Given<$c>, right: Given<$c>, limit: usize) -> c_int
@@ -173,6 +204,8 @@ strings! {
     duplicate Wide: wcsdup;
     compare u8: strcmp strcoll strverscmp;
     compare Wide: wcscmp wcscoll;
+    collate u8: strcoll_l;
+    collate Wide: wcscoll_l;
     compare_n u8: strncmp;
     compare_n Wide: wcsncmp;
     first u8: strchr strchrnul index;
@@ -186,6 +219,11 @@ strings! {
     span u8: strspn strcspn;
     span Wide: wcsspn wcscspn;
 }
+
+strings!(@within u8, strlcpy, __strlcpy_chk, copy_within);
+strings!(@within u8, strlcat, __strlcat_chk, append_within);
+strings!(@within Wide, wcslcpy, __wcslcpy_chk, copy_within);
+strings!(@within Wide, wcslcat, __wcslcat_chk, append_within);
 
 /// Reads a number with the character that ends it, and tells the caller where that is.
 fn parsed<C, R: Copy>(
@@ -218,17 +256,19 @@ macro_rules! numbers {
 }
 
 numbers!(u8:
-    strtol strtoll strtoul strtoull strtoimax strtoumax strtol_l strtoll_l strtoul_l strtoull_l
+    strtol strtoll strtoul strtoull strtoimax strtoumax strtoq strtouq
+    strtol_l strtoll_l strtoul_l strtoull_l
     __isoc23_strtol __isoc23_strtoll __isoc23_strtoul __isoc23_strtoull
     __isoc23_strtoimax __isoc23_strtoumax
     __isoc23_strtol_l __isoc23_strtoll_l __isoc23_strtoul_l __isoc23_strtoull_l,
-    strtod: f64, strtof: f32, strtod_l: f64, strtof_l: f32
+    strtod: f64, strtof: f32, strtod_l: f64, strtof_l: f32, strtof64: f64, strtof32: f32
 );
 numbers!(Wide:
     wcstol wcstoll wcstoul wcstoull wcstoimax wcstoumax
     __isoc23_wcstol __isoc23_wcstoll __isoc23_wcstoul __isoc23_wcstoull
-    __isoc23_wcstoimax __isoc23_wcstoumax,
-    wcstod: f64, wcstof: f32
+    __isoc23_wcstoimax __isoc23_wcstoumax wcstol_l wcstoll_l wcstoul_l wcstoull_l
+    __isoc23_wcstol_l __isoc23_wcstoll_l __isoc23_wcstoul_l __isoc23_wcstoull_l,
+    wcstod: f64, wcstof: f32, wcstod_l: f64, wcstof_l: f32
 );
 
 /// What `strtok_r` does.

@@ -11,6 +11,7 @@ use racewatch_events::ThreadNumber;
 use racewatch_rt::{Backoff, Release, SpinLock};
 use rustix::process::{Resource, getrlimit};
 
+use super::ranges::{WHOLE, check};
 use super::thread_memory::{make_room_by_default, program_thread_locals, with_room};
 use crate::runtime::context::{
     self, Inside, Thread, with_runtime, with_thread, with_thread_inside,
@@ -214,6 +215,9 @@ fn join(
     {
         with_thread(|thread| thread.acquire(past));
     }
+    if status == 0 {
+        check((), pc, |ranges, ()| ranges.write_value(result));
+    }
     with_runtime(move |_| {
         let mut joinable = JOINABLE.lock();
         let unchanged = Option::zip(joinable.get(&handle), end.as_ref());
@@ -348,8 +352,9 @@ intercept! {
         join((handle, result), Some(Limit::At(time)), pc, || real(handle, result, clock, time))
     };
 
-    fn pthread_setname_np(handle: pthread_t, name: Given<c_char>) -> c_int = |real, _| {
+    fn pthread_setname_np(handle: pthread_t, name: Given<c_char>) -> c_int = |real, pc| {
         let status = real(handle, name);
+        check((), pc, |ranges, ()| ranges.read_string::<u8>(name.cast(), WHOLE));
         with_thread_inside(|thread, inside| {
             let number = match handle == pthread_self() {
                 true => thread.number(),

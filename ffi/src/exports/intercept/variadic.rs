@@ -1,6 +1,7 @@
 //! Variadic functions, which stable Rust cannot define.
 
 use super::ranges::Bytes;
+use crate::exports::detour::Saved;
 use crate::sys::given::Given;
 
 /// The bytes of the integer registers in a register save area, and of those and the vector ones.
@@ -18,6 +19,16 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Those of a call that follow its first `named` words.
+    pub fn after(saved: Given<Saved>, named: usize) -> Self {
+        Self {
+            integer_offset: 8 * named as u32,
+            vector_offset: INTEGERS_END,
+            stack: saved.at(1).cast(),
+            registers: saved.cast(),
+        }
+    }
+
     /// The next integer or pointer.
     pub fn word(&mut self) -> Bytes {
         let place = if self.integer_offset < INTEGERS_END {

@@ -99,7 +99,7 @@ fn adopt(call: Call, place: usize) -> usize {
         memory.submissions,
     ];
     for [size, start] in [queues.submission_pages, queues.completion_pages, entries] {
-        mmap::mapped(start, 0, size, None);
+        mmap::mapped(start, 0..size, 0, 0);
     }
     io_uring::set_up(queues.fd, Parameters::default(), Some(memory), call.pc);
     result
@@ -166,7 +166,7 @@ fn make_buffers(call: Call) -> usize {
     const BUFFER: usize = 16;
     let start = call.forward();
     if start != 0 {
-        mmap::mapped(start, 0, call.words[1] as u32 as usize * BUFFER, None);
+        mmap::mapped(start, 0..call.words[1] as u32 as usize * BUFFER, 0, 0);
         io_uring::have_registered_buffers(key(&call), call.words[2] as u16, start);
     }
     start

@@ -160,7 +160,7 @@ macro_rules! wrappers {
         }
     };
     (@ ahead ($handler:ident) $name:ident) => {
-        wrappers!(@ stub "racewatch_ahead" $name);
+        wrappers!(@ stub "racewatch_detour" $name);
         extern "C" fn $name() -> usize {
             super::$handler();
             WRAPPER.real.load(std::sync::atomic::Ordering::SeqCst)

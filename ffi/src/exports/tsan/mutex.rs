@@ -8,7 +8,7 @@ use racewatch_abi::entry::FRAME_OF_STD;
 use racewatch_events::Hold;
 use racewatch_rt::LockTraits;
 
-use crate::exports::intercept::mmap;
+use crate::findings::diversion;
 use crate::runtime::context::{self, Thread, with_thread};
 use crate::sys::symbol::Caller;
 
@@ -97,8 +97,8 @@ annotations! {
 export!("globl", "__tsan_mutex_post_unlock", resume);
 export!("globl", "__tsan_mutex_pre_signal", pause);
 export!("globl", "__tsan_mutex_post_signal", resume);
-export!("globl", "__tsan_mutex_pre_divert", resume);
-export!("globl", "__tsan_mutex_post_divert", pause);
+export!("globl", "__tsan_mutex_pre_divert", divert);
+export!("globl", "__tsan_mutex_post_divert", come_back);
 
 extern "C" fn pause() {
     with_thread(Thread::enter_lock);
@@ -106,6 +106,16 @@ extern "C" fn pause() {
 
 extern "C" fn resume() {
     with_thread(Thread::leave_lock);
+}
+
+extern "C" fn divert() {
+    resume();
+    diversion::begin();
+}
+
+extern "C" fn come_back() {
+    diversion::end();
+    pause();
 }
 
 fn create(lock: usize, flags: Flags, pc: usize) {
@@ -117,7 +127,6 @@ fn destroy(lock: usize, flags: Flags, pc: usize) {
 }
 
 fn pre_lock(lock: usize, flags: Flags, pc: usize) {
-    mmap::note_own_lock();
     with_thread(|thread| {
         flags.declare(thread, lock, pc);
         if !flags.has(Flags::TRY_LOCK) {

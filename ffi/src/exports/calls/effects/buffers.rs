@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use crate::exports::calls::call::{Call, Phase, Word};
+use crate::exports::intercept::malloc;
 use crate::exports::intercept::mmap::is_mapped;
 use crate::exports::intercept::ranges::{Bytes, Ranges, WHOLE, Wide, check};
 use crate::sys::descriptor::room_without_waiting;
@@ -156,8 +157,13 @@ impl Call {
     /// Reads an array of strings that ends with a null.
     #[inline(always)]
     pub fn texts(&self, list: Word) {
+        self.texts_up_to(list, usize::MAX);
+    }
+
+    #[inline(always)]
+    pub fn texts_up_to(&self, list: Word, count: usize) {
         self.offer(list, |ranges| {
-            for place in list.pointer::<Bytes>().each(usize::MAX) {
+            for place in list.pointer::<Bytes>().each(count) {
                 ranges.read(place, size_of::<Bytes>());
                 if place.read().is_null() {
                     break;
@@ -248,6 +254,14 @@ impl Call {
     pub fn writes_through(&self, place: Word, size: usize) {
         if self.is_finishing(place) {
             write(Buffer(place.pointer().read(), size), self.pc);
+        }
+    }
+
+    /// Frees blocks that libc has given to the program.
+    #[inline(always)]
+    pub fn frees(&self) {
+        if matches!(self.phase, Phase::Offer | Phase::Finish) {
+            malloc::check_frees_of_libc(self.phase == Phase::Offer);
         }
     }
 

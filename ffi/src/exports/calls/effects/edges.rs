@@ -218,7 +218,8 @@ impl Call {
     fn receive(&mut self, fd: c_int) {
         let bytes = match self.outcome {
             Ok(bytes) => bytes,
-            Err(libc::ECONNRESET) => 0,
+            // So ends the input of a connection that is reset, and of a terminal.
+            Err(libc::ECONNRESET | libc::EIO) => 0,
             Err(_) => return,
         };
         self.tell(Way::In, fd, &mut |it, act| it.read(act, fd, bytes));

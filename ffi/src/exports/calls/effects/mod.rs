@@ -11,6 +11,7 @@ mod process;
 mod requests;
 mod text;
 mod waits;
+mod xdr;
 
 /// What a row's effects can be given, besides its arguments and libc's types.
 pub mod operands {
@@ -28,6 +29,10 @@ pub mod operands {
     pub const WIDE: usize = size_of::<libc::wchar_t>();
     /// The bytes of a `sigset_t` that glibc and the kernel use.
     pub const SIGNALS: usize = 8;
+    /// The words of a `struct obstack`, less its flags.
+    pub const OBSTACK: usize = 10 * WORD;
+    /// The fields that an `XDR` starts with: its direction, and its operations.
+    pub const XDR: usize = 2 * WORD;
 
     /// A size that is an `int` or a `socklen_t`.
     pub fn narrow(size: Word) -> usize {

@@ -2,13 +2,16 @@
 
 use racewatch_rt::{File, Kernel};
 
+use super::buffers::Buffer;
 use crate::exports::calls::call::{Call, Phase, Word};
 use crate::exports::intercept::{fork, mmap};
 use crate::exports::libraries::io_uring;
 use crate::exports::libraries::shared_memory::{self, Source};
 use crate::exports::start;
+use crate::findings::exec;
 use crate::runtime::context;
 use crate::sys::descriptor::Machine;
+use crate::turns;
 
 impl Call {
     #[inline(always)]
@@ -17,8 +20,14 @@ impl Call {
             self.uses(fd);
         }
         if self.success_in(Phase::Finish).is_some() {
-            let is_usable = access.int() != libc::PROT_NONE;
-            mmap::mapped(start.value, 0, size.value, is_usable.then_some(self.pc));
+            // The kernel counts such a mapping against the machine's memory, as it does a block.
+            let kind = flags.int() & (libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
+            let written = match access.int() {
+                libc::PROT_NONE => 0,
+                it if it & libc::PROT_WRITE != 0 && kind == libc::MAP_ANONYMOUS => usize::MAX,
+                _ => mmap::LONGEST_RESERVED,
+            };
+            mmap::mapped(start.value, 0..size.value, written, self.pc);
         }
     }
 
@@ -57,7 +66,12 @@ impl Call {
             } else {
                 0
             };
-            mmap::mapped(start.value, kept, size.value, Some(self.pc));
+            mmap::mapped(
+                start.value,
+                kept..size.value,
+                mmap::LONGEST_RESERVED,
+                self.pc,
+            );
         }
     }
 
@@ -81,6 +95,37 @@ impl Call {
     pub fn exits(&self, status: Word) {
         if self.phase == Phase::Release && !self.is_hook {
             start::exit_now(status.int());
+        }
+    }
+
+    /// Puts another program in the place of this one.
+    #[inline(always)]
+    pub fn executes(&self) {
+        match self.phase {
+            Phase::Release if !self.is_hook && !turns::is_on() => exec::before(),
+            Phase::Acquire => exec::failed(),
+            _ => {}
+        }
+    }
+
+    /// What `ptrace` does.
+    pub fn traces(&self, request: Word, data: Word) {
+        use libc::*;
+        match request.value as c_uint {
+            PTRACE_GETREGS => self.writes(data, size_of::<user_regs_struct>()),
+            PTRACE_SETREGS => self.reads(data, size_of::<user_regs_struct>()),
+            PTRACE_GETFPREGS => self.writes(data, size_of::<user_fpregs_struct>()),
+            PTRACE_SETFPREGS => self.reads(data, size_of::<user_fpregs_struct>()),
+            PTRACE_GETSIGINFO => self.writes(data, size_of::<siginfo_t>()),
+            PTRACE_SETSIGINFO => self.reads(data, size_of::<siginfo_t>()),
+            PTRACE_GETEVENTMSG => self.writes(data, size_of::<c_ulong>()),
+            PTRACE_SETREGSET => self.gathers(Word::ALL_ONES, data, Word::of(1)),
+            PTRACE_GETREGSET => self.finish(data, |ranges, _| {
+                let Buffer(start, size) = data.pointer().read();
+                ranges.write(start, size);
+                ranges.write_value(data.pointer::<iovec>().field::<usize>(size_of::<usize>()));
+            }),
+            _ => {}
         }
     }
 

@@ -5,8 +5,10 @@ use std::mem::offset_of;
 use libc::{regmatch_t, tm};
 
 use crate::exports::calls::call::{Call, Phase, Word};
+use crate::exports::intercept::format::print_arguments;
 use crate::exports::intercept::ranges::{Bytes, Ranges, WHOLE};
 use crate::exports::intercept::state::ENVIRONMENT;
+use crate::exports::intercept::variadic::Arguments;
 use crate::sys::given::Given;
 
 /// Each field of a date, with the conversions that must touch it.
@@ -32,6 +34,22 @@ fn each_field(format: Word, date: Word, mut touch: impl FnMut(Given<u32>)) {
 }
 
 impl Call {
+    /// Formats the arguments that follow `format`.
+    pub fn prints(&self, format: Word) {
+        self.print(format, || Arguments::after(self.saved, format.place + 1));
+    }
+
+    /// Formats those of a `va_list`.
+    pub fn prints_list(&self, format: Word, list: Word) {
+        self.print(format, || list.pointer().read());
+    }
+
+    fn print(&self, format: Word, arguments: impl Fn() -> Arguments) {
+        self.offer(format, |ranges| {
+            print_arguments::<u8>(ranges, format.pointer(), arguments())
+        });
+    }
+
     pub fn formats_date(&self, format: Word, date: Word) {
         self.finish(date, |ranges, _| {
             each_field(format, date, |field| ranges.read(field, size_of::<u32>()))

@@ -17,6 +17,9 @@ calls! {
     #[may_fail] [fgetpwent_r][](stream, entry, to, room, found) -> Zero
         => uses_stream(stream), looks_up(entry, size_of::<passwd>(), to, room, found);
     #[dry] [getspnam][](root) -> Nonzero(entry) => own_text(root), keeps_entry(GETSPNAM, entry, size_of::<spwd>(), 0b11);
+    #[dry] [getspent][]() -> Nonzero(entry) => keeps_entry(GETSPENT, entry, size_of::<spwd>(), 0b11);
+    #[may_fail] [getspnam_r][](name, other_to, to, room, found) -> Zero
+        => own_text(name), looks_up(other_to, size_of::<spwd>(), to, room, found);
 
     [getgrgid][]() -> Nonzero(entry) => keeps_entry(GETGRGID, entry, size_of::<group>(), 0b11);
     [getgrnam][](root) -> Nonzero(entry) => own_text(root), keeps_entry(GETGRNAM, entry, size_of::<group>(), 0b11);
@@ -50,7 +53,9 @@ calls! {
 
     // The resolver takes settings from the environment.
     [getaddrinfo][](loopback, no_service, new, to) -> Zero
-        => own_text(loopback), own_text(no_service), reads(new, 4 * INT), writes(to, WORD), resolves(loopback);
+        => own_text(loopback), own_text(no_service), reads(new, 4 * INT), resolves(loopback),
+            writes(to, WORD), writes_through(to, size_of::<addrinfo>());
+    #[apart] [freeaddrinfo freeifaddrs if_freenameindex][]() -> Nothing => frees();
     [gethostbyname][](loopback) -> Nonzero(entry)
         => own_text(loopback), resolves(loopback), keeps_entry(GETHOSTBYNAME, entry, size_of::<hostent>(), 1);
     [gethostbyname2][](loopback, family) -> Nonzero(entry)
@@ -66,6 +71,10 @@ calls! {
     #[dry] [getnetbyname][](name) -> Nonzero(entry) => own_text(name), keeps_entry(GETNETBYNAME, entry, 3 * WORD, 1);
     #[dry] [getnetbyaddr][]() -> Nonzero(entry) => keeps_entry(GETNETBYADDR, entry, 3 * WORD, 1);
     #[may_fail] [getnetent][]() -> Nonzero(entry) => keeps_entry(GETNETENT, entry, 3 * WORD, 1);
+    #[may_fail] [getnetent_r][](entry, to, room, found, other_found) -> Zero
+        => shares(GETNETENT), looks_up(entry, 3 * WORD, to, room, found), takes(other_found, INT);
+    #[dry] [getnetbyname_r][](name, entry, to, room, found, other_found) -> Zero
+        => own_text(name), looks_up(entry, 3 * WORD, to, room, found), takes(other_found, INT);
     [setnetent endnetent][]() -> Nothing => shares(GETNETENT);
 
     #[may_fail] [getprotobyname][](protocol) -> Nonzero(entry)

@@ -45,6 +45,8 @@ calls! {
         [eventfd eventfd2 epoll_create1 inotify_init inotify_init1 timerfd_create]() -> Int(new) => opens(new);
     [epoll_create][epoll_create](count) -> Int(new) => opens(new);
     [posix_openpt][](read_and_write) -> Int(new) => opens(new);
+    #[apart] [openpty][](master, slave, name) => writes(master, INT), writes(slave, INT), writes_text(name),
+        opens_each(master, 1), opens_each(slave, 1);
     [memfd_create][memfd_create](name) -> Int(new) => text(name), opens(new);
     [signalfd][](none, signals) -> Int(new) => reads(signals, SIGNALS), opens_unless(none, new), makes_signal_reader(new);
     [][signalfd signalfd4](none, signals, set_size) -> Int(new)
@@ -95,6 +97,7 @@ calls! {
 
     #[may_fail] [tcgetattr][](terminal, to) => uses(terminal), updates(to, size_of::<termios>());
     #[may_fail] [tcsetattr][](terminal, _, new) => uses(terminal), reads(new, size_of::<termios>());
+    [cfmakeraw cfsetispeed cfsetospeed cfsetspeed][](new) -> Nothing => updates(new, size_of::<termios>());
     #[may_fail] [tcdrain tcflush grantpt unlockpt][](terminal) => uses(terminal);
     #[may_fail] [ttyname][](terminal) -> Nonzero(result) => uses(terminal), keeps_text(TTYNAME, result);
     #[may_fail] [ptsname][](terminal) -> Nonzero(result) => uses(terminal), keeps_text(PTSNAME, result);

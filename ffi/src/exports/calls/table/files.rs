@@ -1,7 +1,7 @@
 //! Paths, and what is known of files.
 
 calls! {
-    [access chown lchown truncate truncate64 unlink remove euidaccess][access chown lchown truncate unlink](path)
+    [access chown lchown truncate truncate64 unlink remove euidaccess eaccess ftok][access chown lchown truncate unlink](path)
         => text(path);
     [chmod][chmod](path, mode) => text(path);
     [utime][utime](path, new) => text(path), reads(new, 2 * WORD);
@@ -26,7 +26,7 @@ calls! {
     [symlinkat][symlinkat](path, directory, new_path) => uses(directory), text(path), text(new_path);
     [mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64][](template) -> Int(new)
         => writes_text(template), opens(new);
-    [mkdtemp][](template) -> Nonzero => writes_text(template);
+    [mkdtemp mktemp][](template) -> Nonzero => writes_text(template);
     [tmpnam tmpnam_r][](to) -> Nonzero(result) => shares_unless(to, TMPNAM), writes_text(result);
     [tempnam][](folder, name) -> Nonzero(result)
         => text(folder), text(name), writes_text(result), consults(ENVIRONMENT);
@@ -37,6 +37,8 @@ calls! {
     [fsync fdatasync ftruncate ftruncate64 fchmod fchown posix_fadvise posix_fadvise64]
         [fsync fdatasync ftruncate fchmod fchown](file) => uses(file);
     #[may_fail] [fallocate fallocate64 posix_fallocate posix_fallocate64 lockf lockf64][fallocate](file) => uses(file);
+    [isatty fpathconf sockatmark tcgetpgrp readahead sync_file_range inotify_rm_watch][](file) -> Nothing
+        => uses(file);
     [fchdir][fchdir](directory) => uses(directory);
 
     [readlink __readlink_chk][readlink](link, to, size, room) -> Long => text(link), fills(to, size);
@@ -58,6 +60,8 @@ calls! {
         => uses_stream(listing), takes(to, size_of::<dirent>()), writes(found, WORD);
     [rewinddir seekdir telldir dirfd][](listing) -> Nothing => uses_stream(listing);
     [scandir scandir64][](folder, to) => text(folder), writes(to, WORD);
+    [scandirat scandirat64][](directory, folder, to) => uses(directory), text(folder), writes(to, WORD);
+    #[apart] [globfree globfree64 wordfree][](list) -> Nothing => takes(list, 2 * WORD), frees();
     [glob@"GLIBC_2.27" glob64@"GLIBC_2.27"][](path, _, _, to) -> Zero => text(path), updates(to, 3 * WORD + INT);
     [ftw ftw64 nftw@"GLIBC_2.3.3" nftw64@"GLIBC_2.3.3"][](folder, compare, count) => own_text(folder);
     [fnmatch][](string, other_string) -> Nothing => own_text(string), own_text(other_string);
@@ -69,6 +73,7 @@ calls! {
     // Code that was built before glibc 2.33 calls these.
     [__xstat __xstat64 __lxstat __lxstat64][](one, path, to) => text(path), writes(to, size_of::<stat>());
     [__fxstat __fxstat64][](one, file, to) => uses(file), writes(to, size_of::<stat>());
+    [__fxstatat __fxstatat64][](one, directory, path, to) => uses(directory), text(path), writes(to, size_of::<stat>());
     [statx][statx](directory, path, _, _, to) => uses(directory), text(path), writes(to, size_of::<statx>());
     [statfs statfs64][statfs](path, to) => text(path), writes(to, size_of::<statfs>());
     [fstatfs fstatfs64][fstatfs](file, to) => uses(file), writes(to, size_of::<statfs>());

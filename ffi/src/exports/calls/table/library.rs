@@ -9,8 +9,13 @@ calls! {
     [localeconv][]() -> Nonzero(result) => consults(LOCALE), keeps(CONVENTIONS, result, size_of::<lconv>());
     [nl_langinfo][]() -> Nonzero => consults(LOCALE);
     [textdomain][](string) -> Nonzero => own_text(string);
+    [gettext][](string) -> Nonzero => own_text(string), consults(LOCALE);
+    [dgettext dcgettext ngettext][](name, string) -> Nonzero => own_text(name), own_text(string), consults(LOCALE);
+    [newlocale][](_, locale) -> Nothing => own_text(locale);
+    [iconv_open][](name, other_name) -> Nothing => own_text(name), own_text(other_name);
     [getopt getopt_long getopt_long_only __posix_getopt][](one, list, string) -> Nothing
         => own_text(string), shares(OPTIONS);
+    #[apart] [argp_parse][](_, count, list, _, index) -> Zero => texts_up_to(list, narrow(count)), writes(index, INT);
     [confstr __confstr_chk][](_, to, room, other_room) -> Nonzero(length) => writes(to, least(length, room));
 
     // The zone comes from the environment.
@@ -31,8 +36,10 @@ calls! {
     // Which fields of the date these touch depends on the format.
     [strftime][](to, size, format, date) -> Nonzero(length)
         => text(format), consults(ENVIRONMENT), consults(LOCALE), formats_date(format, date), writes(to, length + 1);
+    [strftime_l __strftime_l][](to, size, format, date, own_locale) -> Nonzero(length)
+        => text(format), consults(ENVIRONMENT), formats_date(format, date), writes(to, length + 1);
     [wcsftime][](to, size, wide, date) -> Nonzero => wide_text(wide), consults(ENVIRONMENT), writes_wide_text(to);
-    [strptime][](digits, hours, date) -> Nonzero(end)
+    [strptime strptime_l][](digits, hours, date, own_locale) -> Nonzero(end)
         => text(hours), has_read(digits, distance(digits, end)), parses_date(hours, date);
     #[may_fail] [getdate][](digits) -> Nonzero(date)
         => own_text(digits), consults(ENVIRONMENT), keeps(PARSED_DATE, date, size_of::<tm>());
@@ -44,6 +51,8 @@ calls! {
         => own_text(string), writes(to, least(length + 1, room));
     [wcsxfrm wcsxfrm_l __wcsxfrm_l][](to, wide, size, own_locale) -> Long(length)
         => wide_text(wide), writes(to, least(length + 1, size) * WIDE);
+    [rpmatch][](string) -> Nothing => own_text(string);
+    [memfrob][](from, size) -> Nothing => writes(from, size);
     [basename __xpg_basename][](string) -> Nonzero => own_text(string);
     [dirname][](path) -> Nonzero(result) => writes_text(if_same(path, result));
     [swab][](new, to, size) -> Nothing => reads(new, size), writes(to, size);
@@ -64,6 +73,10 @@ calls! {
         updates(to, if_any(string, WIDE)), takes(shift, WORD), shares_unless(shift, MBRTOWC);
     [wcrtomb __wcrtomb_chk][](to, one, shift, room) -> Long(length)
         => writes(to, length), takes(shift, WORD), shares_unless(shift, WCRTOMB);
+    [mbrtoc32][](to, string, size, shift) -> Long(length) => has_read(string, least(length, size)),
+        updates(to, if_any(string, WIDE)), takes(shift, WORD), shares_unless(shift, MBRTOC32);
+    [c16rtomb][](to, one, shift) -> Long(length) => writes(to, length), takes(shift, WORD), shares_unless(shift, C16RTOMB);
+    [c32rtomb][](to, one, shift) -> Long(length) => writes(to, length), takes(shift, WORD), shares_unless(shift, C32RTOMB);
     [mbstowcs __mbstowcs_chk][](to, string, size, room) -> Long(length)
         => consults(LOCALE), has_read(string, bytes(length)), writes(to, least(length + 1, size) * WIDE);
     [wcstombs __wcstombs_chk][](to, wide, size, room) -> Long(length)
@@ -83,6 +96,8 @@ calls! {
     [lcong48][](from) -> Nothing => reads(from, 7 * SHORT), shares(RAND48);
     [nrand48 jrand48][](from) -> Nothing => updates(from, 3 * SHORT);
     [drand48_r lrand48_r mrand48_r][](new, to) => updates(new, 3 * WORD), writes(to, WORD);
+    [srand48_r][](_, new) => updates(new, 3 * WORD);
+    #[dry] [srandom_r][](_, new) => updates(new, 6 * WORD);
     #[dry] [random_r][](new, to) => updates(new, 6 * WORD), writes(to, INT);
     [l64a][](one) -> Nonzero(result) => keeps_text(L64A, result);
     #[dry] [crypt][](string, name) -> Nonzero(result) => own_text(string), own_text(name), keeps_text(CRYPT, result);
@@ -91,7 +106,11 @@ calls! {
     [qsort qsort_r][](array, count, unit, compare) -> Nothing => sorts(array, count, unit);
     [hcreate hdestroy][](count) -> Nothing => shares(TABLE);
     #[dry] [hsearch][](string) -> Nothing => own_text(string), shares(TABLE);
+    [hcreate_r][](count, new) -> Nothing => updates(new, 2 * WORD);
+    [hdestroy_r][](new) -> Nothing => updates(new, WORD);
     [tfind][](_, tree, compare) -> Nothing => reads(tree, WORD);
     [tsearch tdelete][](_, tree, compare) -> Nothing => takes(tree, WORD);
+    #[apart] [_obstack_begin _obstack_begin_1 _obstack_newchunk _obstack_free obstack_free][](stack) -> Nothing
+        => takes(stack, OBSTACK);
     [backtrace_symbols][](new, count) -> Nonzero => reads(new, narrow(count) * WORD);
 }

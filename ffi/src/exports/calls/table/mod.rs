@@ -77,6 +77,7 @@ macro_rules! calls {
 
 mod databases;
 mod descriptors;
+mod encodings;
 mod files;
 mod handovers;
 mod library;

@@ -11,7 +11,7 @@ calls! {
     #[apart] [][mremap](old, old_size, size, flags, target) -> Long(start)
         => remaps([old, old_size, size, flags, target], start);
     #[apart] [][exit_group](status) => exits(status);
-    #[apart] [][fork]() => forks();
+    #[apart] [_Fork][fork]() => forks();
     #[apart] [][vfork]() => lends_thread();
     #[dry] [process_vm_readv][process_vm_readv](_, vector, count) -> Long => scatters(vector, count);
     #[dry] [process_vm_writev][process_vm_writev](_, vector, count) -> Long => gathers(ALL_ONES, vector, count);
@@ -24,13 +24,24 @@ calls! {
     [wait4][wait4](child, to, _, other_to) -> Int(found)
         => writes(to, if_any(found, INT)), writes(other_to, if_any(found, size_of::<rusage>()));
     [waitid][waitid](one, child, to, exited) => updates(to, 7 * INT);
-    [system][](command) => own_text(command);
+    [system][](command) => own_text(command), consults(ENVIRONMENT);
     [posix_spawn@"GLIBC_2.15" posix_spawnp@"GLIBC_2.15"][](to, shell, _, _, list) -> Zero
         => own_text(shell), texts(list), writes(to, INT);
-    #[may_fail] [execv execve execvp execvpe][](new_path, list) => text(new_path), texts(list);
+    #[may_fail] [execv execvp][](new_path, list) => text(new_path), texts(list), consults(ENVIRONMENT), executes();
+    #[may_fail] [execve execvpe][execve](new_path, list, other_list)
+        => text(new_path), texts(list), texts(other_list), executes();
+    #[may_fail] [fexecve][](file, list, other_list) => uses(file), texts(list), texts(other_list), executes();
+    #[may_fail] [execveat][execveat](directory, new_path, list, other_list)
+        => uses(directory), text(new_path), texts(list), texts(other_list), executes();
+    #[apart] [ptrace][ptrace](request, _, _, data) -> Long => traces(request, data);
+    [posix_spawn_file_actions_init][](to) -> Zero => updates(to, 10 * WORD);
+    [posix_spawn_file_actions_addclose posix_spawn_file_actions_adddup2 posix_spawn_file_actions_destroy]
+        [](new) -> Zero => updates(new, 2 * WORD);
+    [posix_spawn_file_actions_addopen][](new, _, path) -> Zero => updates(new, 2 * WORD), own_text(path);
     [prctl][prctl](get_name, to) => adjusts(get_name, to);
 
     [getrandom][getrandom](to, size) -> Long => draws(to, size), fills(to, size);
+    [arc4random_buf][](to, size) -> Nothing => writes(to, size);
     [getentropy][](to, size) => draws_entropy(to, size), writes(to, size);
 
     [getrlimit getrlimit64][getrlimit](resource, to) => writes(to, size_of::<rlimit>());
@@ -47,6 +58,7 @@ calls! {
     [__getgroups_chk][](size, to, room) -> Int(got) => writes(to, if_any(size, got * INT));
     [getresuid getresgid][getresuid getresgid](found, other_found, to)
         => writes(found, INT), writes(other_found, INT), writes(to, INT);
+    [getcpu][](to, other_to) => writes(to, INT), writes(other_to, INT);
     [sched_getparam][sched_getparam](_, to) => writes(to, INT);
     [sched_getaffinity@"GLIBC_2.3.4"][](_, room, to) => writes(to, room);
     [][sched_getaffinity](_, room, to) => fills(to, room);
@@ -58,6 +70,7 @@ calls! {
     [][gettimeofday](to) => writes(to, size_of::<timeval>());
     [clock_getres][clock_getres](_, to) => writes(to, size_of::<timespec>());
     [][clock_gettime](clock, to) => tells_time(clock, to), writes(to, size_of::<timespec>());
+    [timespec_getres][](to, one) => writes(to, size_of::<timespec>());
     [clock_getcpuclockid][](_, to) -> Zero => writes(to, INT);
     [ftime][](to) => writes(to, WORD + 3 * SHORT);
     #[dry] [clock_settime][clock_settime](_, time) => reads(time, size_of::<timespec>());

@@ -17,9 +17,11 @@ calls! {
         => reads(attributes, INT), writes(to, WORD), writes(other_to, WORD);
     [pthread_attr_getaffinity_np@"GLIBC_2.3.4"][](attributes, room, to) -> Zero => writes(to, room);
     [pthread_mutexattr_init pthread_mutexattr_settype pthread_mutexattr_setpshared pthread_mutexattr_setrobust
+        pthread_mutexattr_setprotocol pthread_barrierattr_init pthread_rwlockattr_setkind_np
         pthread_condattr_init pthread_condattr_setclock pthread_condattr_setpshared][](new) -> Zero => updates(new, INT);
     [pthread_getaffinity_np@"GLIBC_2.3.4"][](thread, room, to) -> Zero => writes(to, room);
     #[may_fail] [pthread_setaffinity_np@"GLIBC_2.3.4"][](thread, room, new) -> Zero => reads(new, room);
+    [pthread_key_create][](to) -> Zero => writes(to, INT);
     [pthread_setcancelstate][](_, to) -> Zero => writes(to, INT);
     [pthread_getcpuclockid][](thread, to) -> Zero => writes(to, INT);
     [pthread_getname_np][](thread, to, room) -> Zero => writes_text(to);

@@ -1,14 +1,37 @@
 //! Whether the process's other threads can still run, as `/proc` tells it.
 
+use std::cell::LazyCell;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
 use super::kernel::{self, MILLISECOND};
 
+/// The calls that wait for input.
+const INPUTS: [libc::c_long; 14] = {
+    use libc::*;
+    [
+        SYS_read,
+        SYS_readv,
+        SYS_recvfrom,
+        SYS_recvmsg,
+        SYS_recvmmsg,
+        SYS_accept,
+        SYS_accept4,
+        SYS_poll,
+        SYS_ppoll,
+        SYS_select,
+        SYS_pselect6,
+        SYS_epoll_wait,
+        SYS_epoll_pwait,
+        SYS_epoll_pwait2,
+    ]
+};
+
 /// If all of them are blocked for more than `within` nanoseconds: a text that stays the same until
 /// one has run. The caller must be busy.
-pub fn if_all_blocked(within: u64) -> Option<String> {
+pub fn if_all(within: u64) -> Option<String> {
     let (own, mut all) = (kernel::thread_id().to_string(), String::new());
+    let may_get_input = LazyCell::new(|| kernel::has_running_child() || has_due_timerfd(within));
     // Without `/proc` we know of no other thread.
     let tasks = fs::read_dir("/proc/self/task")
         .into_iter()
@@ -22,17 +45,45 @@ pub fn if_all_blocked(within: u64) -> Option<String> {
             .find_map(|line| line.strip_prefix("State:"))?;
         match state.trim_start().chars().next()? {
             'Z' => {}
-            'S' if !wakes(&String::from_utf8_lossy(&read("syscall")?), within) => {}
+            'S' if !wakes(&String::from_utf8_lossy(&read("syscall")?), within, || {
+                *may_get_input
+            }) => {}
             _ => return None,
         }
         let is_mark = |line: &&str| line.starts_with("Pid:") || line.contains("ctxt_switches:");
         all.extend(status.lines().filter(is_mark));
     }
-    Some(all)
+    (all.is_empty() || !has_due_signal(within)).then_some(all)
 }
 
-/// Whether a thread may wake by itself in time, given its call's number and arguments.
-fn wakes(call: &str, within: u64) -> bool {
+/// Whether a timer sends one in time.
+fn has_due_signal(within: u64) -> bool {
+    let timers = fs::read_to_string("/proc/self/timers").unwrap_or_default();
+    let ids = timers
+        .lines()
+        .filter_map(|line| line.strip_prefix("ID: ")?.parse().ok());
+    let mut times = ids.filter_map(kernel::timer).chain(kernel::alarm());
+    times.any(|left| left <= within)
+}
+
+fn has_due_timerfd(within: u64) -> bool {
+    let left = |entry: fs::DirEntry| {
+        let text = fs::read_to_string(entry.path()).ok()?;
+        let time = text
+            .lines()
+            .find_map(|line| line.strip_prefix("it_value: ("))?;
+        let (seconds, fraction) = time.strip_suffix(')')?.split_once(", ")?;
+        let (tv_sec, tv_nsec) = (seconds.parse().ok()?, fraction.parse().ok()?);
+        kernel::to_nanoseconds(libc::timespec { tv_sec, tv_nsec })
+    };
+    let entries = fs::read_dir("/proc/thread-self/fdinfo")
+        .into_iter()
+        .flatten();
+    (entries.flatten().filter_map(left)).any(|left| (1..=within).contains(&left))
+}
+
+/// Whether a thread may wake in time with no other's help, given its call's number and arguments.
+fn wakes(call: &str, within: u64, may_get_input: impl Fn() -> bool) -> bool {
     let mut words = call.split_whitespace();
     let Some(number) = words.next().and_then(|word| word.parse().ok()) else {
         return true;
@@ -50,6 +101,8 @@ fn wakes(call: &str, within: u64) -> bool {
     };
     let flags = arguments[1] as i32;
     match number {
+        _ if INPUTS.contains(&number) && may_get_input() => true,
+        libc::SYS_wait4 | libc::SYS_waitid => true,
         libc::SYS_futex => match flags & libc::FUTEX_CMD_MASK {
             libc::FUTEX_WAIT => after(3),
             libc::FUTEX_LOCK_PI => until(3, libc::CLOCK_REALTIME),
