@@ -23,11 +23,15 @@ use crate::{builtin, output};
 /// Bounds the memory of a long run whose races come with ever new stacks or threads.
 const MAX_VERDICTS: usize = 1 << 16;
 
+/// Gives the libraries that the runtime has a model for, each with whether all of that is in force.
+pub type Models = fn() -> Vec<(&'static str, bool)>;
+
 /// Reports the findings of this process.
 pub struct Reporter {
     options: Options,
     findings_file: Option<PathBuf>,
     suppressions: Suppressions,
+    models: Models,
     resolver: Resolver,
     run: Option<Run>,
 }
@@ -61,6 +65,7 @@ impl Reporter {
             options: options.clone(),
             findings_file,
             suppressions: Suppressions::default(),
+            models: Vec::new,
             resolver: Resolver::default(),
             run: None,
         }
@@ -72,6 +77,11 @@ impl Reporter {
             suppressions,
             ..self
         }
+    }
+
+    /// Does not blame a race on a library whose model is in force.
+    pub fn with_models(self, models: Models) -> Self {
+        Self { models, ..self }
     }
 
     /// Reports what the detector has found, unless it is kept out or a duplicate.
@@ -263,24 +273,13 @@ impl Reporter {
         let tests: Vec<_> = finding.tests.iter().map(|t| (&t.name, t.certain)).collect();
         if self.is_new((key, tests)) {
             crate::source::add_excerpts(&mut finding);
-            let is_race = finding.race().is_some();
-            self.tell(Event::Finding(Box::new(finding)));
-            if is_race {
-                self.name_unseen();
+            // No stack shows a library that has ordered the accesses, so all that may have are named.
+            if let crate::Problem::Race(race) = &mut finding.problem {
+                race.unseen = self.resolver.unseen(&(self.models)());
             }
+            self.tell(Event::Finding(Box::new(finding)));
         }
         verdict
-    }
-
-    /// No stack shows a library that has ordered the accesses, so all that may have are named.
-    fn name_unseen(&mut self) {
-        let names = self.resolver.unseen().join(", ");
-        if !names.is_empty() {
-            self.notice(&format!(
-                "not instrumented: {names}. A race is reported falsely if only atomics in there \
-                 order its accesses"
-            ));
-        }
     }
 
     fn is_new(&mut self, identity: impl Hash) -> bool {

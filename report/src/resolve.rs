@@ -74,9 +74,9 @@ impl Resolver {
         self.symbols.keep_files();
     }
 
-    /// The names of the libraries that are not instrumented.
-    pub fn unseen(&mut self) -> Vec<String> {
-        self.symbols.unseen().into_iter().collect()
+    /// The names of the libraries that are neither instrumented nor modelled.
+    pub fn unseen(&mut self, models: &[(&str, bool)]) -> Vec<String> {
+        self.symbols.unseen(models).into_iter().collect()
     }
 
     /// Where the global starts that covers the address.
@@ -99,6 +99,7 @@ impl Resolver {
             cause: explain::cause(&race.clues, [&current, &previous], |it| self.stack(it)),
             current,
             previous,
+            unseen: Vec::new(),
             memory: self.memory(&race.memory, race.address),
             external: race.external.as_ref().map(|external| External {
                 object: external.object.clone(),

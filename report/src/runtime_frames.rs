@@ -13,7 +13,7 @@ const ALIASES: &[&str] = &["_Zna", "_Znw", "_Zda", "_Zdl", "__tsan_mem"];
 pub(crate) fn is_runtime(frame: &Frame) -> bool {
     let path = name::segments(frame.name());
     (path.len() > 1 && CRATES.contains(&path[0].as_str()))
-        || frame.name() == "racewatch_once_attempt"
+        || frame.name() == "racewatch_finally"
         || LIBRARIES
             .iter()
             .any(|library| frame.module_name().starts_with(library))

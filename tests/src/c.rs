@@ -73,11 +73,16 @@ pub fn is_installed(compiler: &str) -> bool {
     installed
 }
 
-pub fn build(
+pub fn build(tools: [&str; 2], is_cxx: bool, source: &Path, program: PathBuf) -> Result<PathBuf> {
+    build_with(tools, is_cxx, source, program, &[])
+}
+
+pub fn build_with(
     [compiler, pass]: [&str; 2],
     is_cxx: bool,
     source: &Path,
     program: PathBuf,
+    more: &[String],
 ) -> Result<PathBuf> {
     let text = fs::read_to_string(source)?;
     let flags = text
@@ -94,6 +99,7 @@ pub fn build(
             .args(["-O1", "-g", "-pthread", "-o"])
             .args([&program, source])
             .args(flags.flat_map(str::split_whitespace))
+            .args(more)
             .env(variable, compiler)
             .env("RACEWATCH_C_PASS", pass),
     )?;

@@ -7,6 +7,7 @@
 mod c;
 mod calls;
 mod expectation;
+mod prebuilt;
 mod run;
 mod rust;
 mod tsan;
@@ -65,5 +66,6 @@ fn main() -> Result<ExitCode> {
     trials.extend(c::trials()?);
     trials.extend(calls::trials());
     trials.extend(tsan::trials());
+    trials.extend(prebuilt::trials()?);
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }

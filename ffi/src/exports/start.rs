@@ -6,7 +6,7 @@ use std::ptr;
 use racewatch_abi::options::FINDINGS_VARIABLE;
 
 use super::intercept;
-use super::libraries::{openmp, rebind};
+use super::libraries::{openmp, patched, rebind};
 use crate::findings::{self, ending};
 use crate::runtime::context::{self, with_runtime, with_thread};
 use crate::runtime::process::{Notice, runtime};
@@ -44,6 +44,7 @@ pub extern "C" fn start() {
     let has_started = context::start(prepare, on_notice, |inside| {
         watch_exit();
         intercept::fork::watch();
+        patched::adopt(inside, |_| true);
         findings::install_screen(inside);
         intercept::thread::start_main(inside, stack_top());
         turns::process::start(inside, variable);

@@ -7,6 +7,7 @@ pub mod symbol;
 pub mod barrier;
 pub mod blocked;
 pub mod blocks;
+pub mod code;
 pub mod descriptor;
 pub mod environment;
 pub mod errno;

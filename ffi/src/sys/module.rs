@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
+use rustix::mm::MprotectFlags;
 
 const DT_FINI: usize = 13;
 const RETURN: u8 = 0xc3;
@@ -11,7 +12,10 @@ const RETURN: u8 = 0xc3;
 const FINI_SIZE: usize = 13;
 
 pub struct Module<'a> {
-    pub(super) base: usize,
+    /// What the loader has added to the addresses in its file.
+    pub base: usize,
+    /// Empty for the executable.
+    pub path: &'a CStr,
     headers: &'a [Elf64_Phdr],
     tls_data: usize,
 }
@@ -31,6 +35,21 @@ impl Module<'_> {
     pub fn addresses(&self) -> Range<usize> {
         let span = |all: Range<usize>, one: Range<usize>| all.start..one.end;
         self.segments(libc::PT_LOAD).reduce(span).unwrap_or(0..0)
+    }
+
+    /// What the loader has allowed the program to do with the page of `address`.
+    pub fn rights_at(&self, address: usize) -> Option<MprotectFlags> {
+        const PAGE: usize = 4096;
+        let holds = |pages: Range<usize>| (pages.start / PAGE..pages.end / PAGE).contains(&(address / PAGE));
+        if self.segments(libc::PT_GNU_RELRO).any(holds) {
+            return Some(MprotectFlags::READ);
+        }
+        let headers = self.headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
+        let (header, _) = (headers.zip(self.segments(libc::PT_LOAD))).find(|it| it.1.contains(&address))?;
+        let mut rights = MprotectFlags::READ;
+        rights.set(MprotectFlags::WRITE, header.p_flags & libc::PF_W != 0);
+        rights.set(MprotectFlags::EXEC, header.p_flags & libc::PF_X != 0);
+        Some(rights)
     }
 
     /// The calling thread's copy of the module's thread-local variables.
@@ -66,6 +85,7 @@ pub fn each<F: FnMut(Module)>(mut visit: F) {
             let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
             (*visit.cast::<F>())(Module {
                 base: (*info).dlpi_addr as usize,
+                path: CStr::from_ptr((*info).dlpi_name),
                 headers,
                 tls_data: (*info).dlpi_tls_data.addr(),
             });

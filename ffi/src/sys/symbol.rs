@@ -67,6 +67,22 @@ macro_rules! next {
     };
 }
 
+/// The address of a symbol if the program has been linked with it, or 0. It brings in no library.
+macro_rules! linked_address {
+    ($name:literal) => {{
+        let address: usize;
+        // SAFETY: it only loads an entry of the global offset table.
+        unsafe {
+            std::arch::asm!(
+                concat!(".weak ", $name),
+                concat!("mov {}, [rip + ", $name, "@GOTPCREL]"),
+                out(reg) address,
+            );
+        }
+        address
+    }};
+}
+
 /// All the [`Next`] in the section `$name`.
 macro_rules! section {
     ($name:ident) => {{

@@ -57,9 +57,27 @@ pub fn announce_order<'c>(module: &Module<'c>, function: Value<'c>) {
             ["vmovdqa", "xmmword", ..] => block.atomic(&words, true),
             ["vmovdqa", ..] if words.contains(&"xmmword") => block.atomic(&words, false),
             _ if words.iter().any(is_atomic) => block.atomic(&words, true),
-            _ => {}
+            _ => _ = block.lone_access(&text),
         }
     }
+}
+
+/// Locks and flags are given back with these, and polled with `mov`, `cmp` or `test`.
+const PLAIN: [&str; 11] = ["mov", "movzx", "movzb", "movzw", "inc", "dec", "add", "and", "btr", "cmp", "test"];
+
+/// The operands of the block's one instruction, if that is among [`PLAIN`], and whether it may write.
+/// Fences, pauses and jumps do not count.
+fn lone_instruction(text: &str) -> Option<(&str, bool)> {
+    let without_label = |line| match str::split_once(line, ':') {
+        Some((label, rest)) if label.trim().chars().all(char::is_alphanumeric) => rest.trim(),
+        _ => line.trim(),
+    };
+    let is_filler = |line: &str| line.is_empty() || line.ends_with("fence") || line == "pause" || line.starts_with(['j', '.']);
+    let mut lines = text.split([';', '\n']).map(without_label).filter(|it| !is_filler(it));
+    let (name, operands) = lines.next()?.split_once(char::is_whitespace)?;
+    let is_named = |plain: &&&str| name.strip_prefix(**plain).is_some_and(|size| ["", "b", "w", "l", "q"].contains(&size));
+    let plain = PLAIN.iter().find(is_named).filter(|_| lines.next().is_none())?;
+    Some((operands.trim(), !["cmp", "test"].contains(plain)))
 }
 
 impl<'c> Block<'_, 'c> {
@@ -79,6 +97,34 @@ impl<'c> Block<'_, 'c> {
             }
             self.tell(&self.after, ASSEMBLY_ACQUIRE, &[pointer, size]);
         }
+    }
+
+    /// On x86 a store releases and a load acquires, and to have one alone in assembly asks for that.
+    fn lone_access(&self, text: &str) -> Option<()> {
+        let (operands, may_write) = lone_instruction(text)?;
+        let constraints = self.call.callee().assembly_constraints()?.split(',');
+        // A result in a register has no argument.
+        let has_argument = |it: &&str| !it.starts_with('~') && (!it.starts_with('=') || it.contains('*'));
+        let arguments = constraints.filter(has_argument).zip(self.call.operands());
+        let (in_memory, in_registers): (Vec<_>, Vec<_>) = arguments
+            .filter(|(_, argument)| argument.ty().is_plain_pointer())
+            .partition(|(constraint, _)| constraint.contains('*'));
+        let (pointers, is_destination) = if !in_memory.is_empty() {
+            let has_output = in_memory.iter().any(|it| it.0.starts_with('='));
+            (in_memory, has_output)
+        } else {
+            operands.contains(['[', '(']).then_some(())?;
+            // Intel's syntax has the destination first, and AT&T's last.
+            (in_registers, operands.split(',').next()?.contains('[') || operands.ends_with(')'))
+        };
+        let size = self.module.context().word(1);
+        for (_, pointer) in pointers {
+            match may_write && is_destination {
+                true => self.tell(&self.before, ASSEMBLY_RELEASE, &[pointer, size]),
+                false => self.tell(&self.after, ASSEMBLY_ACQUIRE, &[pointer, size]),
+            }
+        }
+        Some(())
     }
 
     fn system_call(&self) -> Option<()> {

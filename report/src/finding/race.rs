@@ -23,6 +23,9 @@ pub struct Race {
     pub external: Option<External>,
     /// Why the accesses are unordered, as far as the atomic operations tell.
     pub cause: Cause,
+    /// The code in the process that is neither instrumented nor modelled, and may order the accesses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<String>,
 }
 
 impl Race {

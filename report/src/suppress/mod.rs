@@ -123,7 +123,12 @@ pub(crate) fn is_for_uninstrumented_module(finding: &Finding) -> bool {
 /// order all threads that allocate, and they read their own records without locks.
 pub const ALLOCATORS: [&str; 3] = ["jemalloc-sys", "libmimalloc-sys", "tikv-jemalloc-sys"];
 
-/// Whether libc made one of the finding's operations for one of [`ALLOCATORS`], or for what may be one.
+/// These libraries use libc on their own records alone, which they guard unseen. The blocks that they
+/// hand to the program are accounted to their callers.
+const SELF_CONTAINED: [&str; 3] = ["libjemalloc.so", "libtbb.so", "libtbbmalloc.so"];
+
+/// Whether libc made one of the finding's operations for one of [`ALLOCATORS`] or [`SELF_CONTAINED`], or
+/// for what may be an allocator.
 pub(crate) fn is_for_allocator(finding: &Finding) -> bool {
     // The folder has the package's version after its name, or for a copy that is built, a hash.
     let is_package = |folder: &str| {
@@ -134,8 +139,10 @@ pub(crate) fn is_for_allocator(finding: &Finding) -> bool {
     let stacks = finding.operations().into_iter().map(|side| side.1);
     let mut callers = stacks.filter_map(caller_of_libc);
     is_mapped_unseen(finding)
-        || callers
-            .any(|frame| !frame.file().ends_with(".rs") && frame.file().split('/').any(is_package))
+        || callers.any(|frame| {
+            !frame.file().ends_with(".rs") && frame.file().split('/').any(is_package)
+                || frame.uninstrumented && SELF_CONTAINED.iter().any(|it| frame.module_name().starts_with(it))
+        })
 }
 
 /// Whether the earlier access is the mapping of memory by a module that is not instrumented. That may

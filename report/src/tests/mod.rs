@@ -97,6 +97,7 @@ fn finding(current: Access, previous: Access) -> Finding {
             memory: Memory::Unknown,
             external: None,
             cause: Default::default(),
+            unseen: Vec::new(),
         })),
         locks: Vec::new(),
         log: None,

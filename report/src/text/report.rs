@@ -46,6 +46,7 @@ impl Renderer {
         self.locks(page, finding);
         self.spawns(page, finding);
         self.tests(page, finding);
+        unseen(page, finding);
         if lacks_debug_data(finding) {
             page.plain("  ").put(Style::Faint, NO_LINES).end();
         }
@@ -230,5 +231,16 @@ fn object<'a>(finding: &'a Finding, access: &Access) -> Option<&'a str> {
             Some(external.map_or("a library's object", |external| &external.object))
         }
         _ => None,
+    }
+}
+
+/// Names the code that may have ordered the accesses unseen, and says what to do.
+pub(super) fn unseen(page: &mut Page, finding: &Finding) {
+    if let Some(race) = finding.race().filter(|race| !race.unseen.is_empty()) {
+        let names = race.unseen.join(", ");
+        page.plain("  ").put(Style::Warning, &format!("not instrumented: {names}. "));
+        page.plain("If only atomics in there order these accesses, this report is false.").end();
+        page.plain("  Then build that code with `racewatch cc`, or put RACEWATCH_HAPPENS_BEFORE and");
+        page.plain(" _AFTER of racewatch.h around its calls.").end();
     }
 }

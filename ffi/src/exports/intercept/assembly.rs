@@ -14,11 +14,11 @@ export!("globl", "__racewatch_assembly_release", release);
 export!("globl", "__racewatch_assembly_acquire", acquire);
 
 /// Makes the edge of an atomic operation but no access, since the pointer may be only a value.
-fn order(address: usize, size: usize, effect: Effect, caller: Caller) {
+pub fn order(address: usize, size: usize, effect: Effect, pc: usize) {
     if address < ADDRESS_LIMIT - size {
         with_thread(|thread| {
             thread.begin_ignoring(Ignore::Accesses);
-            thread.atomic(address, size, caller.pc(), || ((), effect));
+            thread.atomic(address, size, pc, || ((), effect));
             thread.end_ignoring(Ignore::Accesses);
         });
     }
@@ -26,10 +26,10 @@ fn order(address: usize, size: usize, effect: Effect, caller: Caller) {
 
 extern "C" fn release(address: usize, size: usize, caller: Caller) {
     turns::atomic::before_locked_instruction(caller.pc());
-    order(address, size, Effect::Update(Order::Release), caller);
+    order(address, size, Effect::Update(Order::Release), caller.pc());
 }
 
 extern "C" fn acquire(address: usize, size: usize, caller: Caller) {
-    order(address, size, Effect::Load(Order::Acquire), caller);
+    order(address, size, Effect::Load(Order::Acquire), caller.pc());
     turns::atomic::after_assembly(address, caller.pc());
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use racewatch_rt::{Backoff, SpinLock};
 
-use crate::exports::libraries::rebind;
+use crate::exports::libraries::{patched, rebind};
 use crate::findings;
 use crate::runtime::context::{self, with_runtime, with_thread};
 use crate::sys::errno::keeping_errno;
@@ -50,6 +50,9 @@ fn notice_changes() -> bool {
         let gone = before.iter().filter(|module| !now.contains(module));
         come.chain(gone)
             .for_each(|module| runtime.detector.forget(module.clone()));
+        if now != before {
+            patched::adopt(runtime, |it| !before.contains(&it.addresses()));
+        }
         now != before
     });
     changed.unwrap_or(false)

@@ -74,6 +74,11 @@ impl Call {
     }
 }
 
+/// Whether `caller` lies in libc or the loader.
+pub fn is_internal(caller: usize) -> bool {
+    Call { pc: 0, caller }.is_internal()
+}
+
 fn with_header(block: Given, size: usize) -> Range<usize> {
     block.addr() - BLOCK_HEADER..block.addr() + size
 }

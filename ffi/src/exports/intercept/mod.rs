@@ -4,7 +4,7 @@
 #[macro_use]
 pub mod variadic;
 
-mod assembly;
+pub mod assembly;
 mod atomic_wait;
 pub mod cancel;
 pub mod channel;
@@ -37,7 +37,7 @@ pub mod stdio;
 mod string;
 pub mod thread;
 mod thread_memory;
-mod ucontext;
+pub mod ucontext;
 mod wait;
 
 /// Finds the functions that ours hide. There is one thread yet.

@@ -70,18 +70,9 @@ pub fn start() {
 /// A function of the C++ library, if the program has been linked with it.
 macro_rules! linked {
     ($name:literal -> $result:ty) => {{
-        let function: Option<extern "C" fn() -> $result>;
-        // SAFETY: it loads the address of a function of that type, or 0.
-        unsafe {
-            let address: usize;
-            std::arch::asm!(
-                concat!(".weak ", $name),
-                concat!("mov {}, [rip + ", $name, "@GOTPCREL]"),
-                out(reg) address,
-            );
-            function = transmute::<usize, Option<extern "C" fn() -> $result>>(address);
-        }
-        function
+        let address = linked_address!($name);
+        // SAFETY: it is the address of a function of that type, or 0.
+        unsafe { transmute::<usize, Option<extern "C" fn() -> $result>>(address) }
     }};
 }
 

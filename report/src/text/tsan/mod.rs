@@ -45,6 +45,7 @@ impl Renderer {
                 .end()
                 .end();
         }
+        super::report::unseen(page, finding);
         if self.print_summary {
             page.plain("SUMMARY: ThreadSanitizer: ").plain(title);
             if let Some((_, stack)) = finding.operations().first() {

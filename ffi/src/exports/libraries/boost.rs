@@ -1,0 +1,54 @@
+//! Boost.Context, and the compiled halves of Boost.Fiber and Boost.Thread.
+//!
+//! Fibers that take turns on one thread are that thread. One that moves to another is ordered by
+//! whatever hands it over.
+
+use super::locked::{Role, is_store, usual_role};
+use super::model::{Model, Place};
+use crate::exports::intercept::ucontext::switching;
+
+pub const CONTEXT: Model = Model {
+    names: &["libboost_context"],
+    is_linked: with_any_of!("jump_fcontext"),
+    prefixes: &[],
+    prepare: |library| library.hook(SWITCHES),
+};
+
+pub const FIBER: Model = Model {
+    names: &["libboost_fiber"],
+    is_linked: with_any_of!("_ZN5boost6fibers7context6activeEv"),
+    prefixes: &["_ZN5boost6fibers", "_ZNK5boost6fibers", "_ZN5boost7context6detail"],
+    prepare: |library| library.watch(0..0, &[""], role_in_fiber),
+};
+
+/// It waits through pthreads, and counts the references to a thread's state itself.
+pub const THREAD: Model = Model {
+    names: &["libboost_thread"],
+    is_linked: with_any_of!("_ZN5boost6thread21start_thread_noexceptEv"),
+    prefixes: &["_ZN5boost6thread", "_ZNK5boost6thread", "_ZN5boost6detail", "thread_proxy", "tls_destructor"],
+    prepare: |library| library.watch(0..0, &[], |place| usual_role(place.instruction)),
+};
+
+/// All of its queues, mutexes and conditions rest on spin locks, which an exchange takes and a store
+/// of `spinlock_status::unlocked` gives back. Another store of that number releases to nobody.
+fn role_in_fiber(&Place { instruction, .. }: &Place) -> Option<Role> {
+    const UNLOCKED: u64 = 1;
+    let stores_int = is_store(instruction) && instruction.memory_size().size() == 4;
+    match usual_role(instruction) {
+        Some(Role::Both) if instruction.memory_size().size() == 4 => Some(Role::Acquire),
+        None if stores_int && instruction.try_immediate(1).is_ok_and(|it| it == UNLOCKED) => Some(Role::Release),
+        role => role,
+    }
+}
+
+#[repr(C)]
+struct Transfer {
+    context: usize,
+    data: usize,
+}
+
+hooks! { SWITCHES:
+    fn jump_fcontext(to: usize, data: usize) -> Transfer = |real, _| switching(|| real(to, data));
+    fn ontop_fcontext(to: usize, data: usize, function: usize) -> Transfer
+        = |real, _| switching(|| real(to, data, function));
+}

@@ -1,0 +1,112 @@
+//! Puts a model on a library as it is loaded.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+
+use iced_x86::Instruction;
+use memmap2::Mmap;
+
+use super::hook::Hooks;
+use super::locked::{self, Role};
+use crate::findings;
+use crate::sys::code::{Function, Image, Patch};
+use crate::sys::module::Module;
+
+pub struct Model {
+    /// The names of its files, up to `.so` or `.a`.
+    pub names: &'static [&'static str],
+    /// Whether a static link has put it into the executable, which has these addresses.
+    pub is_linked: fn(&Range<usize>) -> bool,
+    /// How the names of its functions start, which tells them from the executable's others.
+    pub prefixes: &'static [&'static str],
+    pub prepare: fn(&mut Library),
+}
+
+/// Makes an `is_linked` from symbols of which a program with the library has at least one.
+macro_rules! with_any_of {
+    ($($symbol:literal)*) => { |_executable| false $(|| _executable.contains(&linked_address!($symbol)))* };
+}
+
+/// A library that none of the program's threads has run yet.
+pub struct Library<'a> {
+    model: &'a Model,
+    image: &'a Image<'a>,
+    patch: Patch<'a>,
+    /// Its addresses, unless it is a part of the executable.
+    pub shared: Option<Range<usize>>,
+}
+
+/// An instruction that uses memory, and where it stands.
+pub struct Place<'a> {
+    pub image: &'a Image<'a>,
+    pub function: &'a Function<'a>,
+    pub code: &'a [Instruction],
+    pub instruction: &'a Instruction,
+}
+
+impl Library<'_> {
+    /// Those functions that this version of the library lacks are passed over.
+    pub fn hook(&mut self, hooks: Hooks) {
+        self.hook_prefixed("", hooks);
+    }
+
+    /// The same for a library that was built with `prefix` before its names.
+    pub fn hook_prefixed(&mut self, prefix: &str, hooks: Hooks) {
+        for (symbols, hook) in hooks {
+            for function in symbols.iter().filter_map(|name| self.image.named(&[prefix, name].concat())) {
+                self.patch.hook(&function, *hook);
+            }
+        }
+    }
+
+    pub fn address_of(&self, symbol: &str) -> Option<usize> {
+        Some(self.image.named(symbol)?.addresses.start)
+    }
+
+    /// Gives each instruction the edges of its `role`, except on the `private` addresses. It looks
+    /// at the functions with a `lock` prefix in them, and at those whose names start with one of `others`.
+    ///
+    /// It comes after the hooks, whose functions it leaves out.
+    pub fn watch(&mut self, private: Range<usize>, others: &[&str], role: impl Fn(&Place) -> Option<Role>) {
+        let (image, prefixes, is_shared) = (self.image, self.model.prefixes, self.shared.is_some());
+        let own = image.functions().filter(|it| is_shared || it.is_named(prefixes));
+        self.patch.watch(own, others, |function, code, instruction| {
+            let role = role(&Place { image, function, code, instruction })?;
+            locked::observer(instruction, role, &private)
+        });
+    }
+}
+
+/// Puts those of `models` on the module that are meant for it.
+pub fn apply(models: &[&Model], module: &Module) {
+    let (path, addresses) = (module.path.to_bytes(), module.addresses());
+    let is_shared = !path.is_empty();
+    let file_name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    let is_file = |name: &&str| (file_name.strip_prefix(name.as_bytes())).is_some_and(|rest| rest.starts_with(b".so"));
+    let is_meant = |model: &&&Model| match is_shared {
+        true => model.names.iter().any(is_file),
+        false => (model.is_linked)(&addresses),
+    };
+    let models: Vec<_> = models.iter().filter(is_meant).collect();
+    if models.is_empty() {
+        return;
+    }
+    let path = OsStr::from_bytes(if is_shared { path } else { b"/proc/self/exe" });
+    // SAFETY: a file that is changed while it is loaded breaks the program too.
+    let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+    let image = file.as_ref().ok().and_then(|file| Image::parse(file, module.base));
+    // A stripped executable does not say where a library's functions are.
+    let has_names = |image: &&Image| is_shared || image.named("__racewatch_fence").is_some();
+    for model in models {
+        let is_whole = image.as_ref().filter(has_names).is_some_and(|image| {
+            let (patch, shared) = (Patch::new(image), is_shared.then(|| addresses.clone()));
+            let mut library = Library { model, image, patch, shared };
+            (model.prepare)(&mut library);
+            library.patch.apply(&addresses)
+        });
+        let name = model.names.iter().copied().find(is_file);
+        findings::note_model(name.unwrap_or(model.names[0]), is_whole);
+    }
+}

@@ -1,0 +1,56 @@
+// expect: race
+// only: clang
+// Locks and flags whose release is a plain instruction in inline assembly.
+#include "../c/support.h"
+
+static int value, raced;
+static unsigned held, flag;
+static unsigned short next, serving;
+
+static void take(unsigned *lock) {
+    for (unsigned was = 1; was;) __asm__ volatile("xchgl %0, %1" : "+r"(was), "+m"(*lock) : : "memory");
+}
+
+static void give(unsigned *lock) { __asm__ volatile("movl $0, %0" : "=m"(*lock) : : "memory"); }
+static void with_lock(void) { take(&held), value++, give(&held); }
+
+static void with_ticket(void) {
+    unsigned short ticket = 1, now;
+    __asm__ volatile("lock xaddw %0, %1" : "+r"(ticket), "+m"(next) : : "memory");
+    do __asm__ volatile("movw %1, %0" : "=r"(now) : "m"(serving) : "memory");
+    while (now != ticket);
+    value++;
+    __asm__ volatile("incw %0" : "+m"(serving) : : "memory");
+}
+
+static void publish(void) {
+    value++;
+    __asm__ volatile("sfence; movl %1, (%0)" : : "r"(&flag), "r"(1) : "memory");
+}
+
+static unsigned poll(void) {
+    unsigned seen;
+    __asm__ volatile("movl (%1), %0" : "=r"(seen) : "r"(&flag) : "memory");
+    return seen;
+}
+
+static void consume(void) {
+    unsigned seen = poll();
+    value += seen;
+}
+
+// Another lock orders nothing, and a load releases nothing.
+static void with_own_lock(void) {
+    static _Thread_local unsigned own;
+    poll(), take(&own);
+    raced++; // side A
+    give(&own), poll();
+}
+
+int main(void) {
+    unordered(with_lock, with_lock);
+    unordered(with_ticket, with_ticket);
+    unordered(publish, consume);
+    in_turn(with_own_lock, with_own_lock);
+    return value + raced != 8;
+}
