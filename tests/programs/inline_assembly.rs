@@ -46,6 +46,17 @@ fn main() {
     };
     unordered(publish, consume);
 
+    let (ready, mail) = (AtomicU64::new(0), Shared::new(0));
+    let store = || unsafe {
+        *mail.get() += 1;
+        asm!("mov qword ptr [{}], 1", in(reg) ready.as_ptr());
+    };
+    let load = || unsafe {
+        asm!("mov {}, qword ptr [{}]", out(reg) _, in(reg) ready.as_ptr());
+        *mail.get() += 1;
+    };
+    unordered(store, load);
+
     let publish = || unsafe {
         *data.get() += 1;
         flag.store(2, Release);

@@ -115,6 +115,19 @@ fn objects_parts_of_archives_and_archives_in_the_compilers_folders_are_named() {
 }
 
 #[test]
+fn a_library_whose_model_is_not_in_force_is_named() {
+    let project = project("stripped");
+    project.file("throw.cpp", "void fail() { throw 1; }").build(
+        "racewatch cc -c main.c store.c
+         racewatch c++ main.o store.o throw.cpp -static-libstdc++; strip a.out -o stripped",
+    );
+    project.check_c("./a.out").omits("not instrumented");
+    let racy = project.sh("./stripped racy");
+    racy.exits(66).says("not instrumented: part of libstdc++. ");
+    racy.says("build that code with `racewatch cc`");
+}
+
+#[test]
 fn the_toolchains_own_objects_and_archives_are_not_named() {
     let project = project("toolchain_unseen");
     project.build(

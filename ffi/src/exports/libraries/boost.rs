@@ -48,7 +48,10 @@ struct Transfer {
 }
 
 hooks! { SWITCHES:
-    fn jump_fcontext(to: usize, data: usize) -> Transfer = |real, _| switching(|| real(to, data));
-    fn ontop_fcontext(to: usize, data: usize, function: usize) -> Transfer
+    fn jump_fcontext as "jump_fcontext" "_ZN5boost7context6detail13jump_fcontextEPvS2_"
+        (to: usize, data: usize) -> Transfer = |real, _| switching(|| real(to, data));
+    fn ontop_fcontext as
+        "ontop_fcontext" "_ZN5boost7context6detail14ontop_fcontextEPvS2_PFNS1_10transfer_tES3_E"
+        (to: usize, data: usize, function: usize) -> Transfer
         = |real, _| switching(|| real(to, data, function));
 }

@@ -98,7 +98,7 @@ pub fn apply(models: &[&Model], module: &Module) {
     let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
     let image = file.as_ref().ok().and_then(|file| Image::parse(file, module.base));
     // A stripped executable does not say where a library's functions are.
-    let has_names = |image: &&Image| is_shared || image.named("__racewatch_fence").is_some();
+    let has_names = |image: &&Image| is_shared || !image.is_stripped;
     for model in models {
         let is_whole = image.as_ref().filter(has_names).is_some_and(|image| {
             let (patch, shared) = (Patch::new(image), is_shared.then(|| addresses.clone()));

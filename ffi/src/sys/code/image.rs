@@ -10,6 +10,8 @@ use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 type Elf<'file> = ElfFile64<'file, object::LittleEndian>;
 
 pub struct Image<'file> {
+    /// It names only what it exports.
+    pub is_stripped: bool,
     text: &'file [u8],
     /// Where the text is loaded.
     start: usize,
@@ -59,6 +61,7 @@ impl<'file> Image<'file> {
             .collect();
         entries.sort_by_key(|&(address, name)| address << 1 | usize::from(name.is_empty()));
         Some(Self {
+            is_stripped: elf.symbol_table().is_none(),
             text,
             start,
             entries,

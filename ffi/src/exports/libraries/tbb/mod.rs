@@ -13,7 +13,7 @@ use racewatch_rt::SpinLock;
 
 use super::model::Model;
 use crate::findings;
-use crate::runtime::context::with_runtime;
+use crate::runtime::context::{Inside, with_runtime};
 use crate::sys::code;
 use crate::sys::given::Given;
 
@@ -32,17 +32,22 @@ pub const SCHEDULER: Model = Model {
     },
 };
 
+/// Has reports say that a part of the library is unseen.
+fn note_gap(_: Inside) {
+    findings::note_model(NAME, false);
+}
+
 /// Puts hooks in front of virtual functions of the object's class, each by its number.
 fn hook_class(object: Given, hooks: &[(usize, *const ())]) {
     static CHANGING: SpinLock<()> = SpinLock::new(());
     for &(index, hook) in hooks {
         code::hook_virtual(object, index, hook, |change| {
-            with_runtime(|_| {
+            with_runtime(|inside| {
                 let guard = CHANGING.lock();
                 let is_changed = change().is_some();
                 drop(guard);
                 if !is_changed {
-                    findings::note_model(NAME, false);
+                    note_gap(inside);
                 }
             });
         });

@@ -2,8 +2,9 @@
 //!
 //! A task starts after its spawn. It tells of its end by an atomic of the headers, which a wait loads.
 
-use super::super::hook::{acquire, acquire_word, release};
-use super::hook_class;
+use super::super::hook::{acquire, acquire_word, release, release_word};
+use super::{hook_class, note_gap};
+use crate::runtime::context::with_runtime;
 use crate::sys::given::Given;
 use crate::sys::unwinder::finally;
 
@@ -19,6 +20,12 @@ fn hand_over(task: Given) {
 /// It throws what a task has thrown.
 fn waiting(context: usize, pc: usize, wait: impl FnOnce()) {
     finally(wait, || acquire_word(context + WAIT_COUNT, size_of::<u64>(), pc));
+}
+
+/// In later versions each thread counts its own tasks of a group in the library. This is the group's
+/// `wait_context_vertex`, which has its `wait_context` after its table.
+fn group_of(counter: Given<usize>) -> usize {
+    counter.at(1).read()
 }
 
 type Suspend = extern "C" fn(Given, usize);
@@ -49,6 +56,11 @@ hooks! {
             hand_over(next);
         }
         next
+    };
+
+    fn count_end(counter: Given<usize>, tasks: u32) = |real, pc| {
+        release_word(group_of(counter) + size_of::<usize>() + WAIT_COUNT, size_of::<u64>(), pc);
+        real(counter, tasks)
     };
 
     fn delegated(work: Given) -> bool = |real, _| {
@@ -83,6 +95,17 @@ hooks! { HOOKS:
     };
     fn wait as "_ZN3tbb6detail2r14waitERNS0_2d112wait_contextERNS2_18task_group_contextE"
         (context: usize, group: usize) = |real, pc| waiting(context, pc, || real(context, group));
+
+    fn get_thread_reference_vertex as
+        "_ZN3tbb6detail2r127get_thread_reference_vertexEPNS0_2d126wait_tree_vertex_interfaceE"
+        (group: usize) -> Given<usize> = |real, _| {
+        let counter = real(group);
+        match group_of(counter) == group {
+            true => hook_class(counter.cast(), &[(1, count_end as _)]),
+            false => _ = with_runtime(note_gap),
+        }
+        counter
+    };
 
     // If the arena is full, one of its threads does the work.
     fn execute as "_ZN3tbb6detail2r17executeERNS0_2d115task_arena_baseERNS2_13delegate_baseE"
