@@ -23,7 +23,10 @@ fn words(text: &str) -> Vec<String> {
 
 fn flags_of(package: &str) -> Option<Vec<String>> {
     let mut command = Command::new("pkg-config");
-    let output = command.args(["--cflags", "--libs", package]).output().ok()?;
+    let output = command
+        .args(["--cflags", "--libs", package])
+        .output()
+        .ok()?;
     (output.status.success()).then(|| words(&String::from_utf8_lossy(&output.stdout)))
 }
 
@@ -42,7 +45,10 @@ pub fn trials() -> Result<Vec<Trial>> {
         let comments = |key| text.lines().filter_map(move |line| line.strip_prefix(key));
         let is_cxx = source.extension().is_some_and(|it| it == "cpp");
         let others = comments("// also: ").filter_map(|line| line.split_once(' '));
-        let mut variants = vec![(name.clone(), comments("// links: ").next().unwrap_or_default())];
+        let mut variants = vec![(
+            name.clone(),
+            comments("// links: ").next().unwrap_or_default(),
+        )];
         variants.extend(others.map(|(label, flags)| (format!("{name}_{label}"), flags)));
         for (name, links) in variants {
             let needs_clang = text.contains("// only: clang") || links.contains("-stdlib");
@@ -55,14 +61,19 @@ pub fn trials() -> Result<Vec<Trial>> {
                     let flags = package.as_deref().map_or(Some(Vec::new()), flags_of);
                     let flags = flags.map(|flags| [flags, links].concat());
                     let Some(flags) = flags.filter(|flags| can_link(&compiler, flags)) else {
-                        return Ok(Completion::ignored_with("a library or the compiler is missing"));
+                        return Ok(Completion::ignored_with(
+                            "a library or the compiler is missing",
+                        ));
                     };
                     c::build_with([&compiler, pass], is_cxx, &source, program, &flags)
                         .and_then(|program| run::check(&source, &program))
                         .map_err(|error| format!("{error:#}"))?;
                     Ok(Completion::Completed)
                 };
-                trials.push(Trial::ignorable_test(format!("{label}::prebuilt::{name}"), test));
+                trials.push(Trial::ignorable_test(
+                    format!("{label}::prebuilt::{name}"),
+                    test,
+                ));
             }
         }
     }

@@ -42,7 +42,9 @@ pub fn with_reporter<R>(inside: Inside, work: impl FnOnce(&mut Reporter) -> R) -
         let (reporter, stack) = reporter.get_or_insert_with(|| {
             let suppressions = SUPPRESSIONS.get().cloned().unwrap_or_default();
             (
-                new(&inside.options).with_suppressions(suppressions).with_models(super::models::all),
+                new(&inside.options)
+                    .with_suppressions(suppressions)
+                    .with_models(super::models::all),
                 Stack::new(),
             )
         });

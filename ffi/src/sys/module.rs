@@ -40,12 +40,15 @@ impl Module<'_> {
     /// What the loader has allowed the program to do with the page of `address`.
     pub fn rights_at(&self, address: usize) -> Option<MprotectFlags> {
         const PAGE: usize = 4096;
-        let holds = |pages: Range<usize>| (pages.start / PAGE..pages.end / PAGE).contains(&(address / PAGE));
+        let holds = |pages: Range<usize>| {
+            (pages.start / PAGE..pages.end / PAGE).contains(&(address / PAGE))
+        };
         if self.segments(libc::PT_GNU_RELRO).any(holds) {
             return Some(MprotectFlags::READ);
         }
         let headers = self.headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
-        let (header, _) = (headers.zip(self.segments(libc::PT_LOAD))).find(|it| it.1.contains(&address))?;
+        let (header, _) =
+            (headers.zip(self.segments(libc::PT_LOAD))).find(|it| it.1.contains(&address))?;
         let mut rights = MprotectFlags::READ;
         rights.set(MprotectFlags::WRITE, header.p_flags & libc::PF_W != 0);
         rights.set(MprotectFlags::EXEC, header.p_flags & libc::PF_X != 0);

@@ -63,7 +63,9 @@ pub fn announce_order<'c>(module: &Module<'c>, function: Value<'c>) {
 }
 
 /// Locks and flags are given back with these, and polled with `mov`, `cmp` or `test`.
-const PLAIN: [&str; 11] = ["mov", "movzx", "movzb", "movzw", "inc", "dec", "add", "and", "btr", "cmp", "test"];
+const PLAIN: [&str; 11] = [
+    "mov", "movzx", "movzb", "movzw", "inc", "dec", "add", "and", "btr", "cmp", "test",
+];
 
 /// The operands of the block's one instruction, if that is among [`PLAIN`], and whether it may write.
 /// Fences, pauses and jumps do not count.
@@ -72,11 +74,25 @@ fn lone_instruction(text: &str) -> Option<(&str, bool)> {
         Some((label, rest)) if label.trim().chars().all(char::is_alphanumeric) => rest.trim(),
         _ => line.trim(),
     };
-    let is_filler = |line: &str| line.is_empty() || line.ends_with("fence") || line == "pause" || line.starts_with(['j', '.']);
-    let mut lines = text.split([';', '\n']).map(without_label).filter(|it| !is_filler(it));
+    let is_filler = |line: &str| {
+        line.is_empty()
+            || line.ends_with("fence")
+            || line == "pause"
+            || line.starts_with(['j', '.'])
+    };
+    let mut lines = text
+        .split([';', '\n'])
+        .map(without_label)
+        .filter(|it| !is_filler(it));
     let (name, operands) = lines.next()?.split_once(char::is_whitespace)?;
-    let is_named = |plain: &&&str| name.strip_prefix(**plain).is_some_and(|size| ["", "b", "w", "l", "q"].contains(&size));
-    let plain = PLAIN.iter().find(is_named).filter(|_| lines.next().is_none())?;
+    let is_named = |plain: &&&str| {
+        name.strip_prefix(**plain)
+            .is_some_and(|size| ["", "b", "w", "l", "q"].contains(&size))
+    };
+    let plain = PLAIN
+        .iter()
+        .find(is_named)
+        .filter(|_| lines.next().is_none())?;
     Some((operands.trim(), !["cmp", "test"].contains(plain)))
 }
 
@@ -104,7 +120,8 @@ impl<'c> Block<'_, 'c> {
         let (operands, may_write) = lone_instruction(text)?;
         let constraints = self.call.callee().assembly_constraints()?.split(',');
         // A result in a register has no argument.
-        let has_argument = |it: &&str| !it.starts_with('~') && (!it.starts_with('=') || it.contains('*'));
+        let has_argument =
+            |it: &&str| !it.starts_with('~') && (!it.starts_with('=') || it.contains('*'));
         let arguments = constraints.filter(has_argument).zip(self.call.operands());
         let (in_memory, in_registers): (Vec<_>, Vec<_>) = arguments
             .filter(|(_, argument)| argument.ty().is_plain_pointer())
@@ -115,7 +132,10 @@ impl<'c> Block<'_, 'c> {
         } else {
             operands.contains(['[', '(']).then_some(())?;
             // Intel's syntax has the destination first, and AT&T's last.
-            (in_registers, operands.split(',').next()?.contains('[') || operands.ends_with(')'))
+            (
+                in_registers,
+                operands.split(',').next()?.contains('[') || operands.ends_with(')'),
+            )
         };
         let size = self.module.context().word(1);
         for (_, pointer) in pointers {

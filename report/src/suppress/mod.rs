@@ -141,7 +141,10 @@ pub(crate) fn is_for_allocator(finding: &Finding) -> bool {
     is_mapped_unseen(finding)
         || callers.any(|frame| {
             !frame.file().ends_with(".rs") && frame.file().split('/').any(is_package)
-                || frame.uninstrumented && SELF_CONTAINED.iter().any(|it| frame.module_name().starts_with(it))
+                || frame.uninstrumented
+                    && SELF_CONTAINED
+                        .iter()
+                        .any(|it| frame.module_name().starts_with(it))
         })
 }
 

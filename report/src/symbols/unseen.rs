@@ -29,7 +29,17 @@ const KNOWN: &[&str] = &[
 ];
 
 /// The modelled libraries bring these with them. None offers a way to order threads.
-const INERT: &[&str] = &["libblkid", "libffi", "libgmodule-2.0", "libmount", "libpcre2-8", "libselinux", "libtbbbind_2_5", "libunwind", "libz"];
+const INERT: &[&str] = &[
+    "libblkid",
+    "libffi",
+    "libgmodule-2.0",
+    "libmount",
+    "libpcre2-8",
+    "libselinux",
+    "libtbbbind_2_5",
+    "libunwind",
+    "libz",
+];
 
 impl Symbols {
     /// The file names of the shared ones, and the names that the link marked. `models` says of some
@@ -38,7 +48,8 @@ impl Symbols {
         let is_allocator = |name: &str| ALLOCATORS.iter().any(|it| it.replace('-', "_") == name);
         let has_model = |library: &str| models.iter().any(|model| model.0 == library);
         // A mark has an underscore for each sign.
-        let library = |mark: &str| format!("lib{}", mark.trim_end_matches("_pic").replace("c__", "c++"));
+        let library =
+            |mark: &str| format!("lib{}", mark.trim_end_matches("_pic").replace("c__", "c++"));
         let is_modelled = |mark: &str| has_model(&library(mark));
         let failed = models.iter().filter(|model| !model.1);
         let mut names: BTreeSet<_> = failed.map(|model| format!("part of {}", model.0)).collect();
@@ -51,7 +62,10 @@ impl Symbols {
             }
             let has_runtime = module.loaded.holds(Self::unseen as *const () as usize);
             let (image, _) = module.locate(&mut self.files, 0);
-            let marked = image.unseen.iter().filter(|name| !is_allocator(name) && !is_modelled(name));
+            let marked = image
+                .unseen
+                .iter()
+                .filter(|name| !is_allocator(name) && !is_modelled(name));
             names.extend(marked.map(|&name| match name.strip_suffix(UNSEEN_PART) {
                 Some(library) => format!("part of {library}"),
                 None => name.to_owned(),

@@ -238,9 +238,13 @@ fn object<'a>(finding: &'a Finding, access: &Access) -> Option<&'a str> {
 pub(super) fn unseen(page: &mut Page, finding: &Finding) {
     if let Some(race) = finding.race().filter(|race| !race.unseen.is_empty()) {
         let names = race.unseen.join(", ");
-        page.plain("  ").put(Style::Warning, &format!("not instrumented: {names}. "));
-        page.plain("If only atomics in there order these accesses, this report is false.").end();
-        page.plain("  Then build that code with `racewatch cc`, or put RACEWATCH_HAPPENS_BEFORE and");
+        page.plain("  ")
+            .put(Style::Warning, &format!("not instrumented: {names}. "));
+        page.plain("If only atomics in there order these accesses, this report is false.")
+            .end();
+        page.plain(
+            "  Then build that code with `racewatch cc`, or put RACEWATCH_HAPPENS_BEFORE and",
+        );
         page.plain(" _AFTER of racewatch.h around its calls.").end();
     }
 }

@@ -29,22 +29,28 @@ extern "C" fn attempt() {
     let (flag, routine) = INNERMOST.get().expect("it runs inside `once`");
     with_thread(|thread| thread.acquire_at(flag));
     let is_unwinders = (UNWINDER.get()).is_some_and(|it| it.contains(&(routine as usize)));
-    finally(|| routine(), || {
-        if !is_unwinders {
-            with_thread(|thread| thread.release_at(flag));
-        }
-    });
+    finally(
+        || routine(),
+        || {
+            if !is_unwinders {
+                with_thread(|thread| thread.release_at(flag));
+            }
+        },
+    );
 }
 
 fn once(flag: usize, routine: Initialiser, real: impl FnOnce(Initialiser)) {
     let was_pending = await_once(flag, 0);
     let outer = INNERMOST.replace(Some((flag, routine)));
-    finally(|| real(attempt), || {
-        INNERMOST.set(outer);
-        if was_pending {
-            end_once(flag);
-        }
-    });
+    finally(
+        || real(attempt),
+        || {
+            INNERMOST.set(outer);
+            if was_pending {
+                end_once(flag);
+            }
+        },
+    );
     with_thread(|thread| thread.acquire_at(flag));
 }
 

@@ -51,7 +51,9 @@ impl Heap {
         type Measure = Option<extern "C" fn(usize) -> usize>;
         // SAFETY: it is 0, or the library's function of that type.
         let measure = unsafe { std::mem::transmute::<usize, Measure>(self.0.load(Relaxed)) };
-        measure.filter(|_| block != 0).map_or(0, |measure| measure(block))
+        measure
+            .filter(|_| block != 0)
+            .map_or(0, |measure| measure(block))
     }
 
     pub fn allocate(&self, call: Call, allocate: impl FnOnce() -> usize) -> usize {
@@ -72,7 +74,13 @@ impl Heap {
         ignoring(ALL, free);
     }
 
-    pub fn reallocate(&self, call: Call, old: usize, size: usize, reallocate: impl FnOnce() -> usize) -> usize {
+    pub fn reallocate(
+        &self,
+        call: Call,
+        old: usize,
+        size: usize,
+        reallocate: impl FnOnce() -> usize,
+    ) -> usize {
         self.end(call, old);
         let new = self.allocate(call, reallocate);
         if new == 0 && size != 0 {
@@ -83,7 +91,12 @@ impl Heap {
     }
 
     /// For `posix_memalign`, which has its result at `place`.
-    pub fn allocate_into(&self, call: Call, place: Given<usize>, allocate: impl FnOnce() -> c_int) -> c_int {
+    pub fn allocate_into(
+        &self,
+        call: Call,
+        place: Given<usize>,
+        allocate: impl FnOnce() -> c_int,
+    ) -> c_int {
         let status = ignoring(ALL, allocate);
         if status == 0 {
             call.made(place.read(), self.size(place.read()));

@@ -3,6 +3,7 @@
 //! Fibers that take turns on one thread are that thread. One that moves to another is ordered by
 //! whatever hands it over.
 
+use super::hook::{ALL, acquire, ignoring, release};
 use super::locked::{Role, is_store, usual_role};
 use super::model::{Model, Place};
 use crate::exports::intercept::ucontext::switching;
@@ -17,7 +18,11 @@ pub const CONTEXT: Model = Model {
 pub const FIBER: Model = Model {
     names: &["libboost_fiber"],
     is_linked: with_any_of!("_ZN5boost6fibers7context6activeEv"),
-    prefixes: &["_ZN5boost6fibers", "_ZNK5boost6fibers", "_ZN5boost7context6detail"],
+    prefixes: &[
+        "_ZN5boost6fibers",
+        "_ZNK5boost6fibers",
+        "_ZN5boost7context6detail",
+    ],
     prepare: |library| library.watch(0..0, &[""], role_in_fiber),
 };
 
@@ -25,8 +30,17 @@ pub const FIBER: Model = Model {
 pub const THREAD: Model = Model {
     names: &["libboost_thread"],
     is_linked: with_any_of!("_ZN5boost6thread21start_thread_noexceptEv"),
-    prefixes: &["_ZN5boost6thread", "_ZNK5boost6thread", "_ZN5boost6detail", "thread_proxy", "tls_destructor"],
-    prepare: |library| library.watch(0..0, &[], |place| usual_role(place.instruction)),
+    prefixes: &[
+        "_ZN5boost6thread",
+        "_ZNK5boost6thread",
+        "_ZN5boost6detail",
+        "thread_proxy",
+        "tls_destructor",
+    ],
+    prepare: |library| {
+        library.hook(ONCE);
+        library.watch(0..0, &[], |place| usual_role(place.instruction));
+    },
 };
 
 /// All of its queues, mutexes and conditions rest on spin locks, which an exchange takes and a store
@@ -36,7 +50,9 @@ fn role_in_fiber(&Place { instruction, .. }: &Place) -> Option<Role> {
     let stores_int = is_store(instruction) && instruction.memory_size().size() == 4;
     match usual_role(instruction) {
         Some(Role::Both) if instruction.memory_size().size() == 4 => Some(Role::Acquire),
-        None if stores_int && instruction.try_immediate(1).is_ok_and(|it| it == UNLOCKED) => Some(Role::Release),
+        None if stores_int && instruction.try_immediate(1).is_ok_and(|it| it == UNLOCKED) => {
+            Some(Role::Release)
+        }
         role => role,
     }
 }
@@ -54,4 +70,21 @@ hooks! { SWITCHES:
         "ontop_fcontext" "_ZN5boost7context6detail14ontop_fcontextEPvS2_PFNS1_10transfer_tES3_E"
         (to: usize, data: usize, function: usize) -> Transfer
         = |real, _| switching(|| real(to, data, function));
+}
+
+// Their lock is one for all flags. An attempt that throws happens before the next one too.
+hooks! { ONCE:
+    fn enter_once_region as "_ZN5boost13thread_detail17enter_once_regionERNS_9once_flagE"
+        (flag: usize) -> bool = |real, _| {
+        let is_first = ignoring(ALL, || real(flag));
+        acquire(flag);
+        is_first
+    };
+    fn leave_once_region as
+        "_ZN5boost13thread_detail18commit_once_regionERNS_9once_flagE"
+        "_ZN5boost13thread_detail20rollback_once_regionERNS_9once_flagE"
+        (flag: usize) = |real, _| {
+        release(flag);
+        ignoring(ALL, || real(flag))
+    };
 }

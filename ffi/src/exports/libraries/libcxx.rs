@@ -30,7 +30,8 @@ fn prepare(library: &mut Library) {
 const WEAK_COUNT: i64 = 16;
 
 fn role(place: &Place) -> Option<Role> {
-    let drops_weak = || (place.function).is_named(&["_ZNSt3__119__shared_weak_count14__release_weak"]);
+    let drops_weak =
+        || (place.function).is_named(&["_ZNSt3__119__shared_weak_count14__release_weak"]);
     match loads_field(place.instruction, WEAK_COUNT, 8) && drops_weak() {
         true => Some(Role::Check { sole: 0 }),
         false => cxx::role(place),
@@ -49,13 +50,21 @@ struct Once {
 
 /// An attempt that throws happens before the next one too.
 extern "C" fn attempt(once: Given) {
-    let Once { flag, argument, routine, pc } = once.cast().read();
+    let Once {
+        flag,
+        argument,
+        routine,
+        pc,
+    } = once.cast().read();
     set_ignoring(&[Ignore::Sync], false);
     acquire_word(flag, size_of::<usize>(), pc);
-    finally(|| routine(argument), || {
-        release_word(flag, size_of::<usize>(), pc);
-        set_ignoring(&[Ignore::Sync], true);
-    });
+    finally(
+        || routine(argument),
+        || {
+            release_word(flag, size_of::<usize>(), pc);
+            set_ignoring(&[Ignore::Sync], true);
+        },
+    );
 }
 
 /// How far a stream's `ios_base` lies from its start, at most.
@@ -74,7 +83,10 @@ fn declare_if_standard(base: usize) {
         linked_address!("_ZNSt3__15wcerrE"),
         linked_address!("_ZNSt3__15wclogE"),
     ];
-    if streams.iter().any(|&start| (start..=start + STREAM_HEAD).contains(&base)) {
+    if streams
+        .iter()
+        .any(|&start| (start..=start + STREAM_HEAD).contains(&base))
+    {
         with_thread(|thread| {
             thread.declare_benign(base + 24..base + 36);
             thread.declare_benign(base + 144..base + 152);

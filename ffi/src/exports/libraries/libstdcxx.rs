@@ -30,11 +30,16 @@ const POINTER_COUNTS: i64 = 8;
 const BOTH_ONE: u64 = 1 << 32 | 1;
 
 fn role(place: &Place) -> Option<Role> {
-    let asks_if_sole = |it: &Instruction| it.op1_kind() == OpKind::Immediate64 && it.immediate64() == BOTH_ONE;
+    let asks_if_sole =
+        |it: &Instruction| it.op1_kind() == OpKind::Immediate64 && it.immediate64() == BOTH_ONE;
     if loads_field(place.instruction, STRING_COUNT, 4) && place.function.is_named(STRINGS) {
         Some(Role::Check { sole: 0 })
-    } else if loads_field(place.instruction, POINTER_COUNTS, 8) && place.code.iter().any(asks_if_sole) {
-        Some(Role::Check { sole: BOTH_ONE as i64 })
+    } else if loads_field(place.instruction, POINTER_COUNTS, 8)
+        && place.code.iter().any(asks_if_sole)
+    {
+        Some(Role::Check {
+            sole: BOTH_ONE as i64,
+        })
     } else {
         cxx::role(place)
     }

@@ -15,9 +15,13 @@ use crate::sys::given::Given;
 pub enum Role {
     /// It adds to a count of references, which is `last` when none is left. To take a reference
     /// orders nothing. To drop one releases, and to drop the last acquires.
-    Count { last: i64 },
+    Count {
+        last: i64,
+    },
     /// A load of such a count, which acquires if there is no other owner: the count is `sole`.
-    Check { sole: i64 },
+    Check {
+        sole: i64,
+    },
     /// To add one takes a reference or a lock, and acquires. To take one away releases, and acquires
     /// if the count ends. Any other change does both.
     CompareExchange,
@@ -67,12 +71,23 @@ struct Site {
 }
 
 /// None if the instruction never makes an edge.
-pub fn observer(instruction: &Instruction, role: Role, private: &Range<usize>) -> Option<&'static dyn Observer> {
+pub fn observer(
+    instruction: &Instruction,
+    role: Role,
+    private: &Range<usize>,
+) -> Option<&'static dyn Observer> {
     let (instruction, private) = (*instruction, private.clone());
-    let site = Site { instruction, role, private };
-    let only_adds = matches!(role, Role::Count { .. }) && site.addend(None).is_some_and(|it| it >= 0);
+    let site = Site {
+        instruction,
+        role,
+        private,
+    };
+    let only_adds =
+        matches!(role, Role::Count { .. }) && site.addend(None).is_some_and(|it| it >= 0);
     let is_private = instruction.is_ip_rel_memory_operand()
-        && site.private.contains(&(instruction.ip_rel_memory_address() as usize));
+        && site
+            .private
+            .contains(&(instruction.ip_rel_memory_address() as usize));
     (!only_adds && !is_private).then(|| Box::leak(Box::new(site)) as &dyn Observer)
 }
 
@@ -114,7 +129,10 @@ impl Observer for Site {
             Role::Count { .. } => [addend().is_some_and(i64::is_negative); 2].into(),
             Role::CompareExchange => {
                 let new = registers.get(self.instruction.op1_register());
-                (addend() != Some(1), addend() != Some(-1) || new & SMALLEST_COUNT == 0)
+                (
+                    addend() != Some(1),
+                    addend() != Some(-1) || new & SMALLEST_COUNT == 0,
+                )
             }
             Role::Both => (true, true),
             Role::Check { .. } | Role::Acquire => (false, true),
@@ -130,7 +148,9 @@ impl Observer for Site {
         let acquires = || match self.role {
             Role::Count { last } => flags.is_negative() || flags.is_zero() && last == 0,
             // The thread's own reference keeps the count there, and a sole owner's stays as it is.
-            Role::Check { sole } if self.size() == 4 => i64::from(Given::<i32>::in_register(address).read_volatile()) <= sole,
+            Role::Check { sole } if self.size() == 4 => {
+                i64::from(Given::<i32>::in_register(address).read_volatile()) <= sole
+            }
             Role::Check { sole } => Given::<i64>::in_register(address).read_volatile() <= sole,
             _ => true,
         };

@@ -55,7 +55,10 @@ impl Library<'_> {
     /// The same for a library that was built with `prefix` before its names.
     pub fn hook_prefixed(&mut self, prefix: &str, hooks: Hooks) {
         for (symbols, hook) in hooks {
-            for function in symbols.iter().filter_map(|name| self.image.named(&[prefix, name].concat())) {
+            for function in symbols
+                .iter()
+                .filter_map(|name| self.image.named(&[prefix, name].concat()))
+            {
                 self.patch.hook(&function, *hook);
             }
         }
@@ -69,13 +72,26 @@ impl Library<'_> {
     /// at the functions with a `lock` prefix in them, and at those whose names start with one of `others`.
     ///
     /// It comes after the hooks, whose functions it leaves out.
-    pub fn watch(&mut self, private: Range<usize>, others: &[&str], role: impl Fn(&Place) -> Option<Role>) {
+    pub fn watch(
+        &mut self,
+        private: Range<usize>,
+        others: &[&str],
+        role: impl Fn(&Place) -> Option<Role>,
+    ) {
         let (image, prefixes, is_shared) = (self.image, self.model.prefixes, self.shared.is_some());
-        let own = image.functions().filter(|it| is_shared || it.is_named(prefixes));
-        self.patch.watch(own, others, |function, code, instruction| {
-            let role = role(&Place { image, function, code, instruction })?;
-            locked::observer(instruction, role, &private)
-        });
+        let own = image
+            .functions()
+            .filter(|it| is_shared || it.is_named(prefixes));
+        self.patch
+            .watch(own, others, |function, code, instruction| {
+                let role = role(&Place {
+                    image,
+                    function,
+                    code,
+                    instruction,
+                })?;
+                locked::observer(instruction, role, &private)
+            });
     }
 }
 
@@ -84,7 +100,9 @@ pub fn apply(models: &[&Model], module: &Module) {
     let (path, addresses) = (module.path.to_bytes(), module.addresses());
     let is_shared = !path.is_empty();
     let file_name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    let is_file = |name: &&str| (file_name.strip_prefix(name.as_bytes())).is_some_and(|rest| rest.starts_with(b".so"));
+    let is_file = |name: &&str| {
+        (file_name.strip_prefix(name.as_bytes())).is_some_and(|rest| rest.starts_with(b".so"))
+    };
     let is_meant = |model: &&&Model| match is_shared {
         true => model.names.iter().any(is_file),
         false => (model.is_linked)(&addresses),
@@ -96,13 +114,21 @@ pub fn apply(models: &[&Model], module: &Module) {
     let path = OsStr::from_bytes(if is_shared { path } else { b"/proc/self/exe" });
     // SAFETY: a file that is changed while it is loaded breaks the program too.
     let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-    let image = file.as_ref().ok().and_then(|file| Image::parse(file, module.base));
+    let image = file
+        .as_ref()
+        .ok()
+        .and_then(|file| Image::parse(file, module.base));
     // A stripped executable does not say where a library's functions are.
     let has_names = |image: &&Image| is_shared || !image.is_stripped;
     for model in models {
         let is_whole = image.as_ref().filter(has_names).is_some_and(|image| {
             let (patch, shared) = (Patch::new(image), is_shared.then(|| addresses.clone()));
-            let mut library = Library { model, image, patch, shared };
+            let mut library = Library {
+                model,
+                image,
+                patch,
+                shared,
+            };
             (model.prepare)(&mut library);
             library.patch.apply(&addresses)
         });

@@ -76,8 +76,15 @@ impl<'file> Image<'file> {
     pub fn functions(&self) -> impl Iterator<Item = Function<'file>> {
         let aliases = self.entries.chunk_by(|one, other| one.0 == other.0);
         let firsts = aliases.map(|names| names[0]);
-        let ends = firsts.clone().skip(1).map(|it| it.0).chain([self.addresses().end]);
-        firsts.zip(ends).map(|((start, name), end)| Function { name, addresses: start..end })
+        let ends = firsts
+            .clone()
+            .skip(1)
+            .map(|it| it.0)
+            .chain([self.addresses().end]);
+        firsts.zip(ends).map(|((start, name), end)| Function {
+            name,
+            addresses: start..end,
+        })
     }
 
     pub fn named(&self, name: &str) -> Option<Function<'file>> {

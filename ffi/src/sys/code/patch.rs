@@ -38,8 +38,10 @@ fn is_padding(instruction: &Instruction) -> bool {
 
 /// Whether it jumps through a table of offsets, to places that we do not know.
 fn has_switch(code: &[Instruction]) -> bool {
-    let is_computed = |it: &Instruction| it.is_jmp_near_indirect() && it.op0_kind() == OpKind::Register;
-    let loads_offset = |it: &Instruction| it.mnemonic() == Mnemonic::Movsxd && it.memory_index_scale() == 4;
+    let is_computed =
+        |it: &Instruction| it.is_jmp_near_indirect() && it.op0_kind() == OpKind::Register;
+    let loads_offset =
+        |it: &Instruction| it.mnemonic() == Mnemonic::Movsxd && it.memory_index_scale() == 4;
     code.iter().any(is_computed) && code.iter().any(loads_offset)
 }
 
@@ -123,9 +125,12 @@ impl<'a> Patch<'a> {
         let mut has_left = false;
         for (index, instruction) in code.iter().enumerate().take(last + 1).skip(first) {
             // No case of a switch starts by testing the flags.
-            let may_be_case = || instruction.ip() < free
-                && !is_padding(instruction)
-                && !instruction.is_jcc_short_or_near() && has_switch(code);
+            let may_be_case = || {
+                instruction.ip() < free
+                    && !is_padding(instruction)
+                    && !instruction.is_jcc_short_or_near()
+                    && has_switch(code)
+            };
             if index > first && (self.is_target(instruction) || may_be_case()) {
                 return None;
             }
@@ -134,7 +139,9 @@ impl<'a> Patch<'a> {
                 FlowControl::Next => false,
                 FlowControl::ConditionalBranch if instruction.is_jcc_short_or_near() => false,
                 FlowControl::Call if instruction.is_call_near() && index == last => true,
-                FlowControl::UnconditionalBranch | FlowControl::IndirectBranch | FlowControl::Return => true,
+                FlowControl::UnconditionalBranch
+                | FlowControl::IndirectBranch
+                | FlowControl::Return => true,
                 _ => return None,
             };
         }
@@ -158,7 +165,8 @@ impl<'a> Patch<'a> {
             self.is_whole = false;
             return;
         };
-        self.jumps.push((function.addresses.start, self.stubs.len()));
+        self.jumps
+            .push((function.addresses.start, self.stubs.len()));
         self.stubs.hook(hook.addr(), None);
         self.move_window(&code, window, &[]);
     }
@@ -188,7 +196,9 @@ impl<'a> Patch<'a> {
         others: &[&str],
         choose: impl Fn(&Function, &[Instruction], &Instruction) -> Option<&'static dyn Observer>,
     ) {
-        let mut functions: Vec<_> = functions.filter(|it| self.skim(it) || it.is_named(others)).collect();
+        let mut functions: Vec<_> = functions
+            .filter(|it| self.skim(it) || it.is_named(others))
+            .collect();
         functions.retain(|function| !self.is_hooked(function));
         let mut code = Vec::new();
         for function in functions {
@@ -212,7 +222,8 @@ impl<'a> Patch<'a> {
                 continue;
             };
             done = window.end;
-            self.jumps.push((code[window.start].ip() as usize, self.stubs.len()));
+            self.jumps
+                .push((code[window.start].ip() as usize, self.stubs.len()));
             self.move_window(code, window, probes);
         }
     }
@@ -231,7 +242,11 @@ impl<'a> Patch<'a> {
             };
             let jumps: Vec<_> = self.jumps.iter().map(jump).collect::<Option<_>>()?;
             let write = || jumps.into_iter().for_each(|(at, jump)| at.set(jump));
-            while_writable(self.image.addresses(), MprotectFlags::READ | MprotectFlags::EXEC, write)
+            while_writable(
+                self.image.addresses(),
+                MprotectFlags::READ | MprotectFlags::EXEC,
+                write,
+            )
         };
         apply().is_some() && self.is_whole
     }

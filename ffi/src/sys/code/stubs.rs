@@ -106,7 +106,12 @@ impl Stubs {
     }
 
     /// The same between two calls of `observer`. The instruction must not use the stack pointer.
-    pub fn probed(&mut self, image: &Image, instruction: &Instruction, observer: &'static dyn Observer) {
+    pub fn probed(
+        &mut self,
+        image: &Image,
+        instruction: &Instruction,
+        observer: &'static dyn Observer,
+    ) {
         let ([before, after], room) = (probe::entries(), (RED_ZONE + size_of::<Kept>()) as i32);
         let observer = std::ptr::from_mut(Box::leak(Box::new(observer)));
         self.reserve(room, observer.expose_provenance());
@@ -134,7 +139,12 @@ impl Stubs {
         // SAFETY: the mapping is fresh, and large enough.
         unsafe {
             memory.copy_from_nonoverlapping(self.code.as_ptr(), self.code.len());
-            mprotect(memory.cast(), size, MprotectFlags::READ | MprotectFlags::EXEC).ok()?;
+            mprotect(
+                memory.cast(),
+                size,
+                MprotectFlags::READ | MprotectFlags::EXEC,
+            )
+            .ok()?;
         }
         Some(start)
     }
@@ -148,8 +158,13 @@ pub(super) fn distance(from: usize, to: usize) -> Option<[u8; 4]> {
 /// Those below come first: above an executable lies its heap.
 fn places_around(module: &Range<usize>, size: usize) -> impl Iterator<Item = usize> {
     let steps = (0..1 << 30).step_by(1 << 20);
-    let (start, end) = (module.start / PAGE * PAGE, module.end.next_multiple_of(PAGE));
-    let below = steps.clone().map_while(move |step| start.checked_sub(size + step));
+    let (start, end) = (
+        module.start / PAGE * PAGE,
+        module.end.next_multiple_of(PAGE),
+    );
+    let below = steps
+        .clone()
+        .map_while(move |step| start.checked_sub(size + step));
     below.chain(steps.map(move |step| end + step))
 }
 
@@ -159,12 +174,17 @@ fn map(place: usize, size: usize) -> Option<usize> {
     flags.set(MapFlags::FIXED_NOREPLACE, place != 0);
     let access = ProtFlags::READ | ProtFlags::WRITE;
     // SAFETY: it replaces nothing.
-    let memory = unsafe { mmap_anonymous(std::ptr::without_provenance_mut(place), size, access, flags) };
+    let memory =
+        unsafe { mmap_anonymous(std::ptr::without_provenance_mut(place), size, access, flags) };
     Some(memory.ok()?.expose_provenance())
 }
 
 /// Runs `write` while the pages of `bytes` are writable too, beside their `usual` protection.
-pub(super) fn while_writable(bytes: Range<usize>, usual: MprotectFlags, write: impl FnOnce()) -> Option<()> {
+pub(super) fn while_writable(
+    bytes: Range<usize>,
+    usual: MprotectFlags,
+    write: impl FnOnce(),
+) -> Option<()> {
     let start = bytes.start / PAGE * PAGE;
     let pages = std::ptr::with_exposed_provenance_mut(start);
     // SAFETY: no right that the program counts on is taken away.

@@ -12,7 +12,9 @@ fn obtain(size: usize) -> Given {
     // SAFETY: it takes any size.
     let block = unsafe { libc::malloc(size) };
     if block.is_null() {
-        fail(format_args!("there is no memory for a slice of {size} bytes"));
+        fail(format_args!(
+            "there is no memory for a slice of {size} bytes"
+        ));
     }
     Given::in_register(block.expose_provenance())
 }

@@ -15,8 +15,20 @@ use super::own::Part;
 use crate::runtime::context::{Thread, with_thread};
 
 thread_local! {
-    /// A condition is giving up and taking its mutex, by calls or in line.
-    static IS_WAITING: Cell<bool> = const { Cell::new(false) };
+    static IS_UNTOLD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a function whose use of a mutex is its hook's to tell: the compiler may have inlined a part
+/// of that.
+pub fn untold<R>(call: impl FnOnce() -> R) -> R {
+    let is_nested = IS_UNTOLD.replace(true);
+    let result = call();
+    IS_UNTOLD.set(is_nested);
+    result
+}
+
+pub fn is_untold() -> bool {
+    IS_UNTOLD.get()
 }
 
 /// GIO's global locks also guard what it keeps for the program, such as a cancellable's handlers.
@@ -42,9 +54,17 @@ impl Mutex {
     }
 
     /// The library finds its own mutexes by loads that we do not see, so its uses are no accesses.
+    /// Nor are they ever misuse, though an inlined lock can make them seem so.
     fn tell(self, event: impl FnOnce(&mut Thread, Hold, LockTraits)) {
-        let hold = Hold { lock: self.lock, exclusive: true };
-        let traits = LockTraits { native: true, ..LockTraits::default() };
+        let hold = Hold {
+            lock: self.lock,
+            exclusive: true,
+        };
+        let traits = LockTraits {
+            native: true,
+            checked: self.is_internal(),
+            ..LockTraits::default()
+        };
         with_thread(|thread| {
             if self.is_internal() {
                 thread.begin_ignoring(Ignore::Accesses);
@@ -64,18 +84,20 @@ impl Mutex {
 
     fn set_held(self, is_held: bool) {
         match (is_of_table(self.lock), is_held) {
-            _ if IS_WAITING.get() => {}
+            _ if is_untold() => {}
             (true, _) => set_in_table(is_held),
-            (false, true) => self.tell(|thread, hold, traits| thread.take_lock(hold, traits, 1, self.pc)),
-            (false, false) => self.tell(|thread, hold, traits| _ = thread.give_lock(hold, traits, false, self.pc)),
+            (false, true) => {
+                self.tell(|thread, hold, traits| thread.take_lock(hold, traits, 1, self.pc))
+            }
+            (false, false) => {
+                self.tell(|thread, hold, traits| _ = thread.give_lock(hold, traits, false, self.pc))
+            }
         }
     }
 
     fn wait<R>(self, wait: impl FnOnce() -> R) -> R {
         self.set_held(false);
-        IS_WAITING.set(true);
-        let result = wait();
-        IS_WAITING.set(false);
+        let result = untold(wait);
         self.set_held(true);
         result
     }
@@ -89,16 +111,27 @@ struct Indirect {
 
 impl Indirect {
     fn read_write(lock: usize) -> Self {
-        Self { is_of_table: is_of_table(lock) }
+        Self {
+            is_of_table: is_of_table(lock),
+        }
     }
 
     /// Under GObject's, the program initialises its classes.
     fn recursive(lock: usize) -> Self {
-        Self { is_of_table: Part::at(lock) == Some(Part::Glib) }
+        Self {
+            is_of_table: Part::at(lock) == Some(Part::Glib),
+        }
     }
 
     fn call<R>(self, call: impl FnOnce() -> R) -> R {
-        ignoring(if self.is_of_table { ALL } else { &[Ignore::Accesses] }, call)
+        ignoring(
+            if self.is_of_table {
+                ALL
+            } else {
+                &[Ignore::Accesses]
+            },
+            call,
+        )
     }
 
     fn try_take(self, take: impl FnOnce() -> c_int) -> c_int {

@@ -33,13 +33,22 @@ pub const GIO: Model = shared_only(&["libgio-2.0"], |library| watch(library, Par
 
 /// In a static link its data cannot be told from the program's.
 const fn shared_only(names: &'static [&'static str], prepare: fn(&mut Library)) -> Model {
-    Model { names, is_linked: with_any_of!(), prefixes: &[], prepare }
+    Model {
+        names,
+        is_linked: with_any_of!(),
+        prefixes: &[],
+        prepare,
+    }
 }
 
 fn watch(library: &mut Library, part: Part) {
     let addresses = library.shared.clone().unwrap_or_default();
     part.set(addresses.clone());
-    library.watch(addresses, &[ATOMICS, GETTERS, EXCHANGERS, UNREF].concat(), role);
+    library.watch(
+        addresses,
+        &[ATOMICS, GETTERS, EXCHANGERS, UNREF].concat(),
+        role,
+    );
 }
 
 /// Each is a full barrier.
@@ -54,18 +63,31 @@ const GETTERS: &[&str] = &[
 ];
 const SETTERS: &[&str] = &["g_atomic_int_set", "g_atomic_pointer_set"];
 /// These set by an exchange what a getter loads.
-const EXCHANGERS: &[&str] = &["g_main_loop_quit", "g_main_loop_run", "g_cancellable_cancel"];
+const EXCHANGERS: &[&str] = &[
+    "g_main_loop_quit",
+    "g_main_loop_run",
+    "g_cancellable_cancel",
+];
 /// The last owner of an object disposes of it before it drops its reference.
 const UNREF: &[&str] = &["g_object_unref"];
 
-fn role(&Place { function, instruction, .. }: &Place) -> Option<Role> {
+fn role(
+    &Place {
+        function,
+        instruction,
+        ..
+    }: &Place,
+) -> Option<Role> {
     if is_locked(instruction) && function.is_named(ATOMICS) {
         Some(Role::Both)
     } else if is_store(instruction) && function.is_named(SETTERS) {
         Some(Role::Release)
     } else if is_load(instruction) && function.is_named(GETTERS) {
         Some(Role::Acquire)
-    } else if is_load(instruction) && instruction.memory_size().size() == 4 && function.is_named(UNREF) {
+    } else if is_load(instruction)
+        && instruction.memory_size().size() == 4
+        && function.is_named(UNREF)
+    {
         Some(Role::Check { sole: 1 })
     } else {
         usual_role(instruction)

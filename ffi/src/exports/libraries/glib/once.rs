@@ -7,6 +7,7 @@ use std::ffi::c_int;
 use racewatch_rt::Ignore;
 
 use super::super::hook::{acquire_word, ignoring, release_word, set_ignoring};
+use super::locks::{is_untold, untold};
 use super::own::Part;
 use crate::sys::given::Given;
 
@@ -21,7 +22,12 @@ struct Once {
 }
 
 extern "C" fn run(once: Given) -> usize {
-    let Once { status, routine, argument, pc } = once.cast().read();
+    let Once {
+        status,
+        routine,
+        argument,
+        pc,
+    } = once.cast().read();
     if Part::at(status).is_some() {
         return ignoring(&[Ignore::Accesses], || routine(argument));
     }
@@ -38,8 +44,10 @@ hooks! { HOOKS:
     };
 
     fn g_once_init_enter as "g_once_init_enter" "g_once_init_enter_pointer" (location: usize) -> c_int = |real, pc| {
-        let is_first = real(location);
+        let is_first = untold(|| real(location));
         match is_first {
+            // One of the two calls the other.
+            _ if is_untold() => {}
             0 => acquire_word(location, size_of::<usize>(), pc),
             _ if Part::at(location).is_some() => set_ignoring(&[Ignore::Accesses], true),
             _ => {}
@@ -48,9 +56,10 @@ hooks! { HOOKS:
     };
     fn g_once_init_leave as "g_once_init_leave" "g_once_init_leave_pointer" (location: usize, value: usize) = |real, pc| {
         match Part::at(location) {
+            _ if is_untold() => {}
             Some(_) => set_ignoring(&[Ignore::Accesses], false),
             None => release_word(location, size_of::<usize>(), pc),
         }
-        real(location, value)
+        untold(|| real(location, value))
     };
 }

@@ -19,7 +19,13 @@ impl Part {
     }
 
     pub fn at(address: usize) -> Option<Self> {
-        let holds = |part: &Self| ADDRESSES[*part as usize].get().is_some_and(|it| it.contains(&address));
-        [Self::Glib, Self::Gobject, Self::Gio].into_iter().find(holds)
+        let holds = |part: &Self| {
+            ADDRESSES[*part as usize]
+                .get()
+                .is_some_and(|it| it.contains(&address))
+        };
+        [Self::Glib, Self::Gobject, Self::Gio]
+            .into_iter()
+            .find(holds)
     }
 }

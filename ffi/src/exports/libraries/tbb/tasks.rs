@@ -19,7 +19,9 @@ fn hand_over(task: Given) {
 
 /// It throws what a task has thrown.
 fn waiting(context: usize, pc: usize, wait: impl FnOnce()) {
-    finally(wait, || acquire_word(context + WAIT_COUNT, size_of::<u64>(), pc));
+    finally(wait, || {
+        acquire_word(context + WAIT_COUNT, size_of::<u64>(), pc)
+    });
 }
 
 /// In later versions each thread counts its own tasks of a group in the library. This is the group's
@@ -39,7 +41,10 @@ struct Suspension {
 
 extern "C" fn on_suspend(record: Given, point: usize) {
     let suspension: Suspension = record.cast().read();
-    record.cast().set(Suspension { point, ..suspension });
+    record.cast().set(Suspension {
+        point,
+        ..suspension
+    });
     (suspension.callback)(suspension.argument, point);
     release(point);
 }
