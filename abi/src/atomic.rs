@@ -14,22 +14,32 @@ pub enum Order {
 
 impl Order {
     /// The order with C's `number`. Consume counts as acquire, as it does in every compiler.
+    #[inline(always)]
     pub const fn decode(number: u32) -> Self {
-        match number {
-            0 => Self::Relaxed,
-            1 | 2 => Self::Acquire,
-            3 => Self::Release,
-            4 => Self::AcqRel,
-            _ => Self::SeqCst,
-        }
+        Self::of_bits(if number < 8 { number } else { 7 })
+    }
+
+    /// The order whose number is in the low three bits.
+    #[inline(always)]
+    const fn of_bits(bits: u32) -> Self {
+        use Order::*;
+        const ALL: &[Order; 8] = &[
+            Relaxed, Acquire, Acquire, Release, AcqRel, SeqCst, SeqCst, SeqCst,
+        ];
+        ALL[bits as usize % 8]
     }
 
     /// Whether a load or fence of this order acquires.
+    #[inline(always)]
     pub const fn acquires(self) -> bool {
-        matches!(self, Self::Acquire | Self::AcqRel | Self::SeqCst)
+        // One test, where a match takes several.
+        const ACQUIRING: u32 =
+            1 << Order::Acquire as u8 | 1 << Order::AcqRel as u8 | 1 << Order::SeqCst as u8;
+        ACQUIRING >> self as u8 & 1 != 0
     }
 
     /// Whether a store or fence of this order releases.
+    #[inline(always)]
     pub const fn releases(self) -> bool {
         matches!(self, Self::Release | Self::AcqRel | Self::SeqCst)
     }
@@ -111,13 +121,19 @@ impl Descriptor {
     }
 
     /// The inverse of [`encode`](Self::encode).
+    #[inline(always)]
     pub const fn decode(bits: u32) -> Self {
+        let update = (bits >> 24) as usize;
         Self {
             size: bits as u8,
-            order: Order::decode(bits >> 8 & 0xf),
-            failure: Order::decode(bits >> 12 & 0xf),
+            order: Order::of_bits(bits >> 8),
+            failure: Order::of_bits(bits >> 12),
             weak: bits >> 16 & 1 != 0,
-            update: Update::ALL[(bits >> 24) as usize],
+            update: Update::ALL[if update < Update::ALL.len() {
+                update
+            } else {
+                0
+            }],
             one_size: bits >> 17 & 1 != 0,
         }
     }

@@ -251,6 +251,38 @@ fn what_an_open_descriptor_holds_outlasts_any_number_of_others() {
     });
 }
 
+/// Thread 0 writes to one pair and thread 1 to another. Both are closed, but for the descriptors in
+/// `kept`, and after `others` more openings thread 2 reads from the first.
+fn past_after_closing_pairs(kept: &[i32], others: u64) -> Vec<usize> {
+    let mut past = Vec::new();
+    with_process(|it| {
+        for (writer, ends) in [(0, [5, 6]), (1, [7, 8])] {
+            ends.into_iter()
+                .for_each(|fd| it.open(fd, File::Socket((1, fd as u64))));
+            it.on(3, |it, act| it.paired(act, ends));
+            it.write(writer, ends[0], 1);
+            for fd in ends.into_iter().filter(|fd| !kept.contains(fd)) {
+                it.on(writer, |it, act| it.closes(act, fd));
+                it.machine.files.remove(&fd);
+                it.channels.closed(fd..=fd);
+            }
+        }
+        (0..others).for_each(|inode| it.open(9, File::Pipe((2, inode))));
+        // As if it had come in a message.
+        it.machine.files.insert(10, File::Socket((1, 6)));
+        past = it.read(2, 10, 1);
+    });
+    past
+}
+
+#[test]
+fn only_pairs_that_have_long_been_closed_at_both_ends_share_a_queue() {
+    assert_eq!(past_after_closing_pairs(&[], 100), [0]);
+    assert_eq!(past_after_closing_pairs(&[5], 1000), [0]);
+    assert_eq!(past_after_closing_pairs(&[6], 1000), [0]);
+    assert_eq!(past_after_closing_pairs(&[], 1000), [0, 1]);
+}
+
 #[test]
 fn a_request_is_submitted_before_its_own_completion() {
     for (request, past) in [(8, &[0][..]), (16, &[])] {

@@ -1,13 +1,14 @@
 //! The entry points for atomic operations.
+//!
+//! Each has a copy for each common size, for an atomic that is hot, and one for all other cases.
 
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use racewatch_abi::atomic::{Descriptor, Order};
 use racewatch_events::AtomicKind;
-use racewatch_rt::{Effect, prefetch};
+use racewatch_rt::{Effect, Transfer, prefetch};
 
-use super::libraries::atomics;
-use crate::runtime::context::with_thread;
+use crate::runtime::context::{try_with_thread, with_thread};
 use crate::runtime::location::{Location, compute};
 use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
@@ -22,20 +23,6 @@ export!(
     compare_exchange
 );
 
-#[inline(always)]
-fn decode(address: Given<u8>, descriptor: u32) -> (Location, Descriptor) {
-    let descriptor = Descriptor::decode(descriptor);
-    let Descriptor { size, one_size, .. } = descriptor;
-    (
-        Location {
-            address,
-            size,
-            one_size,
-        },
-        descriptor,
-    )
-}
-
 /// Returns from the function with the result of `$operation`, if a search has performed it.
 macro_rules! in_search {
     ($operation:expr) => {
@@ -45,83 +32,240 @@ macro_rules! in_search {
     };
 }
 
-#[inline]
-pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
-    if let Some(seen) = atomics::if_watched(descriptor) {
-        return atomics::load(address, caller, move || load(address, seen, caller));
+/// An operation, less its location.
+trait Operation: Copy {
+    const WRITES: bool = true;
+
+    fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128>;
+
+    /// Performs it, and gives the old value.
+    fn run(self, at: Location, how: Descriptor) -> (u128, Effect);
+
+    fn transfer(self, at: Location, how: Descriptor, old: u128) -> Transfer;
+}
+
+#[derive(Clone, Copy)]
+struct Load;
+
+impl Operation for Load {
+    const WRITES: bool = false;
+
+    fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
+        turns::atomic::load(address, descriptor, pc)
     }
-    in_search!(turns::atomic::load(address, descriptor, caller.pc()));
-    let (location, Descriptor { order, .. }) = decode(address, descriptor);
-    let (start, size) = location.probe();
-    let transfer = |&old: &u128| Some(location.transfer(AtomicKind::Load, order, old, old));
-    let loaded = with_thread(|thread| {
-        thread.expect_one_size(location.one_size);
-        thread.try_atomic_load(
-            start,
-            size,
-            caller.pc(),
-            order,
-            || location.load(),
-            transfer,
+
+    #[inline(always)]
+    fn run(self, at: Location, how: Descriptor) -> (u128, Effect) {
+        (at.load(), Effect::Load(how.order))
+    }
+
+    #[inline(always)]
+    fn transfer(self, at: Location, how: Descriptor, old: u128) -> Transfer {
+        at.transfer(AtomicKind::Load, how.order, old, old)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Store<V>(V);
+
+impl<V: Value> Operation for Store<V> {
+    fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
+        turns::atomic::store(address, descriptor, self.0.into(), pc)
+    }
+
+    #[inline(always)]
+    fn run(self, at: Location, how: Descriptor) -> (u128, Effect) {
+        at.store(self.0.into(), how.order);
+        (0, Effect::Store(how.order))
+    }
+
+    #[inline(always)]
+    fn transfer(self, at: Location, how: Descriptor, old: u128) -> Transfer {
+        at.transfer(AtomicKind::Store, how.order, old, self.0.into())
+    }
+}
+
+/// With its operand.
+#[derive(Clone, Copy)]
+struct Update<V>(V);
+
+impl<V: Value> Operation for Update<V> {
+    fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
+        turns::atomic::update(address, descriptor, self.0.into(), pc)
+    }
+
+    #[inline(always)]
+    fn run(self, at: Location, how: Descriptor) -> (u128, Effect) {
+        (
+            at.update(how.update, self.0.into()),
+            Effect::Update(how.order),
         )
-    });
-    (loaded.flatten()).unwrap_or_else(|| load_with_lock(address, descriptor, caller))
-}
-
-#[inline(never)]
-extern "C" fn load_with_lock(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
-    let (location, Descriptor { order, .. }) = decode(address, descriptor);
-    let load = || (location.load(), Effect::Load(order));
-    let transfer = |old| location.transfer(AtomicKind::Load, order, old, old);
-    location.perform(caller, load, transfer)
-}
-
-#[inline]
-pub extern "C" fn store(address: Given<u8>, descriptor: u32, value: u128, caller: Caller) {
-    if let Some(seen) = atomics::if_watched(descriptor) {
-        return atomics::store(address, value, caller, move || {
-            store(address, seen, value, caller)
-        });
     }
-    in_search!(turns::atomic::store(address, descriptor, value, caller.pc()).map(drop));
-    prefetch::to_write(address.raw());
-    let (location, Descriptor { order, .. }) = decode(address, descriptor);
-    let store = || {
-        location.store(value, order);
-        (0, Effect::Store(order))
-    };
-    let transfer = |old| location.transfer(AtomicKind::Store, order, old, value);
-    location.perform(caller, store, transfer);
+
+    #[inline(always)]
+    fn transfer(self, at: Location, how: Descriptor, old: u128) -> Transfer {
+        let new = compute(how.update, old, self.0.into(), at.size);
+        at.transfer(AtomicKind::of(how.update), how.order, old, new)
+    }
 }
 
-#[inline]
+/// With the expected value and the new.
+#[derive(Clone, Copy)]
+struct CompareExchange<V>(V, V);
+
+impl<V: Value> Operation for CompareExchange<V> {
+    fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
+        turns::atomic::compare_exchange(address, descriptor, [self.0.into(), self.1.into()], pc)
+    }
+
+    #[inline(always)]
+    fn run(self, at: Location, how: Descriptor) -> (u128, Effect) {
+        match at.compare_exchange(self.0.into(), self.1.into()) {
+            old if old == self.0.into() => (old, Effect::Update(how.order)),
+            old => (old, Effect::Load(how.failure)),
+        }
+    }
+
+    #[inline(always)]
+    fn transfer(self, at: Location, how: Descriptor, old: u128) -> Transfer {
+        match old == self.0.into() {
+            true => at.transfer(AtomicKind::CompareExchange, how.order, old, self.1.into()),
+            false => at.transfer(AtomicKind::FailedCompareExchange, how.failure, old, old),
+        }
+    }
+}
+
+/// What the values of an operation travel as.
+trait Value: Copy + Into<u128> {}
+impl Value for u64 {}
+impl Value for u128 {}
+
+#[inline(always)]
+fn decode(address: Given<u8>, descriptor: u32, size: u8) -> (Location, Descriptor) {
+    let how = Descriptor::decode(descriptor);
+    let one_size = how.one_size;
+    let at = Location {
+        address,
+        size,
+        one_size,
+    };
+    (at, how)
+}
+
+/// Performs an operation, as one step with the detector's account of it.
+#[inline(never)]
+fn perform<O: Operation>(
+    address: Given<u8>,
+    descriptor: u32,
+    operation: O,
+    caller: Caller,
+) -> u128 {
+    in_search!(operation.in_search(address, descriptor, caller.pc()));
+    let (at, how) = decode(address, descriptor, Descriptor::decode(descriptor).size);
+    let (place, run) = (at.probe(), || operation.run(at, how));
+    let transfer = |&old: &u128| Some(operation.transfer(at, how, old));
+    with_thread(|thread| {
+        thread.expect_one_size(at.one_size);
+        let pc = caller.pc();
+        let unlocked = (!O::WRITES)
+            .then(|| thread.try_atomic_load(place, pc, how.order, || run().0, transfer));
+        (unlocked.flatten())
+            .unwrap_or_else(|| thread.atomic_with_trail(place, O::WRITES, pc, run, transfer))
+    })
+    .unwrap_or_else(|| run().0)
+}
+
+/// [`perform`] for a size that is known, outside a search.
+#[inline(never)]
+fn perform_sized<const SIZE: u8, O: Operation>(
+    address: Given<u8>,
+    descriptor: u32,
+    operation: O,
+    caller: Caller,
+) -> u128 {
+    if O::WRITES {
+        prefetch::to_write(address.raw());
+    }
+    let (at, how) = decode(address, descriptor, SIZE);
+    let place = at.probe();
+    let old = try_with_thread(
+        #[inline(always)]
+        |thread| {
+            thread.expect_one_size(at.one_size);
+            thread.try_atomic(
+                place,
+                O::WRITES,
+                caller.pc(),
+                #[inline(always)]
+                || operation.run(at, how),
+                #[inline(always)]
+                |&old| Some(operation.transfer(at, Descriptor::decode(descriptor), old)),
+            )
+        },
+    );
+    old.unwrap_or_else(|| perform(address, descriptor, operation, caller))
+}
+
+/// [`perform_sized`] for a load, which mostly needs no lock.
+#[inline(never)]
+fn load_sized<const SIZE: u8>(
+    address: Given<u8>,
+    descriptor: u32,
+    load: Load,
+    caller: Caller,
+) -> u128 {
+    let (at, how) = decode(address, descriptor, SIZE);
+    let place = at.probe();
+    let value = try_with_thread(
+        #[inline(always)]
+        |thread| {
+            thread.expect_one_size(at.one_size);
+            let transfer = |&old: &u128| Some(load.transfer(at, how, old));
+            thread.try_atomic_load(place, caller.pc(), how.order, || at.load(), transfer)
+        },
+    );
+    value.unwrap_or_else(|| perform_sized::<SIZE, _>(address, descriptor, load, caller))
+}
+
+/// Calls the copy of `$sized` that fits with the `$narrow` operation, or else performs the `$wide`.
+macro_rules! by_size {
+    ($sized:ident $(<$more:tt>)?($address:ident, $descriptor:ident, $narrow:expr, $caller:ident), $wide:expr) => {{
+        let size = Descriptor::decode($descriptor).size;
+        if turns::is_on() || size > 8 {
+            perform($address, $descriptor, $wide, $caller)
+        } else if size == 8 {
+            $sized::<8 $(, $more)?>($address, $descriptor, $narrow, $caller)
+        } else if size == 4 {
+            $sized::<4 $(, $more)?>($address, $descriptor, $narrow, $caller)
+        } else if size == 1 {
+            $sized::<1 $(, $more)?>($address, $descriptor, $narrow, $caller)
+        } else {
+            perform($address, $descriptor, $narrow, $caller)
+        }
+    }};
+}
+
+#[inline(always)]
+pub extern "C" fn load(address: Given<u8>, descriptor: u32, caller: Caller) -> u128 {
+    by_size!(load_sized(address, descriptor, Load, caller), Load)
+}
+
+#[inline(always)]
+pub extern "C" fn store(address: Given<u8>, descriptor: u32, value: u128, caller: Caller) {
+    by_size!(perform_sized<_>(address, descriptor, Store(value as u64), caller), Store(value));
+}
+
+#[inline(always)]
 pub extern "C" fn update(
     address: Given<u8>,
     descriptor: u32,
     operand: u128,
     caller: Caller,
 ) -> u128 {
-    if let Some(seen) = atomics::if_watched(descriptor) {
-        return atomics::update(address, caller, move || {
-            update(address, seen, operand, caller)
-        });
-    }
-    in_search!(turns::atomic::update(
-        address,
-        descriptor,
-        operand,
-        caller.pc()
-    ));
-    prefetch::to_write(address.raw());
-    let (location, Descriptor { order, update, .. }) = decode(address, descriptor);
-    let operation = || (location.update(update, operand), Effect::Update(order));
-    location.perform(caller, operation, |old| {
-        let new = compute(update, old, operand, location.size);
-        location.transfer(AtomicKind::of(update), order, old, new)
-    })
+    by_size!(perform_sized<_>(address, descriptor, Update(operand as u64), caller), Update(operand))
 }
 
-#[inline]
+#[inline(always)]
 pub extern "C" fn compare_exchange(
     address: Given<u8>,
     descriptor: u32,
@@ -129,26 +273,8 @@ pub extern "C" fn compare_exchange(
     new: u128,
     caller: Caller,
 ) -> u128 {
-    if let Some(seen) = atomics::if_watched(descriptor) {
-        let again = move || compare_exchange(address, seen, expected, new, caller);
-        return atomics::update(address, caller, again);
-    }
-    in_search!(turns::atomic::compare_exchange(
-        address,
-        descriptor,
-        [expected, new],
-        caller.pc()
-    ));
-    prefetch::to_write(address.raw());
-    let (location, Descriptor { order, failure, .. }) = decode(address, descriptor);
-    let operation = || match location.compare_exchange(expected, new) {
-        old if old == expected => (old, Effect::Update(order)),
-        old => (old, Effect::Load(failure)),
-    };
-    location.perform(caller, operation, |old| match old == expected {
-        true => location.transfer(AtomicKind::CompareExchange, order, old, new),
-        false => location.transfer(AtomicKind::FailedCompareExchange, failure, old, old),
-    })
+    let narrow = CompareExchange(expected as u64, new as u64);
+    by_size!(perform_sized<_>(address, descriptor, narrow, caller), CompareExchange(expected, new))
 }
 
 #[unsafe(no_mangle)]

@@ -227,6 +227,28 @@ pub fn leave(thread: Option<&mut Thread>) {
     current().leave();
 }
 
+/// [`with_thread`] for an `event` that finds nothing and may decline, as this does in all unusual
+/// cases. The caller then uses `with_thread`, which also delivers a signal that came meanwhile.
+#[inline(always)]
+pub fn try_with_thread<R>(event: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
+    let context = current();
+    if context.busy.load(Relaxed) {
+        return None;
+    }
+    context.become_busy();
+    // SAFETY: it is the leaked box or null, and `busy` keeps this the only reference.
+    let thread = unsafe { context.thread.get().as_mut() };
+    let result = match thread {
+        Some(thread) if !gate::is_closed() => event(thread),
+        _ => None,
+    };
+    match result {
+        Some(_) => context.leave(),
+        None => context.busy.store(false, Release),
+    }
+    result
+}
+
 #[cold]
 #[inline(never)]
 fn submit(thread: &mut Thread) {

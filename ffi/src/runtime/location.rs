@@ -8,11 +8,9 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use racewatch_abi::atomic::{Order, Update};
 use racewatch_events::AtomicKind;
-use racewatch_rt::{Effect, Transfer};
+use racewatch_rt::Transfer;
 
-use super::context::with_thread;
 use crate::sys::given::Given;
-use crate::sys::symbol::Caller;
 
 /// An atomic of the program.
 #[derive(Clone, Copy)]
@@ -136,23 +134,6 @@ impl Location {
             );
         }
         u128::from(high) << 64 | u128::from(low)
-    }
-
-    /// Performs `operation`, as one step with the detector's account of it.
-    #[inline(always)]
-    pub fn perform(
-        self,
-        caller: Caller,
-        operation: impl Fn() -> (u128, Effect),
-        transfer: impl FnOnce(u128) -> Transfer,
-    ) -> u128 {
-        let (address, size) = self.probe();
-        let transfer = |&old: &u128| Some(transfer(old));
-        with_thread(|thread| {
-            thread.expect_one_size(self.one_size);
-            thread.atomic_with_trail(address, size, caller.pc(), &operation, transfer)
-        })
-        .unwrap_or_else(|| operation().0)
     }
 
     /// What a trail keeps of an operation that found `old` and left `new`.

@@ -16,6 +16,8 @@ use crate::thread::Origin;
 /// What only closed descriptors led to is dropped when so many more have been opened. Until then a
 /// connection may wait to be accepted, or a descriptor to be received.
 const GRACE: u64 = 1 << 14;
+/// The same for a pair of sockets, which loses only its precision.
+const GRACE_OF_PAIRS: u64 = 1 << 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Life {
@@ -56,6 +58,9 @@ impl Channels {
                 self.forget_if_empty(act, fd, file);
             }
             None => {}
+        }
+        if self.openings % GRACE_OF_PAIRS == 0 {
+            self.fold_closed_pairs(self.openings - GRACE_OF_PAIRS);
         }
         if self.openings % GRACE == 0 {
             self.sweep();
@@ -105,6 +110,9 @@ impl Channels {
         let records = self.records.range_mut(fds).map(|(_, record)| record);
         for record in records.filter(|record| record.life == Life::Closing) {
             record.life = Life::Closed;
+            if let File::Socket(inode) = record.file {
+                self.sockets.note_close(inode, self.openings);
+            }
         }
     }
 
@@ -166,9 +174,13 @@ impl Channels {
         }
     }
 
-    fn sweep(&mut self) {
+    pub(super) fn open_files(&self) -> BTreeSet<File> {
         let records = self.records.values().filter(|it| it.life != Life::Closed);
-        let open: BTreeSet<_> = records.map(|record| record.file).collect();
+        records.map(|record| record.file).collect()
+    }
+
+    fn sweep(&mut self) {
+        let open = self.open_files();
         let routes = open.iter().map(|&file| self.known_route(file));
         let needed: BTreeSet<_> = routes.flat_map(|route| route.input).flatten().collect();
         let since = self.openings - GRACE;

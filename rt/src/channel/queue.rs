@@ -31,6 +31,8 @@ pub(super) enum Key {
     FromClients,
     /// What such servers answer.
     FromServers,
+    /// What was sent over the socket pairs that have long been closed at both ends.
+    ClosedPairs,
     /// All sockets of a family that we do not know.
     Family(i32),
     /// An eventfd, a timer, or the changes to an epoll instance.

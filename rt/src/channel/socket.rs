@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use racewatch_events::ThreadNumber;
 
 use super::kernel::{File, Inode, Kernel, Name, Protocol};
-use super::queue::Key;
+use super::queue::{Key, Queue};
 use super::{Act, Channels, Route};
 use crate::clock::Release;
 
@@ -18,6 +18,8 @@ enum Link {
     Unknown,
     /// With the other end.
     Pair(Inode),
+    /// Of a pair whose queues have been given back. A descriptor of it may still be in a message.
+    ClosedPair,
     /// With its own port, and the peer's.
     Ports(u64, u64),
     Listener(Name),
@@ -64,6 +66,8 @@ pub(super) struct Sockets {
     backlogs: BTreeMap<u64, Backlog>,
     /// A client has reached a listener by another path than its name, so a backlog lacks it.
     has_strays: bool,
+    /// The ends of pairs that have had a descriptor closed, each with the count of openings by then.
+    closed: VecDeque<(Inode, u64)>,
 }
 
 impl Sockets {
@@ -74,6 +78,7 @@ impl Sockets {
             accepting: BTreeMap::new(),
             backlogs: BTreeMap::new(),
             has_strays: false,
+            closed: VecDeque::new(),
         }
     }
 
@@ -92,6 +97,7 @@ impl Sockets {
         let (input, output) = match (socket.protocol, socket.link) {
             (Protocol::Other(family), _) => return Route::both(Family(family)),
             (Protocol::Udp, _) => ([mailbox, None], [None; 2]),
+            (_, Link::ClosedPair) => ([Some(ClosedPairs), mailbox], [Some(ClosedPairs), None]),
             (Protocol::LocalDatagram, Link::Pair(peer)) => {
                 ([Some(Inbox(own)), mailbox], [Some(Inbox(peer)), None])
             }
@@ -118,6 +124,20 @@ impl Sockets {
         Route { input, output }
     }
 
+    fn peer(&self, own: Inode) -> Option<Inode> {
+        match self.all.get(&own)?.link {
+            Link::Pair(peer) => Some(peer),
+            _ => None,
+        }
+    }
+
+    /// One of the socket's descriptors is closed, `now`.
+    pub fn note_close(&mut self, socket: Inode, now: u64) {
+        if self.peer(socket).is_some() {
+            self.closed.push_back((socket, now));
+        }
+    }
+
     fn link(&mut self, socket: Inode, link: Link) {
         self.all.entry(socket).and_modify(|it| it.link = link);
     }
@@ -140,6 +160,30 @@ impl Channels {
         if let [Some((first, _)), Some((second, _))] = ends.map(|fd| self.socket(act, fd)) {
             self.sockets.link(first, Link::Pair(second));
             self.sockets.link(second, Link::Pair(first));
+        }
+    }
+
+    /// Gives back the queues of the pairs that had a descriptor closed `before`, and have none left.
+    /// They become one, so that a descriptor that turns up later still follows what it reads.
+    pub(super) fn fold_closed_pairs(&mut self, before: u64) {
+        let due = self.sockets.closed.partition_point(|it| it.1 < before);
+        if due == 0 {
+            return;
+        }
+        let open = self.open_files();
+        for (own, _) in self.sockets.closed.drain(..due).collect::<Vec<_>>() {
+            let ends = self.sockets.peer(own).map(|peer| [own, peer]);
+            let is_closed = |&end: &Inode| !open.contains(&File::Socket(end));
+            for end in ends
+                .filter(|it| it.iter().all(is_closed))
+                .into_iter()
+                .flatten()
+            {
+                self.sockets.link(end, Link::ClosedPair);
+                let queues = [Key::Input(end), Key::Inbox(end)].map(|key| self.queues.remove(&key));
+                let folded = &mut self.queue(Key::ClosedPairs).passed;
+                (queues.iter().flatten().flat_map(Queue::all)).for_each(|past| folded.add(past));
+            }
         }
     }
 

@@ -39,6 +39,53 @@ pub(super) fn join_alike(mine: &mut [Entry], theirs: &[Entry]) -> usize {
     })
 }
 
+/// Joins the entries of the threads that both lists name. Returns how many of their others are news.
+#[inline(always)]
+pub(super) fn join_common(
+    mine: &mut [Entry],
+    theirs: &[Entry],
+    is_news: impl Fn(Entry) -> bool,
+) -> usize {
+    let (mut at, mut missing) = (0, 0);
+    for &entry in theirs {
+        while mine.get(at).is_some_and(|it| it.0 < entry.0) {
+            at += 1;
+        }
+        match mine.get_mut(at) {
+            Some(own) if own.0 == entry.0 => {
+                own.1 = own.1.max(entry.1);
+                at += 1;
+            }
+            _ => missing += usize::from(is_news(entry)),
+        }
+    }
+    missing
+}
+
+/// Adds those others to the first `length` entries of `mine`, which has just the room for them.
+#[inline(always)]
+pub(super) fn merge(
+    mine: &mut [Entry],
+    mut length: usize,
+    theirs: &[Entry],
+    is_news: impl Fn(Entry) -> bool,
+) {
+    let mut end = mine.len();
+    for &entry in theirs.iter().rev() {
+        while end > length && length > 0 && mine[length - 1].0 > entry.0 {
+            (end, length) = (end - 1, length - 1);
+            mine[end] = mine[length];
+        }
+        if end == length {
+            return;
+        }
+        if (length == 0 || mine[length - 1].0 != entry.0) && is_news(entry) {
+            end -= 1;
+            mine[end] = entry;
+        }
+    }
+}
+
 #[target_feature(enable = "avx2")]
 unsafe fn join_fours(mine: &mut [Entry], theirs: &[Entry]) -> usize {
     use std::arch::x86_64::*;

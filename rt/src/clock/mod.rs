@@ -49,37 +49,55 @@ impl VectorClock {
         }
     }
 
-    /// Advances a thread's entry if it is a recent one, and no earlier than `least`.
+    /// Advances a thread's entry if it is a recent one, and no earlier than `least`. `place` is
+    /// where it lay in the last clock: those that meet often list the same threads.
     #[inline(always)]
-    pub(crate) fn advance_from(&mut self, thread: ThreadId, least: Epoch, epoch: Epoch) -> bool {
-        let entry = list::search(&self.recent, thread)
-            .ok()
-            .map(|at| &mut self.recent[at]);
-        let entry = entry.filter(|entry| entry.1 >= least);
+    pub(crate) fn advance_from(
+        &mut self,
+        (thread, place): (ThreadId, &mut usize),
+        least: Epoch,
+        epoch: Epoch,
+    ) -> bool {
+        let list = &mut self.recent[..];
+        if list.get(*place).is_none_or(|entry| entry.0 != thread) {
+            let Ok(at) = list::search(list, thread) else {
+                return false;
+            };
+            *place = at;
+        }
+        let entry = list.get_mut(*place).filter(|entry| entry.1 >= least);
         entry.map(|entry| entry.1 = epoch).is_some()
     }
 
+    #[inline(never)]
     pub(crate) fn join(&mut self, other: &Self) {
+        if !self.base.is(&other.base) {
+            return self.join_unlike(other, 0);
+        }
+        // Clocks that meet often list the same threads.
+        let alike = list::join_alike(&mut self.recent, &other.recent);
+        if alike < other.recent.len() {
+            self.join_unlike(other, alike);
+        }
+    }
+
+    /// The first entries of the lists, if the trees are the same, may be `done`.
+    #[inline(never)]
+    fn join_unlike(&mut self, other: &Self, done: usize) {
         if self.base.join(&other.base) {
             let base = &self.base;
             self.recent.retain(|entry| entry.1 > base.get(entry.0));
         }
-        let same_base = self.base.is(&other.base);
-        // Clocks that meet often list the same threads.
-        let mut at = list::join_alike(&mut self.recent, &other.recent);
-        for &Entry(thread, epoch) in &other.recent[at..] {
-            while self.recent.get(at).is_some_and(|mine| mine.0 < thread) {
-                at += 1;
-            }
-            match self.recent.get_mut(at) {
-                Some(mine) if mine.0 == thread => mine.1 = mine.1.max(epoch),
-                _ if same_base || epoch > self.base.get(thread) => {
-                    self.recent.insert(at, Entry(thread, epoch));
-                }
-                _ => {}
-            }
+        let (base, same_base) = (&self.base, self.base.is(&other.base));
+        let is_news = |entry: Entry| same_base || entry.1 > base.get(entry.0);
+        let theirs = &other.recent[done..];
+        let missing = list::join_common(&mut self.recent[done..], theirs, is_news);
+        if missing > 0 {
+            let length = self.recent.len();
+            self.recent.resize(length + missing, theirs[0]);
+            list::merge(&mut self.recent, length, theirs, is_news);
+            self.settle();
         }
-        self.settle();
     }
 
     /// Becomes a copy of `other`, with no allocation or reference counting in the usual case.
@@ -126,6 +144,7 @@ impl Release {
     }
 
     /// Adds what `other` has published.
+    #[inline]
     pub(crate) fn add(&mut self, other: &Self) {
         if self.clock.is_empty() {
             self.assign(&other.clock, other.summary);

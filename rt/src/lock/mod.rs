@@ -79,6 +79,23 @@ impl Lock {
         self.owner.is_some_and(|owner| owner.0 == thread)
     }
 
+    /// Counts a holder, who took it at `stack`: an owner `count` times over.
+    #[inline(always)]
+    pub(crate) fn enter(&mut self, thread: ThreadId, exclusive: bool, count: u32, stack: StackId) {
+        match exclusive {
+            true => (self.owner, self.recursion) = (Some((thread, stack)), count),
+            false => self.readers += 1,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn leave(&mut self, exclusive: bool) {
+        match exclusive {
+            true => (self.owner, self.recursion) = (None, 0),
+            false => self.readers = self.readers.saturating_sub(1),
+        }
+    }
+
     pub(crate) fn fault(&self, misuse: Misuse) -> Option<Fault> {
         Some((misuse, self.name, self.owner))
     }

@@ -20,13 +20,14 @@ use crate::shadow::{PAGE, Page, WORD, bytes_of};
 use crate::site::{Site, SiteId};
 
 const PASS_BITS: u32 = 7;
+const PASSES: usize = 1 << PASS_BITS;
 /// In how many epochs a thread loads an atomic under its lock, before it becomes a [`Poller`].
-const LOCKED_LOADS: u8 = 16;
+const LOCKED_LOADS: u8 = 8;
 
-#[derive(Default)]
+#[repr(align(64))]
 pub(crate) struct Pass<'d> {
     key: Key,
-    hot: Option<&'d Hot>,
+    hot: &'d Hot,
     /// The latest version that the thread has acquired, or else the record's birth.
     acquired: u64,
     /// The latest that it has acquired, or gathered for a fence.
@@ -36,17 +37,63 @@ pub(crate) struct Pass<'d> {
     written_in: Epoch,
     poller: Option<Arc<Poller>>,
     may_write: bool,
-    /// How many more of its loads need the lock.
-    locked_loads: u8,
+    /// In how many epochs it has loaded under the lock.
+    loads: u8,
 }
 
 impl<'d> Pass<'d> {
+    #[inline(always)]
+    fn new(key: Key, hot: &'d Hot, born: u64) -> Self {
+        Self {
+            key,
+            hot,
+            acquired: born,
+            gathered: born,
+            read_in: Epoch::NONE,
+            written_in: Epoch::NONE,
+            poller: None,
+            may_write: false,
+            loads: 0,
+        }
+    }
+
     #[inline(always)]
     fn seen(&self, order: Order) -> u64 {
         match order.acquires() {
             true => self.acquired,
             false => self.gathered,
         }
+    }
+
+    /// Becomes a pass for `key` through the directory, and locks its record.
+    #[inline(never)]
+    fn look_up(
+        &mut self,
+        directory: &'d Directory,
+        view: &mut View,
+        key: Key,
+        writes: bool,
+    ) -> Option<Guard<'d>> {
+        let hot = directory.guess(key)?;
+        let mut state = hot.lock();
+        if state.key != key {
+            return None;
+        }
+        let follows = |[first, second]: [Epoch; 2]| view.knows(first) && view.knows(second);
+        let may_write = state.after.is_some_and(follows) || state.writes.has(view.id());
+        if !may_write && (writes || !state.reads.has(view.id())) {
+            return None;
+        }
+        self.issue(hot, &state, may_write);
+        Some(state)
+    }
+
+    #[inline(always)]
+    fn issue(&mut self, hot: &'d Hot, state: &Guard, may_write: bool) {
+        if !std::ptr::eq(self.hot, hot) || state.born > self.gathered {
+            *self = Self::new(state.key, hot, state.born);
+        }
+        self.may_write |= may_write;
     }
 
     /// Runs `load` and accounts for it with no lock, if the atomic has released nothing new.
@@ -59,7 +106,7 @@ impl<'d> Pass<'d> {
         order: Order,
         load: impl Fn() -> T,
     ) -> Option<(T, &'d Hot)> {
-        let hot = self.hot?;
+        let hot = self.hot;
         if self.read_in != epoch {
             let poller = self.poller.as_ref()?;
             if hot.version() != self.seen(order) {
@@ -80,25 +127,28 @@ fn poll(poller: &Poller, log: &mut Log, epoch: Epoch, key: Key, pc: usize) {
 
 #[inline(always)]
 fn log_use(log: &mut Log, epoch: Epoch, key: Key, kind: AccessKind, pc: usize) -> Cell {
-    // The size of a hot atomic fits a site, which the compiler cannot see.
-    let (address, size) = (key.address(), key.size() % (2 * WORD));
+    let (address, size) = (key.address(), key.size());
     (log.access(epoch, Site::new(pc, kind, size), address, size))
         .with_bytes(bytes_of(address, size))
 }
 
 pub(crate) struct Passes<'d> {
     /// By the hash of the key.
-    table: Box<[Pass<'d>; 1 << PASS_BITS]>,
+    table: Box<[Pass<'d>; PASSES]>,
     directory: &'d Directory,
-    locked_loads: u8,
 }
 
 impl<'d> Passes<'d> {
     pub(crate) fn new(detector: &'d Detector) -> Self {
+        let none = |_| Pass::new(Key::default(), &detector.hot.idle, 0);
         Self {
-            table: Box::new(std::array::from_fn(|_| Pass::default())),
+            table: (0..PASSES)
+                .map(none)
+                .collect::<Box<[_]>>()
+                .try_into()
+                .ok()
+                .expect("it has that length"),
             directory: &detector.hot,
-            locked_loads: LOCKED_LOADS.min(detector.config.hot_after),
         }
     }
 
@@ -109,60 +159,26 @@ impl<'d> Passes<'d> {
 
     /// Locks the record of `key`, if the thread has a pass or can get one with no look at the page.
     #[inline(always)]
-    pub(crate) fn lock(&mut self, view: &mut View, key: Key, writes: bool) -> Option<Guard<'d>> {
-        let pass = self.get(key).filter(|pass| pass.may_write || !writes);
-        let known = pass.and_then(|pass| {
-            let state = pass.hot?.lock();
-            (state.born <= pass.gathered).then_some(state)
-        });
-        known.or_else(|| self.look_up(view, key, writes))
+    pub(crate) fn lock(
+        &mut self,
+        view: &mut View,
+        key: Key,
+        writes: bool,
+    ) -> Option<LockedHot<'_, 'd>> {
+        let (pass, directory) = (&mut self.table[key.hash(PASS_BITS)], self.directory);
+        let is_fit = pass.key == key && (pass.may_write || !writes);
+        let known = is_fit
+            .then(|| pass.hot.lock())
+            .filter(|state| state.born <= pass.gathered);
+        let state = known.or_else(|| pass.look_up(directory, view, key, writes))?;
+        Some(LockedHot { pass, state })
     }
 
-    /// # Safety
-    ///
-    /// `state` is what [`lock`](Self::lock) or [`admit`](Self::admit) has just given for `key`. The
-    /// passes are neither used nor dropped while the result lives.
+    /// `state` is what [`lock`](Self::lock) or [`admit`](Self::admit) has just given for `key`.
     #[inline(always)]
-    pub(crate) unsafe fn with_pass(&mut self, key: Key, state: Guard<'d>) -> LockedHot<'d> {
-        let pass = std::ptr::from_mut(&mut self.table[key.hash(PASS_BITS)]);
-        // SAFETY: the pass has been issued, stays in its box, and is the result's alone.
-        let (hot, pass) = unsafe { ((*pass).hot.unwrap_unchecked(), &mut *pass) };
-        LockedHot { pass, hot, state }
-    }
-
-    /// Gets a pass through the directory.
-    #[inline(never)]
-    fn look_up(&mut self, view: &mut View, key: Key, writes: bool) -> Option<Guard<'d>> {
-        let hot = self.directory.guess(key)?;
-        let mut state = hot.lock();
-        if state.key != key {
-            return None;
-        }
-        let follows = |[first, second]: [Epoch; 2]| view.knows(first) && view.knows(second);
-        let may_write = state.after.is_some_and(follows) || state.writes.has(view.id());
-        if !may_write && (writes || !state.reads.has(view.id())) {
-            return None;
-        }
-        self.issue(hot, &state, may_write);
-        Some(state)
-    }
-
-    #[inline(always)]
-    fn issue(&mut self, hot: &'d Hot, state: &Guard, may_write: bool) {
-        let pass = &mut self.table[state.key.hash(PASS_BITS)];
-        if pass.hot.is_some_and(|it| std::ptr::eq(it, hot)) && state.born <= pass.gathered {
-            pass.may_write |= may_write;
-            return;
-        }
-        *pass = Pass {
-            key: state.key,
-            hot: Some(hot),
-            acquired: state.born,
-            gathered: state.born,
-            may_write,
-            locked_loads: self.locked_loads,
-            ..Pass::default()
-        };
+    pub(crate) fn with_pass(&mut self, key: Key, state: Guard<'d>) -> LockedHot<'_, 'd> {
+        let pass = &mut self.table[key.hash(PASS_BITS)];
+        LockedHot { pass, state }
     }
 
     /// Gets a pass by a look at the page, where `key` is hot or becomes so, unless something speaks
@@ -188,7 +204,7 @@ impl<'d> Passes<'d> {
         let (address, bytes) = (key.address(), bytes_of(key.address(), key.size()));
         let new = Cell::new(view.epoch(), SiteId(0), kind).with_bytes(bytes);
         state.after = check_page(view, page, address % PAGE / WORD, new)?;
-        self.issue(hot, &state, writes);
+        self.table[key.hash(PASS_BITS)].issue(hot, &state, writes);
         Some(state)
     }
 }
@@ -224,25 +240,36 @@ fn check_page(
     ordered.then_some(after)
 }
 
-pub(crate) struct LockedHot<'d> {
-    pass: &'d mut Pass<'d>,
-    pub(crate) hot: &'d Hot,
+pub(crate) struct LockedHot<'a, 'd> {
+    pass: &'a mut Pass<'d>,
     pub(crate) state: Guard<'d>,
 }
 
-impl<'d> LockedHot<'d> {
+impl<'d> LockedHot<'_, 'd> {
+    #[inline(always)]
+    pub(crate) fn hot(&self) -> &'d Hot {
+        self.pass.hot
+    }
+
     /// Turns away the loads that take no lock, ahead of an operation that may release. Returns the
     /// version from before.
     #[inline(always)]
     pub(crate) fn announce(&self) -> u64 {
-        let version = self.hot.version();
-        self.hot.set_version(version + 1);
+        let version = self.hot().version();
+        self.hot().set_version(version + 1);
         version
     }
 
     /// Records the thread's access, unless it has made the same in this epoch.
     #[inline(always)]
-    pub(crate) fn record(&mut self, view: &mut View, log: &mut Log, kind: AccessKind, pc: usize) {
+    pub(crate) fn record(
+        &mut self,
+        view: &mut View,
+        log: &mut Log,
+        key: Key,
+        kind: AccessKind,
+        pc: usize,
+    ) {
         let (pass, state, epoch) = (&mut *self.pass, &mut *self.state, view.epoch());
         let (latest, visits) = match kind {
             AccessKind::AtomicRead => (&mut pass.read_in, &mut state.reads),
@@ -251,7 +278,7 @@ impl<'d> LockedHot<'d> {
         if std::mem::replace(latest, epoch) == epoch {
             return;
         }
-        let (thread, key) = (view.id(), pass.key);
+        let thread = view.id();
         let visit = visits.place(thread);
         if visit.as_ref().is_some_and(|it| it.cell().epoch() == epoch) {
             return;
@@ -267,7 +294,7 @@ impl<'d> LockedHot<'d> {
     #[inline(always)]
     pub(crate) fn account(
         mut self,
-        version: u64,
+        (key, version): (Key, u64),
         (view, log, fences): (&mut View, &mut Log, &mut Fences),
         pc: usize,
         effect: Effect,
@@ -276,24 +303,24 @@ impl<'d> LockedHot<'d> {
         if matches!(effect, Effect::Load(_)) && self.pass.read_in != view.epoch() {
             self.count_load(view);
         }
-        self.record(view, log, effect.kind(), pc);
+        self.record(view, log, key, effect.kind(), pc);
         let mut latest = self.latest(version);
         fences.write(view, &mut latest, effect);
         if latest.has_changed {
             // The thread has added only what it knows.
             latest.pass.acquired += u64::from(latest.pass.acquired == version);
-            latest.pass.gathered += u64::from(latest.pass.gathered == version);
+            latest.pass.gathered = version + 1;
         } else {
-            self.hot.set_version(version);
+            self.hot().set_version(version);
         }
     }
 
     #[inline(always)]
     fn count_load(&mut self, view: &View) {
-        match self.pass.locked_loads.checked_sub(1) {
-            Some(left) => self.pass.locked_loads = left,
-            None if self.pass.poller.is_some() => {}
-            None => self.pass.poller = Some(self.state.add_poller(view.id())),
+        if self.pass.loads < LOCKED_LOADS {
+            self.pass.loads += 1;
+        } else if self.pass.poller.is_none() {
+            self.pass.poller = Some(self.state.add_poller(view.id()));
         }
     }
 

@@ -74,9 +74,14 @@ impl Fences {
             && (published.summary.is_none() || published.summary != self.gathered)
         {
             // [atomics.fences] 2 and 4: a later acquire fence will.
-            self.pending.join(&published.clock);
-            self.gathered = published.summary;
+            self.gather(published);
         }
+    }
+
+    #[inline(never)]
+    fn gather(&mut self, published: &Release) {
+        self.pending.add(published);
+        self.gathered = published.summary;
     }
 
     #[inline(always)]
@@ -86,16 +91,24 @@ impl Fences {
         };
         // [intro.races] 5: a read-modify-write continues the release sequences before it. A store
         // ends them, even those of its own thread.
-        if let Effect::Store(_) = effect {
+        let is_store = matches!(effect, Effect::Store(_));
+        if is_store {
             location.clear(|published| order.releases() && view.has_seen(published));
         }
         if order.releases() {
             // [atomics.order] 2: it heads a new one.
-            view.release_into(location.extend());
+            let release = location.extend();
+            let covers = is_store || view.has_seen(release);
+            view.release_over(release, covers);
         } else if self.released.summary.is_some() {
             // [atomics.fences] 2 and 3: it publishes what came before the last release fence.
-            location.extend().add(&self.released);
+            self.publish(location.extend());
         }
+    }
+
+    #[inline(never)]
+    fn publish(&self, release: &mut Release) {
+        release.add(&self.released);
     }
 
     /// The other half of [atomics.fences] 2 to 4.

@@ -46,7 +46,7 @@ impl<'d> TrailWriter<'d> {
         repeats
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn add(
         &mut self,
         view: &View,

@@ -32,6 +32,8 @@ pub(crate) struct View<'d> {
     clock: VectorClock,
     /// The epoch in which the clock last learnt of another thread.
     learnt_in: Epoch,
+    /// Where the thread's entry lay in the clock that it last released into.
+    place: usize,
     /// For some blocks of epochs, the last one that was found to be in the past.
     known: [Epoch; KNOWN],
     /// What the current access races with.
@@ -48,6 +50,7 @@ impl<'d> View<'d> {
             epoch,
             state,
             learnt_in: epoch,
+            place: 0,
             epochs,
             clock: VectorClock::default(),
             known: [Epoch::NONE; KNOWN],
@@ -221,7 +224,8 @@ impl<'d> View<'d> {
     #[inline(always)]
     pub(crate) fn release_over(&mut self, release: &mut Release, covers: bool) {
         // Whoever knows of an epoch knows all that its thread had learnt by then.
-        if (release.clock).advance_from(self.id, self.learnt_in, self.epoch) {
+        let own = (self.id, &mut self.place);
+        if (release.clock).advance_from(own, self.learnt_in, self.epoch) {
             release.summary = covers.then_some(self.epoch);
         } else {
             self.copy_into(release, covers);

@@ -8,11 +8,14 @@ use super::Thread;
 use super::home::Home;
 use crate::clock::Release;
 use crate::part::ignored::Ignore;
+use crate::part::log::Log;
 use crate::part::passes::LockedHot;
-use crate::part::synchronize::{Effect, Location};
+use crate::part::synchronize::{Effect, Fences, Location};
+use crate::part::trail_writer::TrailWriter;
+use crate::part::view::View;
 use crate::shadow::hot::Key;
 use crate::shadow::{PAGE, Page, Span};
-use crate::trail::{OwnTicks, Transfer};
+use crate::trail::Transfer;
 
 /// Atomics of other shapes may share its bytes.
 pub(super) struct InPage<'a, 'd>(pub(super) &'a mut Page<'d>, pub(super) Span);
@@ -43,7 +46,35 @@ impl Location for InPage<'_, '_> {
     }
 }
 
-impl<'d> Thread<'d> {
+/// Runs `operation` on a hot atomic, and accounts for it.
+#[inline(always)]
+fn perform<T>(
+    hot: LockedHot,
+    key: Key,
+    parts: (&mut View, &mut Log, &mut Fences),
+    trail: &mut TrailWriter,
+    pc: usize,
+    operation: impl FnOnce() -> (T, Effect),
+    transfer: impl FnOnce(&T) -> Option<Transfer>,
+) -> T {
+    let began = (key, hot.announce());
+    let (result, effect) = operation();
+    if trail.have_room() {
+        if let Some(transfer) = transfer(&result) {
+            let location = (key.address(), Some(&hot.hot().ticks));
+            trail.add(parts.0, parts.1, parts.2, location, pc, transfer);
+        }
+    }
+    // The caller mostly knows the kind, and so has the code of only that one.
+    match effect {
+        Effect::Load(it) => hot.account(began, parts, pc, Effect::Load(it)),
+        Effect::Store(it) => hot.account(began, parts, pc, Effect::Store(it)),
+        Effect::Update(it) => hot.account(began, parts, pc, Effect::Update(it)),
+    }
+    result
+}
+
+impl Thread<'_> {
     /// Runs `operation`, which performs an atomic operation of `size` bytes, and accounts for it in
     /// one step with it.
     #[inline(always)]
@@ -54,27 +85,26 @@ impl<'d> Thread<'d> {
         pc: usize,
         operation: impl FnOnce() -> (T, Effect),
     ) -> T {
-        self.atomic_with_trail(address, size, pc, operation, |_| None)
+        self.atomic_with_trail((address, size), true, pc, operation, |_| None)
     }
 
     /// [`atomic`](Self::atomic), which also [adds to the trail](Self::add_to_trail) what the result says.
+    /// It is told whether the operation may be one that `writes`.
     #[inline(always)]
     pub fn atomic_with_trail<T>(
         &mut self,
-        address: usize,
-        size: usize,
+        (address, size): (usize, usize),
+        writes: bool,
         pc: usize,
         operation: impl FnOnce() -> (T, Effect),
         transfer: impl FnOnce(&T) -> Option<Transfer>,
     ) -> T {
         let key = Key::atomic(address, size, self.one_size);
-        match self.find_home(key, pc, true) {
-            Home::Hot(hot) => {
-                let version = hot.announce();
-                let (result, effect) = operation();
-                self.trail(address, Some(&hot.hot.ticks), pc, || transfer(&result));
-                self.account_hot(hot, version, pc, effect);
-                result
+        match self.find_home(key, pc, writes) {
+            Home::Hot(state) => {
+                let hot = self.passes.with_pass(key, state);
+                let parts = (&mut self.checker.view, &mut self.log, &mut self.fences);
+                perform(hot, key, parts, &mut self.trail, pc, operation, transfer)
             }
             Home::Page(page) => {
                 let (result, effect) = operation();
@@ -83,6 +113,33 @@ impl<'d> Thread<'d> {
                 result
             }
         }
+    }
+
+    /// The same, if that needs no look at the page and no screen. Otherwise `operation` is not run.
+    #[inline(always)]
+    pub fn try_atomic<T>(
+        &mut self,
+        (address, size): (usize, usize),
+        writes: bool,
+        pc: usize,
+        operation: impl FnOnce() -> (T, Effect),
+        transfer: impl FnOnce(&T) -> Option<Transfer>,
+    ) -> Option<T> {
+        if !self.is_unhindered() {
+            return None;
+        }
+        let key = Key::atomic(address, size, self.one_size);
+        let hot = self.passes.lock(&mut self.checker.view, key, writes)?;
+        let parts = (&mut self.checker.view, &mut self.log, &mut self.fences);
+        Some(perform(
+            hot,
+            key,
+            parts,
+            &mut self.trail,
+            pc,
+            operation,
+            transfer,
+        ))
     }
 
     /// [`atomic`](Self::atomic) for a load, which is faster and may run `load` twice.
@@ -95,8 +152,9 @@ impl<'d> Thread<'d> {
         order: Order,
         load: impl Fn() -> T,
     ) -> T {
-        (self.try_atomic_load(address, size, pc, order, &load, |_| None))
-            .unwrap_or_else(|| self.atomic(address, size, pc, || (load(), Effect::Load(order))))
+        let (place, locked) = ((address, size), || (load(), Effect::Load(order)));
+        (self.try_atomic_load(place, pc, order, &load, |_| None))
+            .unwrap_or_else(|| self.atomic_with_trail(place, false, pc, locked, |_| None))
     }
 
     /// [`atomic_with_trail`](Self::atomic_with_trail) for a load, if that needs no lock. Otherwise
@@ -104,8 +162,7 @@ impl<'d> Thread<'d> {
     #[inline(always)]
     pub fn try_atomic_load<T>(
         &mut self,
-        address: usize,
-        size: usize,
+        (address, size): (usize, usize),
         pc: usize,
         order: Order,
         load: impl Fn() -> T,
@@ -118,7 +175,8 @@ impl<'d> Thread<'d> {
         let (result, hot) = (self.passes.get(key)?).load(epoch, &mut self.log, pc, order, load)?;
         if let Some(transfer) = self.trail.have_room().then(|| transfer(&result)).flatten() {
             if !self.trail.repeats(address, &hot.ticks, pc, transfer.old) {
-                self.add_step((address, Some(&hot.ticks)), pc, transfer);
+                let (view, location) = (&self.checker.view, (address, Some(&hot.ticks)));
+                (self.trail).add(view, &self.log, &self.fences, location, pc, transfer);
             }
         }
         Some(result)
@@ -133,40 +191,11 @@ impl<'d> Thread<'d> {
         pc: usize,
         transfer: impl FnOnce() -> Option<Transfer>,
     ) {
-        self.trail(address, None, pc, transfer);
-    }
-
-    #[inline(always)]
-    fn trail(
-        &mut self,
-        address: usize,
-        ticks: Option<&OwnTicks>,
-        pc: usize,
-        transfer: impl FnOnce() -> Option<Transfer>,
-    ) {
-        if self.trail.have_room() {
+        if self.trail.have_room() && self.synchronises() {
             if let Some(transfer) = transfer() {
-                self.add_step((address, ticks), pc, transfer);
+                let (view, log) = (&self.checker.view, &self.log);
+                (self.trail).add(view, log, &self.fences, (address, None), pc, transfer);
             }
-        }
-    }
-
-    #[inline(never)]
-    fn add_step(&mut self, location: (usize, Option<&OwnTicks>), pc: usize, transfer: Transfer) {
-        if self.synchronises() {
-            let (view, log) = (&self.checker.view, &self.log);
-            (self.trail).add(view, log, &self.fences, location, pc, transfer);
-        }
-    }
-
-    /// The caller mostly knows the kind, and so has the code of only that one.
-    #[inline(always)]
-    fn account_hot(&mut self, hot: LockedHot, version: u64, pc: usize, effect: Effect) {
-        let parts = (&mut self.checker.view, &mut self.log, &mut self.fences);
-        match effect {
-            Effect::Load(it) => hot.account(version, parts, pc, Effect::Load(it)),
-            Effect::Store(it) => hot.account(version, parts, pc, Effect::Store(it)),
-            Effect::Update(it) => hot.account(version, parts, pc, Effect::Update(it)),
         }
     }
 

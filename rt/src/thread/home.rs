@@ -3,13 +3,12 @@
 use racewatch_events::AccessKind;
 
 use super::Thread;
-use crate::part::passes::LockedHot;
 use crate::shadow::hot::{Guard, Key};
 use crate::shadow::{Page, is_in_word};
 
 /// Either is locked, for one operation.
 pub(super) enum Home<'d> {
-    Hot(LockedHot<'d>),
+    Hot(Guard<'d>),
     Page(Page<'d>),
 }
 
@@ -20,32 +19,25 @@ impl<'d> Thread<'d> {
         self.aside_epoch(pc).is_none() && !self.ignored.has_any()
     }
 
-    /// Until the result is dropped, the thread must look for no other.
+    /// Whether [`may_use_hot`](Self::may_use_hot) holds for every instruction.
+    #[inline(always)]
+    pub(super) fn is_unhindered(&self) -> bool {
+        !self.log.aside.is_on() && !self.ignored.has_any()
+    }
+
     #[inline(always)]
     pub(super) fn find_home(&mut self, key: Key, pc: usize, writes: bool) -> Home<'d> {
         let may_be_hot = self.may_use_hot(pc);
-        let view = &mut self.checker.view;
-        let state = match may_be_hot
-            .then(|| self.passes.lock(view, key, writes))
-            .flatten()
-        {
-            Some(state) => state,
-            None => match self.find_home_by_page(key, may_be_hot, writes) {
-                Ok(state) => state,
-                Err(page) => return Home::Page(page),
-            },
-        };
-        // SAFETY: a home lasts for one operation, which from here on leaves the passes alone.
-        Home::Hot(unsafe { self.passes.with_pass(key, state) })
+        if may_be_hot {
+            if let Some(hot) = self.passes.lock(&mut self.checker.view, key, writes) {
+                return Home::Hot(hot.state);
+            }
+        }
+        self.find_home_by_page(key, may_be_hot, writes)
     }
 
     #[inline(never)]
-    fn find_home_by_page(
-        &mut self,
-        key: Key,
-        may_be_hot: bool,
-        writes: bool,
-    ) -> Result<Guard<'d>, Page<'d>> {
+    fn find_home_by_page(&mut self, key: Key, may_be_hot: bool, writes: bool) -> Home<'d> {
         let (mut page, span) = (self.shadow.lock(key.address()), key.span());
         if may_be_hot
             && is_in_word(key.address(), key.size())
@@ -53,11 +45,11 @@ impl<'d> Thread<'d> {
         {
             let (view, after) = (&mut self.checker.view, self.detector.config.hot_after);
             if let Some(state) = self.passes.admit(view, &mut page, key, writes, after) {
-                return Ok(state);
+                return Home::Hot(state);
             }
         }
         page.cool(span);
-        Err(page)
+        Home::Page(page)
     }
 
     /// Checks and records a use of a lock, a condition variable or the like. That reads its first
@@ -69,10 +61,12 @@ impl<'d> Thread<'d> {
     /// The same, which leaves its record locked if it is hot.
     #[inline(always)]
     pub(super) fn use_and_lock(&mut self, address: usize, pc: usize) -> Option<Guard<'d>> {
-        match self.find_home(Key::object(address), pc, false) {
-            Home::Hot(mut hot) => {
+        let key = Key::object(address);
+        match self.find_home(key, pc, false) {
+            Home::Hot(state) => {
                 let (view, log) = (&mut self.checker.view, &mut self.log);
-                hot.record(view, log, AccessKind::AtomicRead, pc);
+                let mut hot = self.passes.with_pass(key, state);
+                hot.record(view, log, key, AccessKind::AtomicRead, pc);
                 Some(hot.state)
             }
             Home::Page(page) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use racewatch_events::{Hold, Misuse};
+use racewatch_events::{AccessKind, Hold, Misuse};
 
 use super::Thread;
 use crate::lock::{Chain, Dependency, Fault, Lock, LockTraits, Name, Node, hides, is_screened};
@@ -17,6 +17,24 @@ const FRAMES: usize = 32;
 /// Works on a lock, and may find a misuse.
 trait Change: FnOnce(&mut View, &mut HeldLocks, &mut Lock) -> Option<Fault> {}
 impl<F: FnOnce(&mut View, &mut HeldLocks, &mut Lock) -> Option<Fault>> Change for F {}
+
+impl Lock {
+    #[inline(always)]
+    fn acquire(&self, view: &mut View, exclusive: bool) {
+        view.acquire(&self.from_writers);
+        if exclusive {
+            view.acquire(&self.from_readers);
+        }
+    }
+
+    #[inline(always)]
+    fn release(&mut self, view: &mut View, exclusive: bool) {
+        view.release_into(match exclusive {
+            true => &mut self.from_writers,
+            false => &mut self.from_readers,
+        });
+    }
+}
 
 impl<'d> Thread<'d> {
     /// Runs `change` on the lock at `address`, which is made with `traits` if there is none, and
@@ -179,7 +197,10 @@ impl<'d> Thread<'d> {
     fn want_further_lock(&mut self, hold: Hold, traits: LockTraits, pc: usize) {
         let variant = self.detector.config.lock_order.then(|| self.variant(pc));
         let (view, mut news) = (&mut self.checker.view, None);
-        let hot = self.passes.lock(view, Key::object(hold.lock), false);
+        let hot = self
+            .passes
+            .lock(view, Key::object(hold.lock), false)
+            .map(|it| it.state);
         self.with_found_lock(hot, hold.lock, traits, pc, |view, held, lock| {
             if !lock.is_owned_by(view.id()) {
                 let variant = variant.filter(|_| !held.contains(lock.name))?;
@@ -218,95 +239,152 @@ impl<'d> Thread<'d> {
     }
 
     /// Has got a lock, `count` times over.
+    #[inline(always)]
     pub fn take_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
+        let is_simple = count == 1 && (traits.native || !traits.reentrant);
+        if !is_simple || !self.take_free_lock(hold, pc) {
+            self.take_any_lock(hold, traits, count, pc);
+        }
+    }
+
+    /// Declines unless the lock is hot, and has no owner.
+    #[inline(never)]
+    fn take_free_lock(&mut self, hold: Hold, pc: usize) -> bool {
+        let stack = self.log.keep_stack(pc, FRAMES);
+        self.with_hot_lock(
+            hold.lock,
+            pc,
+            #[inline(always)]
+            |view, held, lock| {
+                let is_free = lock.owner.is_none();
+                if is_free {
+                    lock.acquire(view, hold.exclusive);
+                    lock.enter(view.id(), hold.exclusive, 1, stack);
+                    held.push(lock.name, hold.exclusive, stack);
+                }
+                is_free
+            },
+        )
+    }
+
+    /// Uses the lock at `address` and runs `change` on it, if it is hot and nothing is ignored.
+    #[inline(always)]
+    fn with_hot_lock(
+        &mut self,
+        address: usize,
+        pc: usize,
+        change: impl FnOnce(&mut View, &mut HeldLocks, &mut Lock) -> bool,
+    ) -> bool {
+        let (is_unhindered, key) = (self.is_unhindered(), Key::object(address));
+        let view = &mut self.checker.view;
+        let Some(mut hot) = is_unhindered
+            .then(|| self.passes.lock(view, key, false))
+            .flatten()
+        else {
+            return false;
+        };
+        hot.record(view, &mut self.log, key, AccessKind::AtomicRead, pc);
+        (hot.state.lock.as_deref_mut()).is_some_and(
+            #[inline(always)]
+            |lock| change(view, &mut self.log.held, lock),
+        )
+    }
+
+    #[inline(never)]
+    fn take_any_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
         let (stack, syncs) = (
             self.log.keep_stack(pc, FRAMES),
             self.lock_synchronises(traits),
         );
         // Before the edge: a lock cannot publish its own initialisation.
         let hot = self.use_and_lock(hold.lock, pc);
-        self.with_found_lock(
-            hot,
-            hold.lock,
-            traits,
-            pc,
-            #[inline(always)]
-            move |view, held, lock| {
-                let is_own = lock.is_owned_by(view.id());
-                if hold.exclusive && is_own && lock.traits.reentrant {
-                    lock.recursion += count;
-                    return None;
-                }
-                let misuse = match hold.exclusive {
-                    true => Misuse::DoubleLock,
-                    false => Misuse::ReadLockOfWriteLocked,
-                };
-                let is_wrong = lock.owner.is_some() && !traits.native;
-                let fault = is_wrong.then(|| lock.fault(misuse)).flatten();
-                if syncs {
-                    view.acquire(&lock.from_writers);
-                    if hold.exclusive {
-                        view.acquire(&lock.from_readers);
-                    }
-                }
-                if is_own {
-                    held.remove(hold.lock);
-                }
-                if hold.exclusive {
-                    (lock.owner, lock.recursion) = (Some((view.id(), stack)), count);
-                } else {
-                    lock.readers += 1;
-                }
-                held.push(lock.name, hold.exclusive, stack);
-                fault
-            },
-        );
+        self.with_found_lock(hot, hold.lock, traits, pc, |view, held, lock| {
+            let is_own = lock.is_owned_by(view.id());
+            if hold.exclusive && is_own && lock.traits.reentrant {
+                lock.recursion += count;
+                return None;
+            }
+            let misuse = match hold.exclusive {
+                true => Misuse::DoubleLock,
+                false => Misuse::ReadLockOfWriteLocked,
+            };
+            let is_wrong = lock.owner.is_some() && !traits.native;
+            let fault = is_wrong.then(|| lock.fault(misuse)).flatten();
+            if syncs {
+                lock.acquire(view, hold.exclusive);
+            }
+            if is_own {
+                held.remove(hold.lock);
+            }
+            lock.enter(view.id(), hold.exclusive, count, stack);
+            held.push(lock.name, hold.exclusive, stack);
+            fault
+        });
     }
 
     /// Is about to give up a lock: once, or `wholly`, as often as it took it. Returns how often.
+    #[inline(always)]
     pub fn give_lock(&mut self, hold: Hold, traits: LockTraits, wholly: bool, pc: usize) -> u32 {
-        let (syncs, mut count) = (self.lock_synchronises(traits), 1);
-        let hot = self.use_and_lock(hold.lock, pc);
-        self.with_found_lock(
-            hot,
+        match (traits.native || !traits.reentrant) && self.give_own_lock(hold, pc) {
+            true => 1,
+            false => self.give_any_lock(hold, traits, wholly, pc),
+        }
+    }
+
+    /// Declines unless the lock is hot, and held once in this way.
+    #[inline(never)]
+    fn give_own_lock(&mut self, hold: Hold, pc: usize) -> bool {
+        self.with_hot_lock(
             hold.lock,
-            traits,
             pc,
             #[inline(always)]
             |view, held, lock| {
-                let is_own = lock.is_owned_by(view.id());
-                let misuse = match hold.exclusive {
-                    true if !is_own => Some(Misuse::BadUnlock),
-                    false if lock.owner.is_some() => Some(Misuse::ReadUnlockOfWriteLocked),
-                    false if lock.readers == 0 => Some(Misuse::BadUnlock),
-                    _ => None,
+                let is_held = match hold.exclusive {
+                    true => lock.is_owned_by(view.id()) && lock.recursion == 1,
+                    false => lock.owner.is_none() && lock.readers > 0,
                 };
-                if misuse.is_some() && traits.checked {
-                    return None;
+                if is_held {
+                    lock.leave(hold.exclusive);
+                    held.remove(hold.lock);
+                    lock.release(view, hold.exclusive);
                 }
-                let fault = misuse.and_then(|misuse| lock.fault(misuse));
-                if hold.exclusive {
-                    if wholly || !is_own {
-                        count = lock.recursion.max(1);
-                    }
-                    lock.recursion = lock.recursion.saturating_sub(count);
-                    if lock.recursion > 0 {
-                        return fault;
-                    }
-                    lock.owner = None;
-                } else {
-                    lock.readers = lock.readers.saturating_sub(1);
-                }
-                held.remove(hold.lock);
-                if syncs {
-                    view.release_into(match hold.exclusive {
-                        true => &mut lock.from_writers,
-                        false => &mut lock.from_readers,
-                    });
-                }
-                fault
+                is_held
             },
-        );
+        )
+    }
+
+    #[inline(never)]
+    fn give_any_lock(&mut self, hold: Hold, traits: LockTraits, wholly: bool, pc: usize) -> u32 {
+        let (syncs, mut count) = (self.lock_synchronises(traits), 1);
+        let hot = self.use_and_lock(hold.lock, pc);
+        self.with_found_lock(hot, hold.lock, traits, pc, |view, held, lock| {
+            let is_own = lock.is_owned_by(view.id());
+            let misuse = match hold.exclusive {
+                true if !is_own => Some(Misuse::BadUnlock),
+                false if lock.owner.is_some() => Some(Misuse::ReadUnlockOfWriteLocked),
+                false if lock.readers == 0 => Some(Misuse::BadUnlock),
+                _ => None,
+            };
+            if misuse.is_some() && traits.checked {
+                return None;
+            }
+            let fault = misuse.and_then(|misuse| lock.fault(misuse));
+            if hold.exclusive {
+                if wholly || !is_own {
+                    count = lock.recursion.max(1);
+                }
+                lock.recursion = lock.recursion.saturating_sub(count);
+                if lock.recursion > 0 {
+                    return fault;
+                }
+            }
+            lock.leave(hold.exclusive);
+            held.remove(hold.lock);
+            if syncs {
+                lock.release(view, hold.exclusive);
+            }
+            fault
+        });
         count
     }
 

@@ -28,6 +28,7 @@ pub struct Lock {
 }
 
 impl Lock {
+    #[inline(always)]
     fn new(address: usize, kind: Kind, pc: usize) -> Self {
         let (lock, exclusive) = (identity(address), kind != Kind::Read);
         Self {
@@ -43,6 +44,7 @@ impl Lock {
         }
     }
 
+    #[inline(always)]
     pub fn mutex(mutex: usize, pc: usize) -> Self {
         let mut lock = Self::new(mutex, Kind::Mutex, pc);
         let kind = MutexKind::of(Given::in_register(mutex));
@@ -61,6 +63,7 @@ impl Lock {
     }
 
     /// Takes the lock within `limit`: as a step of a search, or else by `take`.
+    #[inline(always)]
     fn obtain(self, limit: Limit, take: impl FnOnce() -> c_int) -> c_int {
         sync::take(self.kind, self.address, limit, self.pc).unwrap_or_else(take)
     }
@@ -101,16 +104,19 @@ impl Lock {
     }
 
     /// Waits for the lock without a limit.
+    #[inline(always)]
     fn wait(self, take: impl FnOnce() -> c_int) -> c_int {
         self.want();
         self.tried(self.obtain(Limit::None, take))
     }
 
+    #[inline(always)]
     pub fn want(self) {
         with_thread(|thread| thread.want_lock(self.hold, self.traits, self.pc));
     }
 
     /// An attempt that gives up cannot deadlock, and so is no part of the lock order.
+    #[inline(always)]
     fn tried(self, status: c_int) -> c_int {
         match status {
             0 | EOWNERDEAD => self.take(),
@@ -119,20 +125,24 @@ impl Lock {
         status
     }
 
+    #[inline(always)]
     pub fn take(self) {
         with_thread(|thread| thread.take_lock(self.hold, self.traits, 1, self.pc));
     }
 
+    #[inline(always)]
     fn check_valid(self, status: c_int) {
         if self.destroyed && (status == EINVAL || status == THRD_ERROR) {
             with_thread(|thread| thread.invalid_lock(self.hold.lock, self.pc));
         }
     }
 
+    #[inline(always)]
     pub fn give(self) {
         with_thread(|thread| thread.give_lock(self.hold, self.traits, false, self.pc));
     }
 
+    #[inline(always)]
     fn unlock(self, unlock: impl FnOnce() -> c_int) -> c_int {
         let status = sync::give(self.kind, self.address, self.pc, || {
             if !self.destroyed {

@@ -60,6 +60,8 @@ impl Stock {
 pub(crate) struct Directory {
     places: Zeroed<[AtomicPtr<Hot>; PLACES]>,
     pub(super) pool: Arc<Pool>,
+    /// A record that never serves anything.
+    pub(crate) idle: Box<Hot>,
 }
 
 impl Directory {
@@ -67,6 +69,7 @@ impl Directory {
         Self {
             places: Zeroed::new(),
             pool: Arc::default(),
+            idle: Box::default(),
         }
     }
 

@@ -62,6 +62,7 @@ pub(crate) struct State {
 }
 
 impl State {
+    #[cold]
     pub(crate) fn add_poller(&mut self, thread: ThreadId) -> Arc<Poller> {
         let pollers = self.pollers.get_or_insert_default();
         if pollers.list.len() >= pollers.fold_at {
