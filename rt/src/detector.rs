@@ -116,7 +116,7 @@ impl Detector {
             depot: Depot::default(),
             allowance: Allowance::new(FULL_HISTORIES * config.history_events),
             registry: SpinLock::new(Registry::new(config.finished_history_bytes)),
-            hot: Directory::new(),
+            hot: Directory::new(config.hot_after),
             order: Order::default(),
             ticks: Ticks::new(),
             benign: SpinLock::default(),

@@ -126,23 +126,43 @@ fn a_write_beside_a_simultaneous_read_of_a_shared_word_is_silent() {
     }
 }
 
-#[test]
-fn a_write_meets_a_simultaneous_load_of_a_hot_atomic() {
+/// In each round one side has used an atomic before, in an epoch that the other knows, and does so
+/// again while that one writes it.
+fn collide_with_hot(rounds: usize, operation: impl Fn(&mut Thread, usize) + Sync) -> usize {
     let detector = Detector::new(Config {
         hot_after: 0,
         ..Config::default()
     });
     let mut main = detector.attach();
-    let [mut reader, mut writer] = [(); 2].map(|()| main.spawn(1));
-    let load = |thread: &mut Thread, word| thread.atomic_load(word, 8, 0x10, Order::Acquire, || ());
-    (0..ROUNDS).for_each(|round| load(&mut reader, DATA + 8 * round));
-    reader.release_at(LOCK);
-    writer.acquire_at(LOCK);
-    let access = |thread: &mut Thread, side, word| match side {
-        0 => load(thread, word),
-        _ => thread.write(word, 8, 0x20),
+    let [mut user, writer] = [(); 2].map(|()| main.spawn(1));
+    let handover = |word: usize| word - DATA + LOCK;
+    let prepare = |user: &mut Thread, word| {
+        operation(user, word);
+        user.release_at(handover(word));
     };
-    assert_eq!(collide([reader, writer], access), ROUNDS);
+    prepare(&mut user, DATA);
+    collide_for(rounds, [user, writer], |thread, side, word| {
+        if side == 0 {
+            operation(thread, word);
+            prepare(thread, word + 8);
+        } else {
+            thread.acquire_at(handover(word));
+            thread.write(word, 8, 0x20);
+        }
+    })
+}
+
+#[test]
+fn a_write_meets_a_simultaneous_load_of_a_hot_atomic() {
+    let load = |thread: &mut Thread, word| thread.atomic_load(word, 8, 0x10, Order::Acquire, || ());
+    assert_eq!(collide_with_hot(ROUNDS, load), ROUNDS);
+}
+
+#[test]
+fn a_write_meets_a_simultaneous_update_of_a_hot_atomic() {
+    let effect = || ((), Effect::Update(Order::Relaxed));
+    let update = |thread: &mut Thread, word| thread.atomic(word, 8, 0x10, effect);
+    assert_eq!(collide_with_hot(ROUNDS / 4, update), ROUNDS / 4);
 }
 
 #[test]
@@ -201,6 +221,28 @@ fn a_stray_user_of_a_hot_atomic_outlasts_many_others() {
         let mut user = main.spawn(1);
         user.atomic(DATA, 8, 0x10, || ((), Effect::Update(Order::Relaxed)));
         let past = user.finish();
+        if number != 123 {
+            main.acquire(&past);
+        }
+    }
+    main.write(DATA, 8, 0x20);
+    let [race] = main.take_races().try_into().unwrap();
+    assert_eq!(race.previous.thread, 123);
+}
+
+#[test]
+fn a_stray_poller_of_a_hot_atomic_outlasts_many_others() {
+    let detector = Detector::new(Config::default());
+    let mut main = detector.attach();
+    for number in 1..=200 {
+        let mut poller = main.spawn(1);
+        for _ in 0..20 {
+            poller.release_at(LOCK);
+            poller.atomic_load(DATA, 8, 0x10, Order::Relaxed, || ());
+        }
+        // It knows all but the last load.
+        main.acquire_at(LOCK);
+        let past = poller.finish();
         if number != 123 {
             main.acquire(&past);
         }

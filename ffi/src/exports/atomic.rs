@@ -168,7 +168,7 @@ fn perform<O: Operation>(
         thread.expect_one_size(at.one_size);
         let pc = caller.pc();
         let unlocked = (!O::WRITES)
-            .then(|| thread.try_atomic_load(place, pc, how.order, || run().0, transfer));
+            .then(|| thread.try_atomic_load::<true, _>(place, pc, how.order, || run().0, transfer));
         (unlocked.flatten())
             .unwrap_or_else(|| thread.atomic_with_trail(place, O::WRITES, pc, run, transfer))
     })
@@ -221,7 +221,14 @@ fn load_sized<const SIZE: u8>(
         |thread| {
             thread.expect_one_size(at.one_size);
             let transfer = |&old: &u128| Some(load.transfer(at, how, old));
-            thread.try_atomic_load(place, caller.pc(), how.order, || at.load(), transfer)
+            thread.try_atomic_load::<false, _>(
+                place,
+                caller.pc(),
+                how.order,
+                #[inline(always)]
+                move || at.load(),
+                transfer,
+            )
         },
     );
     value.unwrap_or_else(|| perform_sized::<SIZE, _>(address, descriptor, load, caller))
@@ -231,16 +238,14 @@ fn load_sized<const SIZE: u8>(
 macro_rules! by_size {
     ($sized:ident $(<$more:tt>)?($address:ident, $descriptor:ident, $narrow:expr, $caller:ident), $wide:expr) => {{
         let size = Descriptor::decode($descriptor).size;
-        if turns::is_on() || size > 8 {
-            perform($address, $descriptor, $wide, $caller)
-        } else if size == 8 {
+        if size == 8 && !turns::is_on() {
             $sized::<8 $(, $more)?>($address, $descriptor, $narrow, $caller)
-        } else if size == 4 {
-            $sized::<4 $(, $more)?>($address, $descriptor, $narrow, $caller)
-        } else if size == 1 {
-            $sized::<1 $(, $more)?>($address, $descriptor, $narrow, $caller)
         } else {
-            perform($address, $descriptor, $narrow, $caller)
+            match size {
+                4 if !turns::is_on() => $sized::<4 $(, $more)?>($address, $descriptor, $narrow, $caller),
+                1 if !turns::is_on() => $sized::<1 $(, $more)?>($address, $descriptor, $narrow, $caller),
+                _ => perform($address, $descriptor, $wide, $caller),
+            }
         }
     }};
 }

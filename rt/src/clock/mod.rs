@@ -14,13 +14,16 @@ use tree::Tree;
 
 /// How many entries the list holds before they move to the tree.
 const RECENT_LIMIT: usize = 80;
+/// How many of them need no allocation, and no further miss of the cache.
+const INLINE: usize = 12;
 
 /// For each thread, the last of its epochs that happens before some point.
 #[derive(Clone, Default)]
+#[repr(C)]
 pub(crate) struct VectorClock {
-    /// Sorted by thread. Each entry is later than that thread's entry in `base`.
-    recent: SmallVec<[Entry; 4]>,
     base: Tree,
+    /// Sorted by thread. Each entry is later than that thread's entry in `base`.
+    recent: SmallVec<[Entry; INLINE]>,
 }
 
 impl VectorClock {
@@ -69,7 +72,7 @@ impl VectorClock {
         entry.map(|entry| entry.1 = epoch).is_some()
     }
 
-    #[inline(never)]
+    #[inline]
     pub(crate) fn join(&mut self, other: &Self) {
         if !self.base.is(&other.base) {
             return self.join_unlike(other, 0);
@@ -125,11 +128,12 @@ impl VectorClock {
 
 /// What one or more releases have published, for others to acquire.
 #[derive(Clone, Default)]
+#[repr(C)]
 pub struct Release {
-    pub(crate) clock: VectorClock,
     /// If one thread's release published all of `clock`, the epoch that it ended. An epoch is
     /// released once, so whoever knows it knows the whole clock and can skip the join.
     pub(crate) summary: Option<Epoch>,
+    pub(crate) clock: VectorClock,
 }
 
 impl Release {

@@ -10,6 +10,7 @@ use racewatch_events::Misuse;
 use crate::clock::Release;
 use crate::depot::StackId;
 use crate::epoch::ThreadId;
+use crate::prefetch;
 pub(crate) use order::{Chain, Dependency, Node, Order};
 pub(crate) use variants::{Variants, hides, is_screened};
 
@@ -41,6 +42,7 @@ pub(crate) struct Name {
 pub(crate) type Fault = (Misuse, Name, Option<(ThreadId, StackId)>);
 
 /// The state of a lock. It lives in a hot record or beside its page, and ends with its memory.
+#[repr(C)]
 pub(crate) struct Lock {
     pub(crate) name: Name,
     /// Made when a dependency first needs it.
@@ -51,9 +53,9 @@ pub(crate) struct Lock {
     /// How often the owner has taken it.
     pub(crate) recursion: u32,
     pub(crate) readers: u32,
-    pub(crate) from_writers: Release,
     /// Only writers acquire it, so readers are not ordered with each other.
-    pub(crate) from_readers: Release,
+    pub(crate) from_readers: Option<Box<Release>>,
+    pub(crate) from_writers: Release,
 }
 
 impl Lock {
@@ -66,7 +68,15 @@ impl Lock {
             recursion: 0,
             readers: 0,
             from_writers: Release::default(),
-            from_readers: Release::default(),
+            from_readers: None,
+        }
+    }
+
+    /// Asks for all its lines at once.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        for offset in (0..size_of::<Self>()).step_by(64) {
+            prefetch::to_write(std::ptr::from_ref(self).wrapping_byte_add(offset));
         }
     }
 

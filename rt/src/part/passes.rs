@@ -21,8 +21,6 @@ use crate::site::{Site, SiteId};
 
 const PASS_BITS: u32 = 7;
 const PASSES: usize = 1 << PASS_BITS;
-/// In how many epochs a thread loads an atomic under its lock, before it becomes a [`Poller`].
-const LOCKED_LOADS: u8 = 8;
 
 #[repr(align(64))]
 pub(crate) struct Pass<'d> {
@@ -37,8 +35,8 @@ pub(crate) struct Pass<'d> {
     written_in: Epoch,
     poller: Option<Arc<Poller>>,
     may_write: bool,
-    /// In how many epochs it has loaded under the lock.
-    loads: u8,
+    /// In how many more epochs it loads under the lock, before it becomes a [`Poller`].
+    locked_loads: u8,
 }
 
 impl<'d> Pass<'d> {
@@ -53,7 +51,7 @@ impl<'d> Pass<'d> {
             written_in: Epoch::NONE,
             poller: None,
             may_write: false,
-            loads: 0,
+            locked_loads: 0,
         }
     }
 
@@ -66,6 +64,7 @@ impl<'d> Pass<'d> {
     }
 
     /// Becomes a pass for `key` through the directory, and locks its record.
+    #[cold]
     #[inline(never)]
     fn look_up(
         &mut self,
@@ -75,6 +74,7 @@ impl<'d> Pass<'d> {
         writes: bool,
     ) -> Option<Guard<'d>> {
         let hot = directory.guess(key)?;
+        hot.prefetch(key);
         let mut state = hot.lock();
         if state.key != key {
             return None;
@@ -84,14 +84,15 @@ impl<'d> Pass<'d> {
         if !may_write && (writes || !state.reads.has(view.id())) {
             return None;
         }
-        self.issue(hot, &state, may_write);
+        self.issue(directory, hot, &state, may_write);
         Some(state)
     }
 
     #[inline(always)]
-    fn issue(&mut self, hot: &'d Hot, state: &Guard, may_write: bool) {
+    fn issue(&mut self, directory: &Directory, hot: &'d Hot, state: &Guard, may_write: bool) {
         if !std::ptr::eq(self.hot, hot) || state.born > self.gathered {
             *self = Self::new(state.key, hot, state.born);
+            self.locked_loads = directory.locked_loads;
         }
         self.may_write |= may_write;
     }
@@ -120,6 +121,7 @@ impl<'d> Pass<'d> {
     }
 }
 
+#[cold]
 #[inline(never)]
 fn poll(poller: &Poller, log: &mut Log, epoch: Epoch, key: Key, pc: usize) {
     (poller.read).set_in_order(log_use(log, epoch, key, AccessKind::AtomicRead, pc));
@@ -166,11 +168,17 @@ impl<'d> Passes<'d> {
         writes: bool,
     ) -> Option<LockedHot<'_, 'd>> {
         let (pass, directory) = (&mut self.table[key.hash(PASS_BITS)], self.directory);
-        let is_fit = pass.key == key && (pass.may_write || !writes);
-        let known = is_fit
-            .then(|| pass.hot.lock())
-            .filter(|state| state.born <= pass.gathered);
-        let state = known.or_else(|| pass.look_up(directory, view, key, writes))?;
+        if pass.key == key && (pass.may_write || !writes) {
+            // In the same epoch as before, it is likely to be a relaxed one.
+            if pass.written_in != view.epoch() {
+                pass.hot.prefetch(key);
+            }
+            let state = pass.hot.lock();
+            if state.born <= pass.gathered {
+                return Some(LockedHot { pass, state });
+            }
+        }
+        let state = pass.look_up(directory, view, key, writes)?;
         Some(LockedHot { pass, state })
     }
 
@@ -204,7 +212,7 @@ impl<'d> Passes<'d> {
         let (address, bytes) = (key.address(), bytes_of(key.address(), key.size()));
         let new = Cell::new(view.epoch(), SiteId(0), kind).with_bytes(bytes);
         state.after = check_page(view, page, address % PAGE / WORD, new)?;
-        self.table[key.hash(PASS_BITS)].issue(hot, &state, writes);
+        self.table[key.hash(PASS_BITS)].issue(self.directory, hot, &state, writes);
         Some(state)
     }
 }
@@ -260,7 +268,8 @@ impl<'d> LockedHot<'_, 'd> {
         version
     }
 
-    /// Records the thread's access, unless it has made the same in this epoch.
+    /// Records the thread's access, unless it has made the same in this epoch. It supersedes those
+    /// that the thread knows by now, since whoever learns of this epoch will know them too.
     #[inline(always)]
     pub(crate) fn record(
         &mut self,
@@ -279,14 +288,18 @@ impl<'d> LockedHot<'_, 'd> {
             return;
         }
         let thread = view.id();
-        let visit = visits.place(thread);
-        if visit.as_ref().is_some_and(|it| it.cell().epoch() == epoch) {
+        let visit = visits.place(
+            thread,
+            #[inline(always)]
+            |it| view.knows(it),
+        );
+        if visit.as_ref().is_some_and(|it| it.epoch() == epoch) {
             return;
         }
         let new = log_use(log, epoch, key, kind, pc);
         match visit {
             Some(visit) => visit.set(thread, new),
-            None => visits.add(thread, new, &mut |old| view.knows(old.epoch())),
+            None => visits.add(thread, new, &mut |it| view.knows(it)),
         }
     }
 
@@ -317,8 +330,8 @@ impl<'d> LockedHot<'_, 'd> {
 
     #[inline(always)]
     fn count_load(&mut self, view: &View) {
-        if self.pass.loads < LOCKED_LOADS {
-            self.pass.loads += 1;
+        if self.pass.locked_loads > 0 {
+            self.pass.locked_loads -= 1;
         } else if self.pass.poller.is_none() {
             self.pass.poller = Some(self.state.add_poller(view.id()));
         }

@@ -78,6 +78,7 @@ impl Fences {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn gather(&mut self, published: &Release) {
         self.pending.add(published);
@@ -106,6 +107,7 @@ impl Fences {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn publish(&self, release: &mut Release) {
         release.add(&self.released);

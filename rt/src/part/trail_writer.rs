@@ -46,6 +46,7 @@ impl<'d> TrailWriter<'d> {
         repeats
     }
 
+    #[cold]
     #[inline(never)]
     pub(crate) fn add(
         &mut self,

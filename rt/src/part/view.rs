@@ -208,8 +208,18 @@ impl<'d> View<'d> {
     #[inline(always)]
     pub(crate) fn acquire(&mut self, release: &Release) {
         if !self.has_seen(release) {
-            self.clock.join(&release.clock);
-            self.learnt_in = self.epoch;
+            self.learn(release);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn learn(&mut self, release: &Release) {
+        self.clock.join(&release.clock);
+        self.learnt_in = self.epoch;
+        if let Some(epoch) = release.summary {
+            // What that epoch has touched is likely to come next.
+            self.known[epoch.block() % KNOWN] = epoch;
         }
     }
 
@@ -233,6 +243,7 @@ impl<'d> View<'d> {
         self.start_epoch();
     }
 
+    #[cold]
     #[inline(never)]
     fn copy_into(&mut self, release: &mut Release, covers: bool) {
         self.clock.advance(self.id, self.epoch);

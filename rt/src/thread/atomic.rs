@@ -153,14 +153,14 @@ impl Thread<'_> {
         load: impl Fn() -> T,
     ) -> T {
         let (place, locked) = ((address, size), || (load(), Effect::Load(order)));
-        (self.try_atomic_load(place, pc, order, &load, |_| None))
+        (self.try_atomic_load::<true, _>(place, pc, order, &load, |_| None))
             .unwrap_or_else(|| self.atomic_with_trail(place, false, pc, locked, |_| None))
     }
 
     /// [`atomic_with_trail`](Self::atomic_with_trail) for a load, if that needs no lock. Otherwise
-    /// `load` may have run in vain.
+    /// `load` may have run in vain. Unless it `SCREENS`, it declines where a screen must be asked.
     #[inline(always)]
-    pub fn try_atomic_load<T>(
+    pub fn try_atomic_load<const SCREENS: bool, T>(
         &mut self,
         (address, size): (usize, usize),
         pc: usize,
@@ -168,12 +168,15 @@ impl Thread<'_> {
         load: impl Fn() -> T,
         transfer: impl FnOnce(&T) -> Option<Transfer>,
     ) -> Option<T> {
-        if !self.may_use_hot(pc) {
-            return None;
-        }
+        let may_use_hot = if SCREENS {
+            self.may_use_hot(pc)
+        } else {
+            self.is_unhindered()
+        };
+        may_use_hot.then_some(())?;
         let (key, epoch) = (Key::atomic(address, size, self.one_size), self.epoch());
         let (result, hot) = (self.passes.get(key)?).load(epoch, &mut self.log, pc, order, load)?;
-        if let Some(transfer) = self.trail.have_room().then(|| transfer(&result)).flatten() {
+        if let Some(transfer) = transfer(&result).filter(|_| self.trail.have_room()) {
             if !self.trail.repeats(address, &hot.ticks, pc, transfer.old) {
                 let (view, location) = (&self.checker.view, (address, Some(&hot.ticks)));
                 (self.trail).add(view, &self.log, &self.fences, location, pc, transfer);

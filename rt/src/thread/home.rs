@@ -38,7 +38,9 @@ impl<'d> Thread<'d> {
 
     #[inline(never)]
     fn find_home_by_page(&mut self, key: Key, may_be_hot: bool, writes: bool) -> Home<'d> {
-        let (mut page, span) = (self.shadow.lock(key.address()), key.span());
+        let place = self.shadow.region(key.address()).place(key.address());
+        place.prefetch::<true>();
+        let (mut page, span) = (place.lock().open(key.address()), key.span());
         if may_be_hot
             && is_in_word(key.address(), key.size())
             && (key.is_object() || !self.may_be_mixed(&mut page, span))

@@ -22,8 +22,8 @@ impl Lock {
     #[inline(always)]
     fn acquire(&self, view: &mut View, exclusive: bool) {
         view.acquire(&self.from_writers);
-        if exclusive {
-            view.acquire(&self.from_readers);
+        if let Some(from_readers) = self.from_readers.as_deref().filter(|_| exclusive) {
+            view.acquire(from_readers);
         }
     }
 
@@ -31,7 +31,7 @@ impl Lock {
     fn release(&mut self, view: &mut View, exclusive: bool) {
         view.release_into(match exclusive {
             true => &mut self.from_writers,
-            false => &mut self.from_readers,
+            false => self.from_readers.get_or_insert_default(),
         });
     }
 }
@@ -242,52 +242,32 @@ impl<'d> Thread<'d> {
     #[inline(always)]
     pub fn take_lock(&mut self, hold: Hold, traits: LockTraits, count: u32, pc: usize) {
         let is_simple = count == 1 && (traits.native || !traits.reentrant);
-        if !is_simple || !self.take_free_lock(hold, pc) {
+        let take = match hold.exclusive {
+            true => Self::take_free_lock::<true>,
+            false => Self::take_free_lock::<false>,
+        };
+        if !is_simple || take(self, hold.lock, pc).is_none() {
             self.take_any_lock(hold, traits, count, pc);
         }
     }
 
-    /// Declines unless the lock is hot, and has no owner.
+    /// Declines unless the lock is hot and has no owner, and nothing is ignored.
     #[inline(never)]
-    fn take_free_lock(&mut self, hold: Hold, pc: usize) -> bool {
-        let stack = self.log.keep_stack(pc, FRAMES);
-        self.with_hot_lock(
-            hold.lock,
-            pc,
-            #[inline(always)]
-            |view, held, lock| {
-                let is_free = lock.owner.is_none();
-                if is_free {
-                    lock.acquire(view, hold.exclusive);
-                    lock.enter(view.id(), hold.exclusive, 1, stack);
-                    held.push(lock.name, hold.exclusive, stack);
-                }
-                is_free
-            },
-        )
-    }
-
-    /// Uses the lock at `address` and runs `change` on it, if it is hot and nothing is ignored.
-    #[inline(always)]
-    fn with_hot_lock(
-        &mut self,
-        address: usize,
-        pc: usize,
-        change: impl FnOnce(&mut View, &mut HeldLocks, &mut Lock) -> bool,
-    ) -> bool {
-        let (is_unhindered, key) = (self.is_unhindered(), Key::object(address));
+    fn take_free_lock<const EXCLUSIVE: bool>(&mut self, address: usize, pc: usize) -> Option<()> {
+        self.is_unhindered().then_some(())?;
+        let (key, stack) = (Key::object(address), self.log.keep_stack(pc, FRAMES));
         let view = &mut self.checker.view;
-        let Some(mut hot) = is_unhindered
-            .then(|| self.passes.lock(view, key, false))
-            .flatten()
-        else {
-            return false;
-        };
+        let mut hot = self.passes.lock(view, key, false)?;
+        let lock = hot.state.lock.as_deref_mut()?;
+        lock.prefetch();
+        lock.owner.is_none().then_some(())?;
+        lock.acquire(view, EXCLUSIVE);
+        lock.enter(view.id(), EXCLUSIVE, 1, stack);
+        let name = lock.name;
+        // The pass shows that the use, checked before the edge, races with nothing.
         hot.record(view, &mut self.log, key, AccessKind::AtomicRead, pc);
-        (hot.state.lock.as_deref_mut()).is_some_and(
-            #[inline(always)]
-            |lock| change(view, &mut self.log.held, lock),
-        )
+        self.log.held.push(name, EXCLUSIVE, stack);
+        Some(())
     }
 
     #[inline(never)]
@@ -325,32 +305,33 @@ impl<'d> Thread<'d> {
     /// Is about to give up a lock: once, or `wholly`, as often as it took it. Returns how often.
     #[inline(always)]
     pub fn give_lock(&mut self, hold: Hold, traits: LockTraits, wholly: bool, pc: usize) -> u32 {
-        match (traits.native || !traits.reentrant) && self.give_own_lock(hold, pc) {
+        let give = match hold.exclusive {
+            true => Self::give_own_lock::<true>,
+            false => Self::give_own_lock::<false>,
+        };
+        match (traits.native || !traits.reentrant) && give(self, hold.lock, pc).is_some() {
             true => 1,
             false => self.give_any_lock(hold, traits, wholly, pc),
         }
     }
 
-    /// Declines unless the lock is hot, and held once in this way.
+    /// Declines unless the lock is hot and held once in this way, and nothing is ignored.
     #[inline(never)]
-    fn give_own_lock(&mut self, hold: Hold, pc: usize) -> bool {
-        self.with_hot_lock(
-            hold.lock,
-            pc,
-            #[inline(always)]
-            |view, held, lock| {
-                let is_held = match hold.exclusive {
-                    true => lock.is_owned_by(view.id()) && lock.recursion == 1,
-                    false => lock.owner.is_none() && lock.readers > 0,
-                };
-                if is_held {
-                    lock.leave(hold.exclusive);
-                    held.remove(hold.lock);
-                    lock.release(view, hold.exclusive);
-                }
-                is_held
-            },
-        )
+    fn give_own_lock<const EXCLUSIVE: bool>(&mut self, address: usize, pc: usize) -> Option<()> {
+        self.is_unhindered().then_some(())?;
+        let (key, view) = (Key::object(address), &mut self.checker.view);
+        let mut hot = self.passes.lock(view, key, false)?;
+        hot.record(view, &mut self.log, key, AccessKind::AtomicRead, pc);
+        let lock = hot.state.lock.as_deref_mut()?;
+        let is_held = match EXCLUSIVE {
+            true => lock.is_owned_by(view.id()) && lock.recursion == 1,
+            false => lock.owner.is_none() && lock.readers > 0,
+        };
+        is_held.then_some(())?;
+        lock.leave(EXCLUSIVE);
+        self.log.held.remove(address);
+        lock.release(view, EXCLUSIVE);
+        Some(())
     }
 
     #[inline(never)]

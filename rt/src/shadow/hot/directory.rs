@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Hot, Key};
@@ -13,6 +13,8 @@ use crate::zeroed::Zeroed;
 
 const PLACE_BITS: u32 = 18;
 const PLACES: usize = 1 << PLACE_BITS;
+const LOCKED_LOADS: u8 = 8;
+const TAG_BITS: u32 = 16;
 /// How many records are made at once.
 const BATCH: usize = 64;
 
@@ -58,24 +60,28 @@ impl Stock {
 
 /// It only guesses: the pages know which records there are.
 pub(crate) struct Directory {
-    places: Zeroed<[AtomicPtr<Hot>; PLACES]>,
+    /// Each has the address of a record, above a hash of the key that it was listed for.
+    places: Zeroed<[AtomicUsize; PLACES]>,
     pub(super) pool: Arc<Pool>,
     /// A record that never serves anything.
     pub(crate) idle: Box<Hot>,
+    /// In how many epochs a thread loads an atomic under its lock, before it becomes a poller.
+    pub(crate) locked_loads: u8,
 }
 
 impl Directory {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(hot_after: u8) -> Self {
         Self {
             places: Zeroed::new(),
             pool: Arc::default(),
             idle: Box::default(),
+            locked_loads: LOCKED_LOADS.min(hot_after),
         }
     }
 
     /// Neighbouring words have neighbouring places, so that few atomics touch few pages.
     #[inline(always)]
-    fn place(&self, key: Key) -> &AtomicPtr<Hot> {
+    fn place(&self, key: Key) -> &AtomicUsize {
         let rest = (key.address() & !((PLACES - 1) * WORD)) | usize::from(key.is_object()) << 3;
         let start = rest.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACE_BITS);
         &self.places[(start + key.address() / WORD) % PLACES]
@@ -84,14 +90,17 @@ impl Directory {
     /// A record that may serve `key`.
     #[inline(always)]
     pub(crate) fn guess(&self, key: Key) -> Option<&Hot> {
+        let entry = self.place(key).load(Acquire);
+        let hot = std::ptr::with_exposed_provenance::<Hot>(entry >> TAG_BITS);
         // SAFETY: only records of the pool are listed.
-        unsafe { self.place(key).load(Acquire).as_ref() }
+        unsafe { hot.as_ref() }.filter(|_| entry % (1 << TAG_BITS) == key.hash(TAG_BITS))
     }
 
     #[inline(always)]
     pub(super) fn list(&self, key: Key, Handle(hot): Handle) {
-        if self.place(key).load(Relaxed) != hot.as_ptr() {
-            self.place(key).store(hot.as_ptr(), Release);
+        let entry = hot.as_ptr().expose_provenance() << TAG_BITS | key.hash(TAG_BITS);
+        if self.place(key).load(Relaxed) != entry {
+            self.place(key).store(entry, Release);
         }
     }
 }

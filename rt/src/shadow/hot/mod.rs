@@ -52,12 +52,12 @@ pub(crate) struct State {
     pub(crate) key: Key,
     /// Higher than each version of an earlier use, and lower than each of this one.
     pub(crate) born: u64,
-    pub(crate) release: Release,
-    pub(crate) writes: Visits,
-    pub(crate) reads: Visits,
     /// Whoever knows these epochs follows all plain accesses in the page, if two suffice for that.
     pub(crate) after: Option<[Epoch; 2]>,
     pub(crate) lock: Option<Box<Lock>>,
+    pub(crate) writes: Visits,
+    pub(crate) reads: Visits,
+    pub(crate) release: Release,
     pollers: Option<Box<Pollers>>,
 }
 
@@ -90,6 +90,8 @@ pub(crate) struct Hot {
     state: SpinLock<State, rank::Hot>,
 }
 
+const _: () = assert!(size_of::<Hot>() == 4 * 64);
+
 impl Hot {
     #[inline(always)]
     pub(crate) fn version(&self) -> u64 {
@@ -104,10 +106,19 @@ impl Hot {
         std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
     }
 
+    /// Asks for the lines that a new access and a release need, beside that of the lock.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, key: Key) {
+        let line = |number: usize| std::ptr::from_ref(self).wrapping_byte_add(64 * number);
+        prefetch::to_write(line(1));
+        if !key.is_object() {
+            prefetch::to_write(line(2));
+        }
+    }
+
     /// The caller checks that it still serves what it did.
     #[inline(always)]
     pub(crate) fn lock(&self) -> Guard<'_> {
-        prefetch::to_write(std::ptr::from_ref(self).wrapping_byte_add(64));
         self.state.lock()
     }
 
