@@ -8,6 +8,7 @@ use racewatch_abi::atomic::{Descriptor, Order};
 use racewatch_events::AtomicKind;
 use racewatch_rt::{Effect, Transfer, prefetch};
 
+use super::libraries::atomics;
 use crate::runtime::context::{try_with_thread, with_thread};
 use crate::runtime::location::{Location, compute};
 use crate::sys::given::Given;
@@ -38,6 +39,11 @@ trait Operation: Copy {
 
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128>;
 
+    /// Runs `perform` for the models of what the kernel has a part in.
+    fn watched(self, address: Given<u8>, caller: Caller, perform: impl FnOnce() -> u128) -> u128 {
+        atomics::update(address, caller, perform)
+    }
+
     /// Performs it, and gives the old value.
     fn run(self, at: Location, how: Descriptor) -> (u128, Effect);
 
@@ -52,6 +58,10 @@ impl Operation for Load {
 
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
         turns::atomic::load(address, descriptor, pc)
+    }
+
+    fn watched(self, address: Given<u8>, caller: Caller, perform: impl FnOnce() -> u128) -> u128 {
+        atomics::load(address, caller, perform)
     }
 
     #[inline(always)]
@@ -71,6 +81,11 @@ struct Store<V>(V);
 impl<V: Value> Operation for Store<V> {
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
         turns::atomic::store(address, descriptor, self.0.into(), pc)
+    }
+
+    fn watched(self, address: Given<u8>, caller: Caller, perform: impl FnOnce() -> u128) -> u128 {
+        atomics::store(address, self.0.into(), caller, || _ = perform());
+        0
     }
 
     #[inline(always)]
@@ -175,6 +190,20 @@ fn perform<O: Operation>(
     .unwrap_or_else(|| run().0)
 }
 
+#[inline(never)]
+fn watch_and_perform<O: Operation>(
+    address: Given<u8>,
+    descriptor: u32,
+    operation: O,
+    caller: Caller,
+) -> u128 {
+    let perform = move || perform(address, descriptor, operation, caller);
+    match atomics::are_watched() {
+        true => operation.watched(address, caller, perform),
+        false => perform(),
+    }
+}
+
 /// [`perform`] for a size that is known, outside a search.
 #[inline(never)]
 fn perform_sized<const SIZE: u8, O: Operation>(
@@ -237,15 +266,18 @@ fn load_sized<const SIZE: u8>(
 /// Calls the copy of `$sized` that fits with the `$narrow` operation, or else performs the `$wide`.
 macro_rules! by_size {
     ($sized:ident $(<$more:tt>)?($address:ident, $descriptor:ident, $narrow:expr, $caller:ident), $wide:expr) => {{
+        // It is a power of two.
         let size = Descriptor::decode($descriptor).size;
-        if size == 8 && !turns::is_on() {
+        if turns::is_on() || atomics::are_watched() {
+            watch_and_perform($address, $descriptor, $wide, $caller)
+        } else if size & 8 != 0 {
             $sized::<8 $(, $more)?>($address, $descriptor, $narrow, $caller)
+        } else if size & 4 != 0 {
+            $sized::<4 $(, $more)?>($address, $descriptor, $narrow, $caller)
+        } else if size & 1 != 0 {
+            $sized::<1 $(, $more)?>($address, $descriptor, $narrow, $caller)
         } else {
-            match size {
-                4 if !turns::is_on() => $sized::<4 $(, $more)?>($address, $descriptor, $narrow, $caller),
-                1 if !turns::is_on() => $sized::<1 $(, $more)?>($address, $descriptor, $narrow, $caller),
-                _ => perform($address, $descriptor, $wide, $caller),
-            }
+            perform($address, $descriptor, $wide, $caller)
         }
     }};
 }

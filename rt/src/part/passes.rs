@@ -291,7 +291,7 @@ impl<'d> LockedHot<'_, 'd> {
         let visit = visits.place(
             thread,
             #[inline(always)]
-            |it| view.knows(it),
+            |it, searches| view.recalls(it) || searches && view.knows(it),
         );
         if visit.as_ref().is_some_and(|it| it.epoch() == epoch) {
             return;

@@ -13,12 +13,10 @@ pub fn watch() {
     ARE_WATCHED.store(true, Relaxed);
 }
 
-/// If an operation is to come through here, the descriptor with which to make it then.
+/// Whether operations are to come through here.
 #[inline(always)]
-pub fn if_watched(descriptor: u32) -> Option<u32> {
-    /// A bit that no descriptor has.
-    const SEEN: u32 = 1 << 23;
-    (ARE_WATCHED.load(Relaxed) && descriptor & SEEN == 0).then_some(descriptor | SEEN)
+pub fn are_watched() -> bool {
+    ARE_WATCHED.load(Relaxed)
 }
 
 #[cold]

@@ -74,16 +74,15 @@ impl Default for Visits {
 impl Visits {
     /// The place for the thread's next access: vacant, or with one that this supersedes, which is its
     /// own or of an epoch that it `knows`. If there is none, it is [added](Self::add).
+    ///
+    /// `knows` is told whether a search is worth it, and may otherwise fail to see that it knows.
     #[inline(always)]
     pub(crate) fn place(
         &mut self,
         thread: ThreadId,
-        knows: impl FnOnce(Epoch) -> bool,
+        knows: impl FnOnce(Epoch, bool) -> bool,
     ) -> Option<&mut Visit> {
-        if self.first.is_of(thread) {
-            return Some(&mut self.first);
-        }
-        if knows(self.first.epoch()) {
+        if self.first.is_of(thread) || knows(self.first.epoch(), !self.has_more) {
             return Some(&mut self.first);
         }
         self.has_more = true;
@@ -124,7 +123,7 @@ impl Visits {
 
     /// Keeps an access of the thread, unless it has a later one.
     pub(super) fn keep_later(&mut self, thread: ThreadId, cell: Cell) {
-        match self.place(thread, |epoch| epoch == Epoch::NONE) {
+        match self.place(thread, |epoch, _| epoch == Epoch::NONE) {
             _ if cell.is_empty() => {}
             Some(visit) if visit.epoch() > cell.epoch() => {}
             Some(visit) => visit.set(thread, cell),
@@ -205,7 +204,7 @@ mod tests {
                 }
                 prop_assert!(before.is_some() || !visits.has(ThreadId(thread)));
                 let mut knows = |epoch: Epoch| epoch == Epoch::NONE || epoch.0 % 2 == 1;
-                match visits.place(ThreadId(thread), knows) {
+                match visits.place(ThreadId(thread), |epoch, _| knows(epoch)) {
                     Some(visit) => visit.set(ThreadId(thread), cell),
                     None => visits.add(ThreadId(thread), cell, &mut knows),
                 }
