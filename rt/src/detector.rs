@@ -40,6 +40,8 @@ pub struct Config {
     pub first_tags: u16,
     /// The width of the counter of epochs, 10 to 32. Tests narrow it, to come to its end.
     pub epoch_bits: u32,
+    /// Is called, maybe under a lock, by the threads that find [a lap due](Detector::is_lap_due).
+    pub on_lap_due: fn(),
 }
 
 impl Config {
@@ -53,6 +55,7 @@ impl Config {
             trailed_atomics: 1 << 16,
             first_tags: 256,
             epoch_bits: 32,
+            on_lap_due: || {},
         }
     }
 }
@@ -111,7 +114,7 @@ impl Detector {
             map,
             regions: Regions::default(),
             config,
-            epochs: Epochs::new(config.epoch_bits),
+            epochs: Epochs::new(config.epoch_bits, config.on_lap_due),
             sites: Sites::new(),
             depot: Depot::default(),
             allowance: Allowance::new(FULL_HISTORIES * config.history_events),
@@ -182,7 +185,19 @@ impl Detector {
     pub(crate) fn is_forsaken(&self, epoch: Epoch) -> bool {
         let mut registry = self.registry.lock();
         let record = registry.record(self.epochs.owner(epoch));
-        record.is_forsaken && record.epoch == epoch
+        record.is_forsaken && record.end == (self.epochs.alias(epoch), epoch)
+    }
+
+    /// Whether the numbers of epochs run low.
+    pub fn is_lap_due(&self) -> bool {
+        self.epochs.is_lap_due()
+    }
+
+    /// Hands out again the numbers of epochs that nothing in memory names. No thread may be in the
+    /// middle of an event, and each must then [enter the lap](crate::Thread::enter_lap).
+    pub fn begin_lap(&self) {
+        let is_alive = |thread| !self.registry.lock().record(thread).finished;
+        (self.epochs).begin_lap(|kept| self.shadow().census(|it| kept.add(it)), is_alive);
     }
 
     /// The kernel's id for the thread, or 0 if it has none.

@@ -10,6 +10,15 @@ pub fn to_read<T>(place: *const T) {
     unsafe { asm!("prefetcht0 [{}]", in(reg) place, options(readonly, nostack, preserves_flags)) };
 }
 
+/// For a line that is used once, and is not to push others out of the larger caches.
+#[inline(always)]
+pub(crate) fn to_pass<T>(place: *const T) {
+    // SAFETY: as above.
+    unsafe {
+        asm!("prefetchnta [{} + 384]", in(reg) place, options(readonly, nostack, preserves_flags))
+    };
+}
+
 /// Takes the line from other cores at once, where a load and a store would ask twice.
 #[inline(always)]
 pub fn to_write<T>(place: *const T) {

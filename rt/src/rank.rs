@@ -58,6 +58,8 @@ ranks! {
     Wanted,
     /// The records of all threads.
     Registry,
+    /// The threads that the aliases stand for.
+    Aliases,
     /// One thread's history.
     Ring,
     /// One thread's trail.

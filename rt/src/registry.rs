@@ -18,8 +18,8 @@ pub(crate) struct Record {
     pub(crate) finished: bool,
     /// Nobody will join it.
     pub(crate) is_forsaken: bool,
-    /// Its last, once it has finished.
-    pub(crate) epoch: Epoch,
+    /// Its last alias and epoch, once it has finished.
+    pub(crate) end: (ThreadId, Epoch),
     pub(crate) history: Option<Arc<History>>,
     pub(crate) stack: Range<usize>,
     pub(crate) is_stack_supplied: bool,
@@ -54,10 +54,10 @@ impl Registry {
         &mut self.records[thread.0 as usize]
     }
 
-    pub(crate) fn finish(&mut self, thread: ThreadId, epoch: Epoch) {
+    pub(crate) fn finish(&mut self, thread: ThreadId, end: (ThreadId, Epoch)) {
         let memory = |history: &Option<Arc<History>>| history.as_deref().map_or(0, History::memory);
         let record = self.record(thread);
-        (record.finished, record.epoch) = (true, epoch);
+        (record.finished, record.end) = (true, end);
         self.remembered_bytes += memory(&record.history);
         self.remembered.push_back(thread);
         while self.remembered_bytes > self.budget {
@@ -68,11 +68,10 @@ impl Registry {
         }
     }
 
-    /// The last epoch of each thread that has finished.
+    /// The last alias and epoch of each thread that has finished.
     pub(crate) fn endings(&self) -> Vec<(ThreadId, Epoch)> {
-        let records = (0..).map(ThreadId).zip(&self.records);
-        let finished = records.filter(|(_, record)| record.finished);
-        finished.map(|(id, record)| (id, record.epoch)).collect()
+        let finished = self.records.iter().filter(|record| record.finished);
+        finished.map(|record| record.end).collect()
     }
 
     /// The histories of the `count` newest threads, as far as they are kept.

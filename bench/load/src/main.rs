@@ -16,8 +16,6 @@ const RUNS_TOGETHER: usize = 10_000;
 enum Demand {
     /// Both planted races are reported, and the second half adds at most so many MiB to the peak.
     LevelsOff(u64),
-    /// The run ends with our failure.
-    RunsOut,
     /// Each of many runs reports its race.
     EveryTime,
 }
@@ -31,7 +29,7 @@ const LOADS: [(&str, u64, u64, Demand); 8] = [
     ("synchronisation", 900, 128, LevelsOff(16)),
     ("heap-swept", 300, 9216, LevelsOff(64)),
     ("heap-scattered", 600, 4096, LevelsOff(64)),
-    ("epochs", 900, 128, RunsOut),
+    ("epochs", 900, 160, LevelsOff(16)),
     ("together", 10, 128, EveryTime),
 ];
 
@@ -87,15 +85,6 @@ fn measure(program: &Path, name: &str, caps: Caps, demand: Demand) -> Result<Str
             let (seconds, peak) = (outcome.seconds, outcome.mebibytes);
             Ok(format!(
                 "{seconds:.0} s | {peak} MiB | {growth} MiB | both races"
-            ))
-        }
-        RunsOut => {
-            let outcome = run(program, name, caps)?;
-            let said = outcome.status == Some(70) && outcome.stderr.contains("out of epochs");
-            ensure!(said, "status {:?}\n{}", outcome.status, outcome.stderr);
-            let (seconds, peak) = (outcome.seconds, outcome.mebibytes);
-            Ok(format!(
-                "{seconds:.0} s | {peak} MiB | | a message, and status 70"
             ))
         }
         EveryTime => {

@@ -16,6 +16,7 @@ use racewatch_abi::shadow::stamp;
 use super::deferred::Deferred;
 use super::gate;
 use super::process::{self, Notice, Runtime, runtime, tell};
+use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
 
 pub type Thread = racewatch_rt::Thread<'static>;
@@ -28,6 +29,8 @@ pub struct Context {
     thread: Cell<*mut Thread>,
     /// The thread is inside the runtime.
     busy: AtomicBool,
+    /// It must go by the gate before its next event.
+    is_summoned: AtomicBool,
     /// Its `Thread` has finished, and libc is clearing up.
     ended: Cell<bool>,
     pub deferred: Deferred,
@@ -105,6 +108,16 @@ impl Context {
         compiler_fence(SeqCst);
     }
 
+    /// Makes the thread go by the gate before its next event.
+    pub fn summon(&self) {
+        self.is_summoned.store(true, SeqCst);
+    }
+
+    #[inline(always)]
+    fn is_summoned(&self) -> bool {
+        self.is_summoned.load(Relaxed)
+    }
+
     /// Ends being busy, and runs the signal handler that has waited for that.
     #[inline(always)]
     pub fn leave(&self) {
@@ -145,7 +158,7 @@ impl Context {
             return false;
         }
         self.become_busy();
-        !self.thread.get().is_null() && !gate::is_closed() || wait_for_thread(self)
+        !self.thread.get().is_null() && !self.is_summoned() || wait_for_thread(self)
     }
 
     /// Follows a successful [`enter`](Self::enter), and leaves.
@@ -209,7 +222,7 @@ pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce())
     context.become_busy();
     // SAFETY: it is the leaked box or null, and `busy` keeps this the only reference that is used.
     match unsafe { context.thread.get().as_mut() } {
-        Some(thread) if !gate::is_closed() => event(thread),
+        Some(thread) if !context.is_summoned() => event(thread),
         _ => {
             // A signal that came meanwhile is delivered when `otherwise` leaves the runtime.
             context.busy.store(false, Release);
@@ -267,12 +280,27 @@ fn wait_for_thread(context: &'static Context) -> bool {
         return false;
     }
     loop {
+        context.is_summoned.store(false, SeqCst);
         gate::wait_until_open();
+        begin_due_lap();
         context.become_busy();
-        if !gate::is_closed() {
+        if !context.is_summoned() {
+            // SAFETY: it is the leaked box, and `busy` keeps this the only reference.
+            unsafe { &mut *context.thread.get() }.enter_lap();
             return true;
         }
         context.leave();
+    }
+}
+
+fn begin_due_lap() {
+    if let Some(runtime) = runtime().filter(|it| it.detector.is_lap_due()) {
+        keeping_errno(gate::close);
+        // Another thread may have been here first.
+        if runtime.detector.is_lap_due() {
+            runtime.detector.begin_lap();
+        }
+        gate::open();
     }
 }
 

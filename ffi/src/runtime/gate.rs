@@ -1,10 +1,11 @@
-//! Keeps all other threads out of the runtime during a `fork`, so that the child inherits no lock.
+//! Keeps all other threads out of the runtime: during a `fork`, so that the child inherits no lock,
+//! and while a new lap of the epochs begins.
 //!
-//! A checked thread pays one load for this: it sets its `busy` flag and then looks at the gate,
-//! and the thread that closes the gate supplies the barrier between the two.
+//! A checked thread pays one load for this: it sets its `busy` flag and then looks whether it is
+//! summoned, and the thread that closes the gate supplies the barrier between the two.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use racewatch_rt::{Backoff, SpinLock};
@@ -23,11 +24,6 @@ fn wait_until(condition: impl Fn() -> bool) {
     while !condition() {
         backoff.wait();
     }
-}
-
-#[inline(always)]
-pub fn is_closed() -> bool {
-    CLOSED.load(Relaxed)
 }
 
 pub fn wait_until_open() {
@@ -96,6 +92,8 @@ pub fn close() {
     context::current().become_busy();
     wait_until(|| PASSING.load(SeqCst) == 0);
     let others = others();
+    context::current().summon();
+    others.iter().for_each(|other| other.summon());
     if !others.is_empty() {
         barrier::on_all_threads();
     }

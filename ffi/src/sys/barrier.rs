@@ -23,7 +23,7 @@ pub fn on_all_threads() {
     if let Err(error) = outcome {
         let number = error.raw_os_error();
         fail(format_args!(
-            "cannot stop the other threads for a fork: the system refuses membarrier, and mmap or \
+            "cannot stop the other threads: the system refuses membarrier, and mmap or \
              mprotect (error {number})"
         ));
     }

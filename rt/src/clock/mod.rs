@@ -8,7 +8,7 @@ mod tree;
 
 use smallvec::SmallVec;
 
-use crate::epoch::{Epoch, ThreadId};
+use crate::epoch::{Epoch, Lap, ThreadId};
 use list::Entry;
 use tree::Tree;
 
@@ -126,18 +126,25 @@ impl VectorClock {
     }
 }
 
+/// An epoch, and the lap in which its number means that epoch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Summary {
+    pub(crate) epoch: Epoch,
+    pub(crate) lap: Lap,
+}
+
 /// What one or more releases have published, for others to acquire.
 #[derive(Clone, Default)]
 #[repr(C)]
 pub struct Release {
     /// If one thread's release published all of `clock`, the epoch that it ended. An epoch is
     /// released once, so whoever knows it knows the whole clock and can skip the join.
-    pub(crate) summary: Option<Epoch>,
+    pub(crate) summary: Option<Summary>,
     pub(crate) clock: VectorClock,
 }
 
 impl Release {
-    pub(crate) fn assign(&mut self, clock: &VectorClock, summary: Option<Epoch>) {
+    pub(crate) fn assign(&mut self, clock: &VectorClock, summary: Option<Summary>) {
         self.clock.assign(clock);
         self.summary = summary;
     }

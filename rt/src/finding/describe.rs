@@ -62,11 +62,8 @@ impl Detector {
                 && size.is_none_or(|size| size == access.size)
                 && (self.sites.get(access.site)).is_some_and(|site| is_it(site.kind()))
         };
-        let (epochs, limits) = (
-            (epoch, self.epochs.original(epoch)),
-            (REPORT_FRAMES, REPORT_LOCKS),
-        );
-        let found = history.and_then(|history| history.find(epochs, limits, wanted));
+        let limits = (REPORT_FRAMES, REPORT_LOCKS);
+        let found = history.and_then(|history| history.find(epoch, limits, wanted));
         let logged = found.as_ref().map(|found| found.access);
         let known = self.sites.get(logged.map_or(site, |it| it.site));
         let pc = known.map_or(0, Site::pc);

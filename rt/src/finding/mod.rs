@@ -22,14 +22,19 @@ use repeats::Repeats;
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) reports: Vec<Report>,
-    /// For each thread, the epoch of its access in the last race with it.
-    rivals: FxHashMap<ThreadId, Epoch>,
+    /// For each thread, the alias and the epoch of its access in the last race with it.
+    rivals: FxHashMap<ThreadId, (ThreadId, Epoch)>,
     repeats: Repeats,
 }
 
 impl Findings {
-    pub(crate) fn rival(&self, thread: ThreadId) -> Option<Epoch> {
+    pub(crate) fn rival(&self, thread: ThreadId) -> Option<(ThreadId, Epoch)> {
         self.rivals.get(&thread).copied()
+    }
+
+    /// Forgets what it knows by the numbers of epochs.
+    pub(crate) fn enter_lap(&mut self) {
+        self.repeats.forget_stacks();
     }
 
     /// Turns the conflicts of the current access into races. No page may be locked.
@@ -75,7 +80,9 @@ impl Findings {
                 let mut clues = later.clues(ThreadId(previous.thread), found.as_ref());
                 clues.free_is_unordered = cell.is_freed() && !view.knows(cell.epoch());
                 let epoch = detector.epochs.original(cell.epoch());
-                self.rivals.insert(ThreadId(previous.thread), epoch);
+                let alias = detector.epochs.alias(cell.epoch());
+                self.rivals
+                    .insert(ThreadId(previous.thread), (alias, epoch));
                 let race = detector.describe_race(address, current, previous, clues);
                 self.reports.push(Report::Race(Box::new(race)));
             }
@@ -101,6 +108,5 @@ fn own_access(later: &Later, address: usize, pc: usize) -> Option<history::Acces
             && (later.detector.sites.get(access.site)).is_some_and(|site| site.pc() == pc)
     };
     let history = later.log.recorder.history();
-    let epochs = (later.epoch, later.detector.epochs.original(later.epoch));
-    Some(history.find(epochs, (0, 0), wanted)?.access)
+    Some(history.find(later.epoch, (0, 0), wanted)?.access)
 }

@@ -36,6 +36,10 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
+    pub(super) fn forget_stacks(&mut self) {
+        self.stacks.clear();
+    }
+
     /// Whether to describe the race at `address` between `stack` and the `site` of `cell`.
     pub(super) fn is_due(
         &mut self,

@@ -139,11 +139,10 @@ impl History {
         (oldest == position).then_some(accesses)
     }
 
-    /// The latest access in `epoch` that is `wanted`, with at most so many callers and locks. If
-    /// the epoch is a mirror, `original` is the one that it stands for, and otherwise itself.
+    /// The latest access in `epoch` that is `wanted`, with at most so many callers and locks.
     pub(crate) fn find(
         &self,
-        (epoch, original): (Epoch, Epoch),
+        epoch: Epoch,
         (callers, locks): (usize, usize),
         wanted: impl Fn(&Access) -> bool,
     ) -> Option<Found> {
@@ -154,9 +153,6 @@ impl History {
             };
             if let Some((_, before)) = events.peek() {
                 before.extend(&mut access);
-            }
-            if access.epoch < original {
-                return None;
             }
             if access.epoch == epoch && wanted(&access) {
                 break (position, access);

@@ -167,6 +167,7 @@ impl Recorder {
     fn write(&mut self, slot: &[AtomicU64; 2], at: usize, [wide, narrow]: [u64; 2]) -> usize {
         // Orders the last count before the overwrite, for the test in `newest_first`.
         fence(Release);
+        crate::prefetch::to_pass(slot);
         slot[0].store(wide, Relaxed);
         slot[1].store(narrow, Relaxed);
         self.written = at + EVENT;

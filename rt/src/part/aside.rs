@@ -74,6 +74,12 @@ impl<'d> Aside<'d> {
         (self.is_listed, self.is_on) = (is_listed, is_listed || self.is_screened);
     }
 
+    /// Forgets the mirrors, whose blocks may be handed out again.
+    pub(crate) fn enter_lap(&mut self) {
+        self.mirrors.clear();
+        self.latest.1 = Default::default();
+    }
+
     /// Whether the stack may put aside an access that would not be by itself.
     pub(super) fn matters(&mut self, stack: &CallStack) -> bool {
         self.is_screened && self.standing(stack) != Standing::default() || self.is_listed

@@ -55,7 +55,7 @@ impl PrivateCalls {
     #[cold]
     pub(crate) fn excuse(&self, epochs: &Epochs, epoch: Epoch) -> bool {
         let epoch = epochs.original(epoch);
-        epoch <= self.lent.clock.get(epochs.owner(epoch))
+        epoch <= self.lent.clock.get(epochs.alias(epoch))
             && (self.has(PrivateCall::Disposal) || epochs.private.contains(epoch))
     }
 }
@@ -65,16 +65,20 @@ impl PrivateCalls {
 pub(crate) struct PrivateEpochs(SpinLock<FxHashMap<u32, u64>, rank::Private>);
 
 impl PrivateEpochs {
-    /// Adds the epochs of one thread, from `first` to `last`.
+    /// Adds the epochs of one alias, from `first` to `last`.
     pub(crate) fn add(&self, epochs: &Epochs, first: Epoch, last: Epoch) {
         let (mut bits, mut epoch) = (self.0.lock(), first);
         while epoch <= last {
-            match epochs.owner(epoch) == epochs.owner(last) {
+            match epochs.alias(epoch) == epochs.alias(last) {
                 true => *bits.entry(epoch.0 / 64).or_default() |= 1 << (epoch.0 % 64),
                 false => epoch = epoch.last_of_block(),
             }
             epoch.0 += 1;
         }
+    }
+
+    pub(crate) fn retain(&self, keeps: impl Fn(Epoch) -> bool) {
+        self.0.lock().retain(|&index, _| keeps(Epoch(index * 64)));
     }
 
     fn contains(&self, epoch: Epoch) -> bool {

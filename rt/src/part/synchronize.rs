@@ -8,7 +8,7 @@ use racewatch_abi::atomic::Order;
 use racewatch_events::AccessKind;
 
 use super::view::View;
-use crate::clock::Release;
+use crate::clock::{Release, Summary};
 use crate::epoch::Epoch;
 
 /// What an atomic operation turned out to be.
@@ -49,7 +49,7 @@ pub(crate) struct Fences {
     /// What the relaxed loads have read, for the next acquire fence.
     pending: Release,
     /// The summary of what `pending` took last. It spares a polling loop the join.
-    gathered: Option<Epoch>,
+    gathered: Option<Summary>,
     acquire_fences: u32,
 }
 
@@ -134,7 +134,7 @@ impl Fences {
     pub(super) fn published(&self, view: &View, order: Order) -> Epoch {
         match order.releases() {
             true => view.epoch(),
-            false => self.released.summary.unwrap_or(Epoch::NONE),
+            false => self.released.summary.map_or(Epoch::NONE, |it| it.epoch),
         }
     }
 

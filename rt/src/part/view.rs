@@ -7,8 +7,8 @@ use racewatch_abi::shadow::stamp;
 use super::private::PrivateCalls;
 use super::state::State;
 use crate::cell::Cell;
-use crate::clock::{Release, VectorClock};
-use crate::epoch::{Epoch, Epochs, ThreadId};
+use crate::clock::{Release, Summary, VectorClock};
+use crate::epoch::{Epoch, Epochs, Lap, ThreadId};
 use crate::screen::Class;
 use crate::shadow::WORD;
 
@@ -24,6 +24,9 @@ pub(crate) struct Conflict {
 
 pub(crate) struct View<'d> {
     id: ThreadId,
+    /// The thread's name in clocks, during `lap`.
+    alias: ThreadId,
+    lap: Lap,
     epoch: Epoch,
     /// Shows the epoch as its stamp.
     state: State,
@@ -47,6 +50,8 @@ impl<'d> View<'d> {
         state.stamp.set(stamp(epoch.0));
         Self {
             id,
+            alias: id,
+            lap: epochs.lap(),
             epoch,
             state,
             learnt_in: epoch,
@@ -100,8 +105,12 @@ impl<'d> View<'d> {
 
     #[inline(never)]
     fn look_up(&mut self, epoch: Epoch) -> bool {
-        let (owner, original) = (self.epochs.owner(epoch), self.epochs.original(epoch));
-        let last = match owner == self.id {
+        if self.is_behind() {
+            // The block may be another's by now.
+            return false;
+        }
+        let (owner, original) = (self.epochs.alias(epoch), self.epochs.original(epoch));
+        let last = match owner == self.alias {
             true => original.last_of_block(),
             false => self.clock.get(owner).min(original.last_of_block()),
         };
@@ -200,7 +209,7 @@ impl<'d> View<'d> {
     #[inline(always)]
     pub(crate) fn has_seen(&mut self, release: &Release) -> bool {
         match release.summary {
-            Some(epoch) => self.knows(epoch),
+            Some(Summary { epoch, lap }) => lap == self.lap && self.knows(epoch),
             None => release.clock.is_empty(),
         }
     }
@@ -217,7 +226,7 @@ impl<'d> View<'d> {
     fn learn(&mut self, release: &Release) {
         self.clock.join(&release.clock);
         self.learnt_in = self.epoch;
-        if let Some(epoch) = release.summary {
+        if let Some(Summary { epoch, .. }) = release.summary.filter(|it| it.lap == self.lap) {
             // What that epoch has touched is likely to come next.
             self.known[epoch.block() % KNOWN] = epoch;
         }
@@ -234,9 +243,9 @@ impl<'d> View<'d> {
     #[inline(always)]
     pub(crate) fn release_over(&mut self, release: &mut Release, covers: bool) {
         // Whoever knows of an epoch knows all that its thread had learnt by then.
-        let own = (self.id, &mut self.place);
+        let own = (self.alias, &mut self.place);
         if (release.clock).advance_from(own, self.learnt_in, self.epoch) {
-            release.summary = covers.then_some(self.epoch);
+            release.summary = covers.then_some(self.summary());
         } else {
             self.copy_into(release, covers);
         }
@@ -246,16 +255,64 @@ impl<'d> View<'d> {
     #[cold]
     #[inline(never)]
     fn copy_into(&mut self, release: &mut Release, covers: bool) {
-        self.clock.advance(self.id, self.epoch);
+        self.clock.advance(self.alias, self.epoch);
         match covers {
-            true => release.assign(&self.clock, Some(self.epoch)),
+            true => release.assign(&self.clock, Some(self.summary())),
             false => release.join(&self.clock),
         }
     }
 
     #[inline(always)]
     pub(crate) fn start_epoch(&mut self) {
-        self.epoch = self.epochs.after(self.epoch, self.id);
+        match self.epoch.next() {
+            Some(next) => self.enter(next),
+            None => self.start_block(),
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, epoch: Epoch) {
+        self.epoch = epoch;
         self.state.stamp.set(self.stamp());
+    }
+
+    #[inline(always)]
+    fn summary(&self) -> Summary {
+        let (epoch, lap) = (self.epoch, self.lap);
+        Summary { epoch, lap }
+    }
+
+    pub(crate) fn alias(&self) -> ThreadId {
+        self.alias
+    }
+
+    /// Whether an `epoch` of any lap, made under `alias`, happens before the thread's next access.
+    pub(crate) fn has_passed(&self, alias: ThreadId, epoch: Epoch) -> bool {
+        alias == self.alias || epoch <= self.clock.get(alias)
+    }
+
+    /// Whether a lap has begun that the thread is not in yet.
+    #[inline(always)]
+    pub(crate) fn is_behind(&self) -> bool {
+        self.lap != self.epochs.lap()
+    }
+
+    /// Starts an epoch in a new block, and in the present lap.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn start_block(&mut self) {
+        if !self.is_behind() {
+            return self.enter(self.epochs.start(self.alias));
+        }
+        if self.clock.get(self.alias) < self.epoch {
+            self.clock.advance(self.alias, self.epoch);
+        }
+        if self.private.borrows() {
+            (self.epochs.private).add(self.epochs, self.private.untold, self.epoch);
+        }
+        (self.alias, self.lap) = (self.epochs.new_alias(self.id), self.epochs.lap());
+        self.known.fill(Epoch::NONE);
+        self.enter(self.epochs.start(self.alias));
+        (self.learnt_in, self.private.untold) = (self.epoch, self.epoch);
     }
 }

@@ -7,6 +7,7 @@
 //! | chunk | 64 Ki | one cell that stands for all its untouched pages |
 //! | region | 16 Mi | a mapping, made at its first touch |
 
+mod census;
 mod give_back;
 mod heating;
 pub(crate) mod hot;

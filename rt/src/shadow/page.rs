@@ -362,6 +362,16 @@ impl<'a> Page<'a> {
         }
     }
 
+    /// Shows each read that is in a plane, or was.
+    pub(super) fn show_shared_reads(&self, mut show: impl FnMut(Cell)) {
+        if let Some(extra) = &self.state.extra {
+            extra.orphans.cells().for_each(&mut show);
+        }
+        for plane in self.region.planes(self.state.readers) {
+            plane.show((self.start, self.state.shared), &mut show);
+        }
+    }
+
     /// Makes `cell` the only access to a span of whole words, unchecked.
     #[inline]
     pub(crate) fn replace(&mut self, span: Span, cell: Cell) {

@@ -65,6 +65,14 @@ impl Orphans {
         }
     }
 
+    pub(super) fn cells(&self) -> impl Iterator<Item = Cell> {
+        self.witnesses
+            .0
+            .iter()
+            .chain(&self.others.0)
+            .map(|run| run.0)
+    }
+
     /// As [`Runs::take`].
     pub(super) fn take(&mut self, span: Span, mut taken: impl FnMut(usize, Cell)) -> u64 {
         self.witnesses.take(span, &mut taken) | self.others.take(span, taken)

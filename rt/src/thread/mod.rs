@@ -26,7 +26,7 @@ use crate::cell::Cell;
 use crate::clock::Release;
 use crate::depot::StackId;
 use crate::detector::Detector;
-use crate::epoch::{Epoch, ThreadId};
+use crate::epoch::{Epoch, Lap, ThreadId};
 use crate::finding::{Findings, Later};
 use crate::lock::Variants;
 use crate::part::checker::Checker;
@@ -70,6 +70,8 @@ pub struct Thread<'d> {
     allocator_depth: u32,
     stack: Range<usize>,
     findings: Findings,
+    /// The lap that all its parts are in.
+    lap: Lap,
     lock_variants: Variants,
 }
 
@@ -103,6 +105,7 @@ impl<'d> Thread<'d> {
             allocator_depth: 0,
             stack: 0..0,
             findings: Findings::default(),
+            lap: detector.epochs.lap(),
             lock_variants: Variants::default(),
         }
     }
@@ -120,7 +123,10 @@ impl<'d> Thread<'d> {
     /// Ends the thread. Whoever joins it acquires the result.
     pub fn finish(mut self) -> Release {
         self.abandon_locks();
-        let (mut end, last) = (Release::default(), self.epoch());
+        let (mut end, last) = (
+            Release::default(),
+            (self.checker.view.alias(), self.epoch()),
+        );
         self.release(&mut end);
         self.detector.registry.lock().finish(self.id(), last);
         end
@@ -134,6 +140,18 @@ impl<'d> Thread<'d> {
             all.clock.advance(thread, epoch);
         }
         self.acquire(&all);
+    }
+
+    /// Goes on in the lap that the detector has [begun](Detector::begin_lap), if it is not there yet.
+    /// That comes before its next access.
+    pub fn enter_lap(&mut self) {
+        let lap = self.detector.epochs.lap();
+        if std::mem::replace(&mut self.lap, lap) != lap {
+            self.checker.view.start_block();
+            self.log.aside.enter_lap();
+            self.findings.enter_lap();
+            self.sweeps.count_free();
+        }
     }
 
     /// Names the thread in reports.

@@ -151,7 +151,10 @@ impl Thread<'_> {
             target.end = span.start + 1;
             view.release_into(page.object(target));
             if view.private.borrows() {
-                epochs.private.add(epochs, view.private.untold, last);
+                // A new lap has told of those before it.
+                if epochs.alias(view.private.untold) == epochs.alias(last) {
+                    epochs.private.add(epochs, view.private.untold, last);
+                }
                 view.private.untold = view.epoch();
             }
         }

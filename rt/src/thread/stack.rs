@@ -22,6 +22,7 @@ impl Thread<'_> {
         // SAFETY: the caller promises the same.
         unsafe { self.log.stack.move_to(state) };
         self.checker.move_to(self.log.stack.state());
+        self.enter_lap();
     }
 
     /// Stops running on its system thread, and lets `next` run there: both are fibers.
@@ -35,6 +36,7 @@ impl Thread<'_> {
         unsafe { self.log.stack.hand_state_to(&mut next.log.stack) };
         self.checker.move_to(self.log.stack.state());
         next.checker.move_to(next.log.stack.state());
+        next.enter_lap();
     }
 
     /// Takes all frames off the call stack, as the thread switches to another machine stack.

@@ -14,6 +14,7 @@ use crate::part::synchronize::{Effect, Location};
 /// Those of one thread compare by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
+    /// Its alias.
     thread: ThreadId,
     epoch: Epoch,
 }
@@ -43,7 +44,7 @@ impl Thread<'_> {
     /// The moment of the thread's next event.
     pub fn moment(&self) -> Moment {
         Moment {
-            thread: self.id(),
+            thread: self.checker.view.alias(),
             epoch: self.epoch(),
         }
     }
@@ -51,13 +52,13 @@ impl Thread<'_> {
     /// Whether `moment` happens before the thread's next event.
     pub fn is_after(&mut self, moment: Moment) -> bool {
         // What a private call has borrowed has truly happened before.
-        self.checker.view.knows(moment.epoch) || self.checker.view.private.lent.covers(moment)
+        let view = &self.checker.view;
+        view.has_passed(moment.thread, moment.epoch) || view.private.lent.covers(moment)
     }
 
     /// The moment of `other`'s access in the last race that this thread found with it.
     pub fn raced_with(&self, other: ThreadNumber) -> Option<Moment> {
-        let thread = ThreadId(other);
-        let epoch = self.findings.rival(thread)?;
+        let (thread, epoch) = self.findings.rival(ThreadId(other))?;
         Some(Moment { thread, epoch })
     }
 

@@ -142,6 +142,13 @@ impl<'d> Run<'d> {
                 thread.acquire(past);
                 self.naive.join(*number, *finished);
             }
+            Step::Lap(releases) => {
+                self.detector.begin_lap();
+                for Live { thread, .. } in &mut self.live {
+                    thread.enter_lap();
+                    (0..releases).for_each(|_| thread.release(&mut Release::default()));
+                }
+            }
             Step::Enter => {
                 thread.enter(0x9000 + time);
                 callers.push(0x9000 + time);
@@ -203,7 +210,7 @@ impl<'d> Run<'d> {
 fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool, kept_out: KeptOut) {
     let config = Config {
         hot_after: [0, 1, 3, u8::MAX][trace.len() % 4],
-        epoch_bits: [32, 20][trace.len() / 4 % 2],
+        epoch_bits: 20,
         first_tags: [0, 1, 256][trace.len() % 3],
         ..Config::default()
     };

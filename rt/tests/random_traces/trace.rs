@@ -31,6 +31,8 @@ pub enum Step {
     /// Says whether the thread is detached.
     Finish(bool),
     Join(usize),
+    /// Hands out the epochs anew. The number says for how long each thread then releases.
+    Lap(usize),
     Enter,
     /// Leaves this many functions at once, as a panic does.
     Leave(usize),
@@ -87,6 +89,7 @@ fn step() -> impl Strategy<Value = Step> {
         4 => Just(Step::Spawn),
         3 => any::<bool>().prop_map(Step::Finish),
         3 => (0..64_usize).prop_map(Step::Join),
+        1 => select(&[0, 0, 3, 255, 300][..]).prop_map(Step::Lap),
         6 => Just(Step::Enter),
         3 => (1..3_usize).prop_map(Step::Leave),
     ]
@@ -106,6 +109,7 @@ pub fn of_readers() -> impl Strategy<Value = Vec<(usize, Step)>> {
         14 => Just(Step::Unlock(SYNC + 64)),
         4 => Just(Step::Spawn),
         4 => any::<bool>().prop_map(Step::Finish),
+        1 => Just(Step::Lap(0)),
         4 => Just(Step::Enter),
         4 => step(),
     ];

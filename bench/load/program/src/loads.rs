@@ -91,7 +91,7 @@ pub fn heap_scattered() {
     }
 }
 
-/// More releases than there are epochs.
+/// As many releases as there are epochs.
 pub fn all_epochs() {
     for round in 0..1_u64 << 32 {
         fence(Release);

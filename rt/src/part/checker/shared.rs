@@ -6,6 +6,7 @@ use racewatch_abi::shadow::hits;
 
 use super::Checker;
 use crate::cell::Cell;
+use crate::prefetch;
 use crate::shadow::{PAGE, Page, Plane, ReadCell, Region, Seen, Span, WORD, Word, is_in_page};
 
 impl<'d> Checker<'d> {
@@ -23,12 +24,15 @@ impl<'d> Checker<'d> {
     /// Records a read within one word without the page's lock, if it is sure not to race.
     #[inline(always)]
     pub(crate) fn read_shared_word(&mut self, plane: &Plane, address: usize, new: Cell) -> bool {
+        if !plane.is_cleared(address) {
+            prefetch::to_read(self.shadow.peek(address).write());
+        }
         let Some((old, now)) = self.publish(plane, address, new) else {
             return false;
         };
         new.bytes() & !old.cell.bytes() == 0
-            || self.is_settled(plane, address)
-            || self.confirm(plane, address, new, [old, now])
+            || plane.is_cleared(address)
+            || self.confirm(plane, address, [old, now])
     }
 
     /// Makes `new` the word's latest read. Returns what was in its place, and what is now.
@@ -45,26 +49,13 @@ impl<'d> Checker<'d> {
         Some((old, now?))
     }
 
-    /// Whether the word is still shared, and the thread is known to follow all its writes.
-    #[inline(always)]
-    fn is_settled(&self, plane: &Plane, address: usize) -> bool {
-        let cells = self.shadow.peek(address);
-        cells.read_cell().is_settled()
-            && self.view.recalls(cells.write().get().epoch())
-            && plane.is_joined(address)
-    }
-
-    /// Finds out whether a read that was published may stay, and takes it back if not.
+    /// Clears the word of a read that was published, or else takes the read back.
     #[inline(never)]
-    fn confirm(&mut self, plane: &Plane, address: usize, new: Cell, [old, now]: [Seen; 2]) -> bool {
+    fn confirm(&mut self, plane: &Plane, address: usize, [old, now]: [Seen; 2]) -> bool {
         let cells = self.shadow.peek(address);
-        let mark = cells.read_cell();
-        // One of this epoch may be the read itself, which a writer has moved.
-        let checked = || plane.older_bytes(address, |it| it.epoch() != new.epoch());
-        let may_stay = mark.is_shared()
-            && plane.is_joined(address)
-            && (mark.is_settled() && self.view.knows(cells.write().get().epoch())
-                || new.bytes() & !(old.cell.bytes() | checked()) == 0);
+        let is_clear =
+            || cells.read_cell().is_settled() && self.view.knows(cells.write().get().epoch());
+        let may_stay = plane.clear(address, is_clear);
         if !may_stay {
             plane.undo(address, now, old);
         }
@@ -172,10 +163,24 @@ impl<'d> Checker<'d> {
             }
             // No writer can come between, so it fails only once, as the plane becomes wide.
             if self.publish(plane, address, new).is_some() {
+                plane.clear(address, || self.follows_writes(page, word));
                 return true;
             }
         }
         false
+    }
+
+    /// Whether all the writes of a word happen before the thread's next access.
+    fn follows_writes(&mut self, page: &mut Page, word: usize) -> bool {
+        let is_hot = page
+            .existing_extra()
+            .is_some_and(|it| it.hot.words() >> word & 1 != 0);
+        let mut follows = !is_hot && self.view.knows(page.word(word).write().get().epoch());
+        page.update_spill(word, |old| {
+            follows = follows && (!old.is_write() || self.view.knows(old.epoch()));
+            old
+        });
+        follows
     }
 
     /// The thread's plane, ready for reads of the page.

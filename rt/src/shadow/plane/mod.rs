@@ -5,12 +5,12 @@
 //! thread to a later one, who *joins* each page before it records there. From then on all that the
 //! plane has for that page happens before its owner's present.
 //!
-//! The owner takes no lock to replace a word's latest read. It publishes first, and then looks
-//! whether the word is still shared. A writer, who holds the page, ends the sharing first and then
-//! looks at the planes. So of two simultaneous accesses one sees the other.
+//! A read needs no check if its word is *cleared*, which says that the owner follows all its writes.
+//! Nor does it if an earlier read of its bytes is still here, since every write takes those out.
 //!
-//! Every write takes the reads of its bytes out. So a read that is still here was checked against
-//! all writes of its bytes, and a later read of them needs no check.
+//! The owner takes no lock to replace a word's latest read. It publishes first, and then looks
+//! whether the word is still cleared. A writer, who holds the page, ends that first and then looks
+//! at the reads. So of two simultaneous accesses one sees the other.
 
 mod latest;
 mod rest;
@@ -52,10 +52,13 @@ pub(crate) struct Plane {
     rests: SpinLock<Rests, rank::Reader>,
 }
 
-/// All that a writer looks at in a plane that has no read of its words.
+/// What the plane has for a whole page.
+#[repr(align(32))]
 struct PageHead {
     /// 0 if the page has no read here. It changes under the lock of the page.
     owner: AtomicU32,
+    /// A bit for each word that is cleared. Only a shared one is for longer than a moment.
+    cleared: AtomicU64,
     /// A bit for each word that `rests` may have something for. It changes under their lock.
     with_rests: AtomicU64,
 }
@@ -99,8 +102,20 @@ impl Plane {
     }
 
     #[inline(always)]
-    pub(crate) fn is_joined(&self, address: usize) -> bool {
-        self.head(address).owner.load(SeqCst) != 0
+    pub(crate) fn is_cleared(&self, address: usize) -> bool {
+        self.head(address).cleared.load(SeqCst) & bit_of(address) != 0
+    }
+
+    /// For the owner: clears a word if it `is_clear`. That is asked afterwards, as a writer ends the
+    /// word's sharing before it comes here.
+    pub(crate) fn clear(&self, address: usize, is_clear: impl FnOnce() -> bool) -> bool {
+        let head = self.head(address);
+        head.cleared.fetch_or(bit_of(address), SeqCst);
+        let is_clear = is_clear() && head.owner.load(SeqCst) != 0;
+        if !is_clear {
+            head.cleared.fetch_and(!bit_of(address), SeqCst);
+        }
+        is_clear
     }
 
     /// For the owner: puts `cell` in the place of `old`, which it supersedes. That fails if a
@@ -141,12 +156,6 @@ impl Plane {
         self.latest.exchange(address, now, before);
     }
 
-    /// The bytes of a word that have lost their place to a later read, among those that `count`.
-    pub(crate) fn older_bytes(&self, address: usize, counts: impl Fn(Cell) -> bool) -> u8 {
-        self.existing_rests(address, bit_of(address))
-            .map_or(0, |mut rests| rests.older_bytes(address, counts))
-    }
-
     /// Adds a read of whole `words` of a page, which is locked and joined.
     pub(crate) fn add_run(&self, start: usize, words: u64, cell: Cell) {
         self.lock_rests(start, words)
@@ -183,6 +192,7 @@ impl Plane {
     ) {
         let (is_wide, slot) = (self.latest.is_wide(), &self.head(start).owner);
         let (before, now) = (slot.load(Relaxed), owner.0 | u32::from(is_wide));
+        self.head(start).cleared.store(0, SeqCst);
         if before == 0 {
             self.latest.count_page();
         } else {
@@ -219,6 +229,10 @@ impl Plane {
         if owner == 0 {
             return 0;
         }
+        let cleared = &self.head(start).cleared;
+        if cleared.load(SeqCst) & words != 0 {
+            cleared.fetch_and(!words, SeqCst);
+        }
         let (mut left, mut remains) = (0, SmallVec::<[_; 2]>::new());
         for word in set_bits(words) {
             let (address, bytes) = (start + word * WORD, span.bytes(word));
@@ -244,6 +258,15 @@ impl Plane {
             left |= kept;
         }
         left
+    }
+
+    /// Shows each read of the locked page at `start`, whose `shared` words these are.
+    pub(super) fn show(&self, (start, shared): (usize, u64), mut show: impl FnMut(Cell)) {
+        set_bits(shared).for_each(|word| show(self.any_latest(start + word * WORD)));
+        if let Some(mut rests) = self.existing_rests(start, u64::MAX) {
+            rests.set_down_in(start);
+            rests.page(start).retain(|cell, _| (show(cell), true).1);
+        }
     }
 
     /// Says that the locked page at `start` has no shared word any more.

@@ -45,14 +45,6 @@ impl Rests {
             self.set_down(|_| Cell::EMPTY);
         }
     }
-
-    pub(super) fn older_bytes(&mut self, address: usize, counts: impl Fn(Cell) -> bool) -> u8 {
-        let (place, cell) = self.in_hand;
-        let is_here = place / WORD == address / WORD && counts(cell);
-        let more = self.page(address).more.as_mut();
-        let older = more.and_then(|more| more.older.as_mut());
-        bytes_in(older, address, counts) | (u8::from(is_here) * cell.bytes())
-    }
 }
 
 /// Those of one page.
@@ -69,17 +61,6 @@ struct More {
     /// They come in the order in which they were made.
     older: Option<Box<Spill>>,
     aside: Option<Box<Spill>>,
-}
-
-fn bytes_in(spill: Option<&mut Box<Spill>>, address: usize, counts: impl Fn(Cell) -> bool) -> u8 {
-    let mut bytes = 0;
-    if let Some(spill) = spill {
-        spill.update(address % PAGE / WORD, |cell| {
-            bytes |= u8::from(counts(cell)) * cell.bytes();
-            cell
-        });
-    }
-    bytes
 }
 
 fn add_to(
@@ -111,8 +92,14 @@ impl Rest {
     }
 
     pub(super) fn bytes_aside(&mut self, address: usize, counts: impl Fn(Cell) -> bool) -> u8 {
-        let aside = self.more.as_mut().and_then(|more| more.aside.as_mut());
-        bytes_in(aside, address, counts)
+        let mut bytes = 0;
+        if let Some(aside) = self.more.as_mut().and_then(|more| more.aside.as_mut()) {
+            aside.update(address % PAGE / WORD, |cell| {
+                bytes |= u8::from(counts(cell)) * cell.bytes();
+                cell
+            });
+        }
+        bytes
     }
 
     pub(super) fn add_run(&mut self, words: u64, cell: Cell) {
