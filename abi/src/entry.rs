@@ -4,6 +4,7 @@
 //! be neither merged nor made as tail calls.
 
 use std::cell::Cell;
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::ptr;
 
@@ -39,6 +40,26 @@ pub const WRITE_MISS: &str = "__racewatch_write_miss";
 pub const MISS_SIZES: [u64; 4] = [1, 2, 4, 8];
 /// After the size, it names the same in the C convention. That is faster where few values are live.
 pub const IN_C_CONVENTION: &str = "_c";
+
+/// With one of [`GROUP_SIZES`] and maybe [`IN_C_CONVENTION`], it names a `void (ptr address, i64 bits)`:
+/// [`READ_MISS`] for each of the [`members`].
+pub const READ_GROUP: &str = "__racewatch_read_group";
+/// [`READ_GROUP`] for writes.
+pub const WRITE_GROUP: &str = "__racewatch_write_group";
+/// The sizes that the members of a group can have.
+pub const GROUP_SIZES: [u64; 5] = [1, 2, 4, 8, 16];
+/// The most that it can have.
+pub const GROUP_MEMBERS: usize = u64::BITS as usize;
+
+/// The addresses of a group's accesses: `bits` has one for each `size` bytes from `address` on.
+#[inline(always)]
+pub fn members(address: usize, mut bits: u64, size: usize) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let index = NonZeroU64::new(bits)?.trailing_zeros() as usize;
+        bits &= bits - 1;
+        Some(address + index * size)
+    })
+}
 
 /// `void (i64 start, i64 end, i64 pattern)`: checks the plain reads that a loop has made between
 /// two addresses, in an encoded [`Pattern`].

@@ -22,6 +22,14 @@ pub(crate) fn to_pass<T>(place: *const T) {
 /// Takes the line from other cores at once, where a load and a store would ask twice.
 #[inline(always)]
 pub fn to_write<T>(place: *const T) {
+    to_write_at::<0, T>(place);
+}
+
+/// The same for the line so many bytes on.
+#[inline(always)]
+pub(crate) fn to_write_at<const OFFSET: usize, T>(place: *const T) {
     // SAFETY: as above. Processors that lack the instruction skip it.
-    unsafe { asm!("prefetchw [{}]", in(reg) place, options(readonly, nostack, preserves_flags)) };
+    unsafe {
+        asm!("prefetchw [{} + {}]", in(reg) place, const OFFSET, options(readonly, nostack, preserves_flags));
+    }
 }

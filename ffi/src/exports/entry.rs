@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use racewatch_abi::entry::{Pattern, Pieces};
+use racewatch_abi::entry::{Pattern, Pieces, members};
 use racewatch_rt::{Fixed, Map, Size, Spot};
 
 use crate::runtime::context::{self, Thread, leave, with_thread, with_thread_or};
@@ -41,23 +41,20 @@ preserving!("__racewatch_read_piece", "rcx", sweep::<false>);
 preserving!("__racewatch_write_piece", "rcx", sweep::<true>);
 preserving!("__racewatch_renew", "rcx", renewals::renew);
 
+/// Defines an entry point for each size, kind and convention.
 macro_rules! sized {
-    ($($size:literal)+) => {$(
-        sized!(@ "read" false $size);
-        sized!(@ "write" true $size);
+    ($name:literal, $last:literal, $function:ident, $($size:literal)+) => {$(
+        sized!(@ concat!("__racewatch_read_", $name, $size), $last, $function::<false, $size>);
+        sized!(@ concat!("__racewatch_write_", $name, $size), $last, $function::<true, $size>);
     )+};
-    (@ $kind:literal $write:literal $size:literal) => {
-        preserving!(concat!("__racewatch_", $kind, "_miss", $size), "rsi", miss_sized::<$write, $size>);
-        symbol!(
-            "globl",
-            concat!("__racewatch_", $kind, "_miss", $size, "_c"),
-            ["mov rsi, [rsp]", "jmp {0}"],
-            sym miss_sized::<$write, $size>
-        );
+    (@ $symbol:expr, $last:literal, $function:path) => {
+        preserving!($symbol, $last, $function);
+        symbol!("globl", concat!($symbol, "_c"), [concat!("mov ", $last, ", [rsp]"), "jmp {0}"], sym $function);
     };
 }
 
-sized!(1 2 4 8);
+sized!("miss", "rsi", miss_sized, 1 2 4 8);
+sized!("group", "rdx", miss_group, 1 2 4 8 16);
 
 /// The hit test that our own pass inlines.
 #[inline(always)]
@@ -120,6 +117,36 @@ pub extern "C" fn miss_sized<const WRITE: bool, const SIZE: usize>(address: usiz
     }
 }
 
+/// [`miss`] for each of the [`members`] of a group.
+extern "C" fn miss_group<const WRITE: bool, const SIZE: usize>(
+    address: usize,
+    bits: u64,
+    pc: usize,
+) {
+    let has_read = |spot: Spot| {
+        spot.is_shared() && spot.hits_shared_group(&context::current().state, bits, SIZE)
+    };
+    if address % SIZE.min(8) != 0 {
+        check_each::<WRITE>(address, bits, pc, SIZE);
+    } else if WRITE || !map().spot(address).is_some_and(has_read) {
+        record_group::<WRITE, SIZE>(address, bits, pc);
+    }
+}
+
+#[inline(never)]
+fn record_group<const WRITE: bool, const SIZE: usize>(address: usize, bits: u64, pc: usize) {
+    with_thread(
+        #[inline(always)]
+        |thread| thread.miss_group::<WRITE, SIZE>(address, bits, pc),
+    );
+}
+
+#[cold]
+#[inline(never)]
+fn check_each<const WRITE: bool>(address: usize, bits: u64, pc: usize, size: usize) {
+    members(address, bits, size).for_each(|member| check::<WRITE>(member, size, pc));
+}
+
 /// [`miss`] within one word.
 #[inline(always)]
 pub fn miss_word<const WRITE: bool>(address: usize, size: impl Size, pc: usize) {
@@ -149,6 +176,9 @@ fn record<const WRITE: bool, const SHARED: bool>(spot: Spot<'static>, pc: usize,
 
 #[inline(never)]
 extern "C" fn miss_range<const WRITE: bool>(address: usize, size: usize, pc: usize) {
+    if size == 16 && address % 8 == 0 {
+        return miss_group::<WRITE, 16>(address, 1, pc);
+    }
     // Other sizes are seldom an instruction's own, and would take a site each.
     with_thread(|thread| match size % 8 {
         0 => thread.miss::<WRITE>(address, size, pc),

@@ -29,8 +29,8 @@ pub struct Context {
     thread: Cell<*mut Thread>,
     /// The thread is inside the runtime.
     busy: AtomicBool,
-    /// It must go by the gate before its next event.
-    is_summoned: AtomicBool,
+    /// It has a thread, and need not go by the gate before its next event.
+    is_admitted: AtomicBool,
     /// Its `Thread` has finished, and libc is clearing up.
     ended: Cell<bool>,
     pub deferred: Deferred,
@@ -110,12 +110,21 @@ impl Context {
 
     /// Makes the thread go by the gate before its next event.
     pub fn summon(&self) {
-        self.is_summoned.store(true, SeqCst);
+        self.is_admitted.store(false, SeqCst);
     }
 
+    /// The thread, if it is admitted.
+    ///
+    /// # Safety
+    ///
+    /// The caller has made it busy, and uses the result only while that lasts.
     #[inline(always)]
-    fn is_summoned(&self) -> bool {
-        self.is_summoned.load(Relaxed)
+    unsafe fn admitted<'a>(&self) -> Option<&'a mut Thread> {
+        // SAFETY: it is the leaked box then, and `busy` keeps this the only reference.
+        (self.is_admitted.load(Relaxed)).then(|| unsafe {
+            std::hint::assert_unchecked(!self.thread.get().is_null());
+            &mut *self.thread.get()
+        })
     }
 
     /// Ends being busy, and runs the signal handler that has waited for that.
@@ -158,7 +167,7 @@ impl Context {
             return false;
         }
         self.become_busy();
-        !self.thread.get().is_null() && !self.is_summoned() || wait_for_thread(self)
+        self.is_admitted.load(Relaxed) || wait_for_thread(self)
     }
 
     /// Follows a successful [`enter`](Self::enter), and leaves.
@@ -185,6 +194,7 @@ impl Context {
     /// Stops checking the context's thread, which must be outside `with_thread`.
     pub fn end(&'static self) -> Option<Thread> {
         self.ended.set(true);
+        self.summon();
         gate::unlist(self);
         let thread = NonNull::new(self.thread.replace(ptr::null_mut()))?;
         // SAFETY: `begin` leaked the box, and the pointer is gone now.
@@ -220,10 +230,10 @@ pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce())
         return;
     }
     context.become_busy();
-    // SAFETY: it is the leaked box or null, and `busy` keeps this the only reference that is used.
-    match unsafe { context.thread.get().as_mut() } {
-        Some(thread) if !context.is_summoned() => event(thread),
-        _ => {
+    // SAFETY: it is busy until the event's last call.
+    match unsafe { context.admitted() } {
+        Some(thread) => event(thread),
+        None => {
             // A signal that came meanwhile is delivered when `otherwise` leaves the runtime.
             context.busy.store(false, Release);
             otherwise()
@@ -249,12 +259,8 @@ pub fn try_with_thread<R>(event: impl FnOnce(&mut Thread) -> Option<R>) -> Optio
         return None;
     }
     context.become_busy();
-    // SAFETY: it is the leaked box or null, and `busy` keeps this the only reference.
-    let thread = unsafe { context.thread.get().as_mut() };
-    let result = match thread {
-        Some(thread) if !gate::is_closed() => event(thread),
-        _ => None,
-    };
+    // SAFETY: it is busy until the event has ended.
+    let result = unsafe { context.admitted() }.and_then(event);
     match result {
         Some(_) => context.leave(),
         None => context.busy.store(false, Release),
@@ -280,15 +286,16 @@ fn wait_for_thread(context: &'static Context) -> bool {
         return false;
     }
     loop {
-        context.is_summoned.store(false, SeqCst);
         gate::wait_until_open();
         begin_due_lap();
         context.become_busy();
-        if !context.is_summoned() {
+        context.is_admitted.store(true, SeqCst);
+        if !gate::is_closed() {
             // SAFETY: it is the leaked box, and `busy` keeps this the only reference.
             unsafe { &mut *context.thread.get() }.enter_lap();
             return true;
         }
+        context.summon();
         context.leave();
     }
 }

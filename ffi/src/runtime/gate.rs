@@ -1,8 +1,8 @@
 //! Keeps all other threads out of the runtime: during a `fork`, so that the child inherits no lock,
 //! and while a new lap of the epochs begins.
 //!
-//! A checked thread pays one load for this: it sets its `busy` flag and then looks whether it is
-//! summoned, and the thread that closes the gate supplies the barrier between the two.
+//! A checked thread pays one load for this: it sets its `busy` flag and then looks whether it is still
+//! admitted, and the thread that closes the gate supplies the barrier between the two.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::SeqCst;
@@ -26,8 +26,12 @@ fn wait_until(condition: impl Fn() -> bool) {
     }
 }
 
+pub fn is_closed() -> bool {
+    CLOSED.load(SeqCst)
+}
+
 pub fn wait_until_open() {
-    wait_until(|| !CLOSED.load(SeqCst));
+    wait_until(|| !is_closed());
 }
 
 /// Runs `work` as a busy thread, which need not be listed.

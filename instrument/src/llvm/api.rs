@@ -215,6 +215,7 @@ functions! {
     LLVMGetMDNodeNumOperands(Ref) -> u32;
     LLVMInstructionGetDebugLoc(Ref) -> Ref;
     LLVMDILocationGetLine(Ref) -> u32;
+    LLVMDILocationGetColumn(Ref) -> u32;
     LLVMDILocationGetInlinedAt(Ref) -> Ref;
     LLVMDILocationGetScope(Ref) -> Ref;
     LLVMDIScopeGetFile(Ref) -> Ref;

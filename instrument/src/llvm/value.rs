@@ -56,6 +56,18 @@ impl<'c> Location<'c> {
         unsafe { (api().LLVMDILocationGetLine)(self.0) != 0 }
     }
 
+    /// Whether both are at one line and column, in one copy of one scope.
+    pub fn is_at(self, other: Self) -> bool {
+        let api = api();
+        // SAFETY: the metadata is a `DILocation`.
+        let parts = |Self(raw, _)| unsafe {
+            let numbers = [api.LLVMDILocationGetLine, api.LLVMDILocationGetColumn];
+            let nodes = [api.LLVMDILocationGetScope, api.LLVMDILocationGetInlinedAt];
+            (numbers.map(|get| get(raw)), nodes.map(|get| get(raw)))
+        };
+        parts(self) == parts(other)
+    }
+
     /// The call that the code was inlined at.
     pub fn inlined_at(self) -> Option<Self> {
         // SAFETY: the metadata is a `DILocation`.

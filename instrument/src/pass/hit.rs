@@ -1,5 +1,8 @@
 //! Inserts the checks of plain accesses, with the hit test of [`racewatch_abi::shadow`] in line.
 
+use std::collections::BTreeMap;
+
+use racewatch_abi::entry::members;
 use racewatch_abi::shadow::{
     HIT_BITS, MAP_TABLE_OFFSET, READ_CELL_OFFSET, REGION_SHIFT, REGIONS, WORD_IN_REGION,
     WRITE_CELL_OFFSET,
@@ -33,10 +36,24 @@ pub fn insert_checks<'c>(runtime: &Runtime<'_, 'c>, plan: &Plan<'c>) {
         };
         match (method, access.size) {
             (Method::Covered, _) => {}
-            (Method::Unplaced, Size::Fixed(size)) => test.unplaced(size),
+            (Method::Unplaced, Size::Fixed(size)) => {
+                runtime.miss_if(builder, test.unplaced(size), check, size)
+            }
             (Method::Placed { span, offset }, Size::Fixed(size)) => {
                 let offset = offset.abs_diff(plan.spans[span].bytes.start);
-                test.placed(span_cells[span], offset, size);
+                let missed = test.placed(span_cells[span], [offset], size);
+                runtime.miss_if(builder, missed, check, size);
+            }
+            (Method::Group { span, offset, bits }, Size::Fixed(size)) => {
+                let first = offset.abs_diff(plan.spans[span].bytes.start) as usize;
+                let offsets = members(first, bits, size as usize).map(|it| it as u64);
+                let missed = test.placed(span_cells[span], offsets, size);
+                let operands = [
+                    missed,
+                    builder.offset(check.base, offset),
+                    context.word(bits),
+                ];
+                runtime.group_if(builder, operands, check, size);
             }
             (_, size) => {
                 let size = match size {
@@ -95,28 +112,36 @@ struct Test<'a, 'c> {
 }
 
 impl<'c> Test<'_, 'c> {
-    /// Tests an access at `offset` from the word that `cells` belongs to.
-    fn placed(&self, cells: Value<'c>, offset: u64, size: u64) {
+    /// Whether any of the accesses at `offsets` from the word that `cells` belongs to misses.
+    fn placed(
+        &self,
+        cells: Value<'c>,
+        offsets: impl IntoIterator<Item = u64>,
+        size: u64,
+    ) -> Value<'c> {
         let b = self.builder;
         let stamp = self.stamp();
+        let mut masks = BTreeMap::new();
+        for offset in offsets {
+            for word in offset / 8..(offset + size).div_ceil(8) {
+                *masks.entry(word).or_insert(0) |= mask(word, offset, size);
+            }
+        }
         // Words with equal masks are gathered first, and masked once.
         let mut parts: Vec<(u64, Value<'c>)> = Vec::new();
-        for word in offset / 8..(offset + size).div_ceil(8) {
-            let (mask, difference) = (
-                mask(word, offset, size),
-                self.difference(cells, word, stamp),
-            );
+        for (word, mask) in masks {
+            let difference = self.difference(cells, word, stamp);
             match parts.last_mut() {
                 Some(last) if last.0 == mask => last.1 = b.binary(Binary::Or, last.1, difference),
                 _ => parts.push((mask, difference)),
             }
         }
         let masked = |(mask, difference)| b.immediate(Binary::And, difference, mask);
-        self.miss_unless_zero(parts.into_iter().map(masked), size);
+        self.any_differs(parts.into_iter().map(masked))
     }
 
-    /// Tests an access whose offset in its word is known only at run time, with masks from a table.
-    fn unplaced(&self, size: u64) {
+    /// Whether an access misses whose offset in its word is known only at run time.
+    fn unplaced(&self, size: u64) -> Value<'c> {
         let (
             b,
             Access {
@@ -136,7 +161,7 @@ impl<'c> Test<'_, 'c> {
             let mask = b.load_word(b.offset(masks, word as i64 * 64));
             b.binary(Binary::And, self.difference(cells, word, stamp), mask)
         };
-        self.miss_unless_zero((0..words).map(masked), size);
+        self.any_differs((0..words).map(masked))
     }
 
     /// The masks of an access of `size` bytes, by word and then by offset. One that is misaligned
@@ -172,12 +197,11 @@ impl<'c> Test<'_, 'c> {
         b.binary(Binary::Xor, cell, stamp)
     }
 
-    fn miss_unless_zero(&self, parts: impl Iterator<Item = Value<'c>>, size: u64) {
+    fn any_differs(&self, parts: impl Iterator<Item = Value<'c>>) -> Value<'c> {
         let (b, context) = (self.builder, self.builder.context());
         let all = parts.reduce(|all, part| b.binary(Binary::Or, all, part));
         let all = all.expect("an access touches a word");
-        let missed = b.compare(Predicate::NotEqual, all, context.word(0));
-        self.runtime.miss_if(b, missed, self.check, size);
+        b.compare(Predicate::NotEqual, all, context.word(0))
     }
 }
 

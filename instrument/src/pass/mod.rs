@@ -13,6 +13,7 @@ pub mod clang;
 mod cover;
 mod float;
 mod flow;
+mod group;
 mod hidden;
 mod hit;
 mod listed;

@@ -8,7 +8,7 @@ use super::locals::{self, Locals};
 use super::lookup::{self, Span};
 use super::sharing::{self, Sharing};
 use super::sweep::{self, Sweep};
-use super::{Language, Settings, address, cover};
+use super::{Language, Settings, address, cover, group};
 use crate::llvm::{Module, Value};
 
 /// How a check is made.
@@ -22,6 +22,8 @@ pub enum Method {
     Unplaced,
     /// In line, at `offset` from the base of `spans[span]`.
     Placed { span: usize, offset: i64 },
+    /// The same, for the members that `bits` name from `offset` on. It covers the others among them.
+    Group { span: usize, offset: i64, bits: u64 },
 }
 
 pub struct Check<'c> {
@@ -87,6 +89,7 @@ pub fn make<'c>(
     if settings.inlines() {
         plan.sweeps = sweep::find(module, &flow, &summaries, &mut plan.checks);
         plan.spans = lookup::share(&flow, &summaries, &mut plan.checks);
+        group::gather(&summaries, &plan.spans, &mut plan.checks);
         let is_tight = |cycle: &&Loop| cycle.blocks.iter().all(|&it| !summaries[it].has_barrier);
         for &block in flow.loops.iter().filter(is_tight).flat_map(|it| &it.blocks) {
             for check in &mut plan.checks[summaries[block].checks.clone()] {

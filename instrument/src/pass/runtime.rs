@@ -7,9 +7,9 @@ use std::mem::offset_of;
 
 use anyhow::Result;
 use racewatch_abi::entry::{
-    ENTER, ENTER_MISS, IN_C_CONVENTION, MAP, MISS_SIZES, PLAIN, PLAIN_ROUTINES, PREFIX, READ,
-    READ_MISS, READ_PIECE, READ_SWEEP, RENEW, RENEWAL_SLOTS, RENEWALS, THREAD, ThreadState, WRITE,
-    WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
+    ENTER, ENTER_MISS, GROUP_SIZES, IN_C_CONVENTION, MAP, MISS_SIZES, PLAIN, PLAIN_ROUTINES,
+    PREFIX, READ, READ_GROUP, READ_MISS, READ_PIECE, READ_SWEEP, RENEW, RENEWAL_SLOTS, RENEWALS,
+    THREAD, ThreadState, WRITE, WRITE_GROUP, WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
 };
 use racewatch_abi::shadow::MAP_SIZE;
 
@@ -101,27 +101,47 @@ impl<'m, 'c> Runtime<'m, 'c> {
 
     /// Takes the slow path if the hit test has `missed`.
     pub fn miss_if(&self, builder: &Builder<'c>, missed: Value<'c>, check: &Check<'c>, size: u64) {
-        let Check {
-            access,
-            is_in_tight_loop,
-            ..
-        } = *check;
-        let name = access
-            .kind
-            .choose("racewatch.read_miss", "racewatch.write_miss");
-        let (operands, context) = ([missed, access.address], self.module.context());
+        let (entry, address) = (
+            check.access.kind.choose(READ_MISS, WRITE_MISS),
+            check.access.address,
+        );
         if MISS_SIZES.contains(&size) {
-            let convention = if is_in_tight_loop {
-                ""
-            } else {
-                IN_C_CONVENTION
-            };
-            self.helper(builder, &format!("{name}{size}{convention}_if"), &operands);
+            self.helper(
+                builder,
+                &sized_helper(entry, check, size),
+                &[missed, address],
+            );
         } else {
-            let operands = [missed, access.address, context.word(size)];
-            self.helper(builder, &format!("{name}_if"), &operands);
+            let operands = [missed, address, self.module.context().word(size)];
+            self.helper(builder, &helper_of(entry), &operands);
         }
     }
+
+    /// The same for a group: the operands are whether it has missed, its address and its bits.
+    pub fn group_if(
+        &self,
+        builder: &Builder<'c>,
+        operands: [Value<'c>; 3],
+        check: &Check<'c>,
+        size: u64,
+    ) {
+        let entry = check.access.kind.choose(READ_GROUP, WRITE_GROUP);
+        self.helper(builder, &sized_helper(entry, check, size), &operands);
+    }
+}
+
+/// The helper that calls `entry` under a condition.
+fn helper_of(entry: &str) -> String {
+    format!("racewatch.{}_if", &entry[PREFIX.len()..])
+}
+
+fn sized_helper(entry: &str, check: &Check<'_>, size: u64) -> String {
+    let convention = if check.is_in_tight_loop {
+        ""
+    } else {
+        IN_C_CONVENTION
+    };
+    helper_of(&format!("{entry}{size}{convention}"))
 }
 
 /// Calls an entry point of the runtime, such that its return address names this very place.
@@ -199,9 +219,9 @@ fn prelude(output: Output, inline: bool) -> String {
         "i64 %start, i64 %end, i64 %pattern",
     );
     let mut helpers = Vec::new();
-    for [check, miss, piece] in [
-        [READ, READ_MISS, READ_PIECE],
-        [WRITE, WRITE_MISS, WRITE_PIECE],
+    for [check, miss, group, piece] in [
+        [READ, READ_MISS, READ_GROUP, READ_PIECE],
+        [WRITE, WRITE_MISS, WRITE_GROUP, WRITE_PIECE],
     ] {
         helpers.push((check.to_owned(), access, false));
         helpers.push((miss.to_owned(), access, true));
@@ -209,6 +229,14 @@ fn prelude(output: Output, inline: bool) -> String {
         for convention in ["", IN_C_CONVENTION] {
             let sized = |size| (format!("{miss}{size}{convention}"), "ptr %address", true);
             helpers.extend(MISS_SIZES.map(sized));
+            let sized = |size| {
+                (
+                    format!("{group}{size}{convention}"),
+                    "ptr %address, i64 %bits",
+                    true,
+                )
+            };
+            helpers.extend(GROUP_SIZES.map(sized));
         }
     }
     let others = [
@@ -222,7 +250,7 @@ fn prelude(output: Output, inline: bool) -> String {
         .map(|it| it.to_string())
         .collect();
     for (entry, parameters, is_rare) in helpers {
-        let helper = format!("racewatch.{}_if", &entry[PREFIX.len()..]);
+        let helper = helper_of(&entry);
         text += &conditional_call(output, &helper, &entry, parameters, is_rare);
         roots.push(helper);
     }

@@ -4,6 +4,7 @@ mod arms;
 mod atomics;
 mod clang;
 mod frames;
+mod groups;
 mod hits;
 mod locals;
 mod loops;
@@ -13,7 +14,9 @@ mod sharing;
 mod sweeps;
 mod vectors;
 
-use racewatch_abi::entry::{IN_C_CONVENTION, MISS_SIZES, PREFIX, READ_MISS, WRITE_MISS};
+use racewatch_abi::entry::{
+    GROUP_SIZES, IN_C_CONVENTION, PREFIX, READ_GROUP, READ_MISS, WRITE_GROUP, WRITE_MISS,
+};
 
 use super::*;
 use crate::llvm::Context;
@@ -75,23 +78,37 @@ fn load(source: &str, settings: Settings) -> libloading::Library {
     unsafe { libloading::Library::new(directory.path().join("code.so")) }.unwrap()
 }
 
-/// The entry points for misses of the common sizes, which lead to those for any size.
+/// The entry points for misses of the common sizes and of groups, which lead to those for any size.
 fn sized_misses() -> String {
-    let mut source = String::new();
-    for (miss, size) in [READ_MISS, WRITE_MISS]
-        .iter()
-        .flat_map(|it| MISS_SIZES.map(|size| (it, size)))
-    {
+    let (mut source, unchecked) = (String::new(), "disable_sanitizer_instrumentation");
+    for (miss, group) in [(READ_MISS, READ_GROUP), (WRITE_MISS, WRITE_GROUP)] {
         for (convention, suffix) in [("preserve_mostcc", ""), ("", IN_C_CONVENTION)] {
-            source += &format!(
-                "define {convention} void @{miss}{size}{suffix}(ptr %p) disable_sanitizer_instrumentation {{
-                    call preserve_mostcc void @{miss}(ptr %p, i64 {size})
-                    ret void
-                }}\n"
-            );
+            for size in GROUP_SIZES {
+                source += &format!(
+                    "define {convention} void @{miss}{size}{suffix}(ptr %p) {unchecked} {{
+                        call preserve_mostcc void @{miss}(ptr %p, i64 {size})
+                        ret void
+                    }}
+                    define {convention} void @{group}{size}{suffix}(ptr %p, i64 %all) {unchecked} {{
+                    start:
+                        br label %member
+                    member:
+                        %bits = phi i64 [%all, %start], [%left, %member]
+                        %index = call i64 @llvm.cttz.i64(i64 %bits, i1 true)
+                        %at = getelementptr [{size} x i8], ptr %p, i64 %index
+                        call preserve_mostcc void @{miss}(ptr %at, i64 {size})
+                        %below = sub i64 %bits, 1
+                        %left = and i64 %bits, %below
+                        %done = icmp eq i64 %left, 0
+                        br i1 %done, label %end, label %member
+                    end:
+                        ret void
+                    }}\n"
+                );
+            }
         }
     }
-    source
+    source + "declare i64 @llvm.cttz.i64(i64, i1)\n"
 }
 
 impl Compiled {

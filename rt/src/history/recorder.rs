@@ -211,16 +211,13 @@ impl Drop for Recorder {
     }
 }
 
-/// A place for events that makes no call.
+/// A place for events that makes no call. Its methods are safe for as many as it was made for.
 pub(crate) struct Room<'a> {
     recorder: &'a mut Recorder,
     at: usize,
 }
 
 impl Room<'_> {
-    /// # Safety
-    ///
-    /// It was made for this event and one more, here and in `locks`.
     #[inline(always)]
     pub(crate) unsafe fn frame(&mut self, level: usize, pc: usize) {
         let level = level as u32;
@@ -242,15 +239,15 @@ impl Room<'_> {
 
     /// One that [needs no extent](Access::is_short).
     #[inline(always)]
-    pub(crate) fn access(mut self, access: Access) {
-        // SAFETY: all other events leave room for one more.
+    pub(crate) unsafe fn access(&mut self, access: Access) {
+        // SAFETY: the caller promises the same.
         unsafe { self.write(Event::Access(access).encode()) };
     }
 
     /// A plain access within one word, under fewer than `DEEP` frames.
     #[inline(always)]
-    pub(crate) fn word_access(mut self, address: usize, depth: usize, cell: Cell) {
-        // SAFETY: all other events leave room for one more.
+    pub(crate) unsafe fn word_access(&mut self, address: usize, depth: usize, cell: Cell) {
+        // SAFETY: the caller promises the same.
         unsafe { self.write(encode_word(address, depth, cell)) };
     }
 

@@ -149,7 +149,7 @@ impl HeldLocks {
     ///
     /// # Safety
     ///
-    /// `room` was made for that event and one more.
+    /// `room` was made for that event.
     #[inline(always)]
     pub(crate) unsafe fn record_quickly(&mut self, room: &mut Room) -> bool {
         let count = self.locks.len();

@@ -8,6 +8,7 @@ use crate::depot::{Depot, StackId};
 use crate::detector::Detector;
 use crate::epoch::Epoch;
 use crate::history::{self, DEEP, Recorder, Room};
+use crate::shadow::WORD;
 use crate::site::{Homes, Site, Sites};
 
 const CACHED_STACKS: usize = 128;
@@ -52,11 +53,12 @@ impl<'d> Log<'d> {
         };
         let call = match access(0)
             .is_short()
-            .then(|| self.catch_up::<false>())
+            .then(|| self.catch_up::<false>(1))
             .flatten()
         {
-            Some((room, frames)) => {
-                room.access(access(frames.depth()));
+            Some((mut room, frames)) => {
+                // SAFETY: it was left for one access.
+                unsafe { room.access(access(frames.depth())) };
                 frames.call_into_std()
             }
             None => self.record_slowly(access(self.stack.depth())),
@@ -81,11 +83,11 @@ impl<'d> Log<'d> {
         self.stack.call_into_std()
     }
 
-    /// Records the frames and the locks with no call, if that leaves room for an access.
+    /// Records the frames and the locks with no call, if that leaves room for so many accesses.
     #[inline(always)]
-    fn catch_up<const SHORT: bool>(&mut self) -> Option<(Room<'_>, Frames<'_>)> {
+    fn catch_up<const SHORT: bool>(&mut self, accesses: usize) -> Option<(Room<'_>, Frames<'_>)> {
         let frames = self.stack.whole().filter(|it| it.depth() < DEEP)?;
-        let mut room = self.recorder.room::<SHORT>(frames.depth() + 2)?;
+        let mut room = self.recorder.room::<SHORT>(frames.depth() + 1 + accesses)?;
         if self.aside.is_on() && !frames.is_open() {
             return None;
         }
@@ -107,13 +109,14 @@ impl<'d> Log<'d> {
         bytes: u8,
     ) -> Option<Cell> {
         let frames = self.stack.whole().filter(|it| it.is_plain())?;
-        let room = self
+        let mut room = self
             .recorder
             .room::<true>(1)
             .filter(|_| !self.held.has_changed())?;
         let stamp = self.stack.state().stamp.get();
         let cell = Cell::stamped::<WRITE>(stamp, self.homes.of_plain(site)?, bytes);
-        room.word_access(at, frames.depth(), cell);
+        // SAFETY: it was made for one event.
+        unsafe { room.word_access(at, frames.depth(), cell) };
         Some(cell)
     }
 
@@ -125,15 +128,31 @@ impl<'d> Log<'d> {
         address: usize,
         bytes: u8,
     ) -> Option<Cell> {
+        let mut group = self.group::<WRITE>(site, 1)?;
+        // SAFETY: it was made for one.
+        Some(unsafe { group.member(address, WORD, bytes) })
+    }
+
+    /// Room for so many plain accesses of one site, in the same cases.
+    #[inline(always)]
+    pub(crate) fn group<const WRITE: bool>(
+        &mut self,
+        site: Site,
+        count: usize,
+    ) -> Option<Group<'_>> {
         let (stamp, homes) = (self.stack.state().stamp.get(), self.homes);
-        let cell = Cell::stamped::<WRITE>(stamp, homes.of_either(site)?, bytes);
-        let (room, frames) = self.catch_up::<true>()?;
+        let logged = Cell::stamped::<WRITE>(stamp, homes.of_either(site)?, 0);
+        let (room, frames) = self.catch_up::<true>(count)?;
         let telling = match frames.call_into_std() {
-            Some(pc) => cell.with_site(homes.of_any(site.in_call(pc))?),
-            None => cell,
+            Some(pc) => logged.with_site(homes.of_any(site.in_call(pc))?),
+            None => logged,
         };
-        room.word_access(address, frames.depth(), cell);
-        Some(telling)
+        Some(Group {
+            room,
+            depth: frames.depth(),
+            logged,
+            telling,
+        })
     }
 
     /// Opens the short way for the next accesses, unless they may belong aside.
@@ -165,5 +184,43 @@ impl<'d> Log<'d> {
             *cached = (hash, self.depot.intern(hash, capture));
         }
         cached.1
+    }
+}
+
+/// Logs plain accesses of one site.
+pub(crate) struct Group<'a> {
+    room: Room<'a>,
+    depth: usize,
+    /// The cells for the history and for the words, with no bytes.
+    logged: Cell,
+    telling: Cell,
+}
+
+impl Group<'_> {
+    /// Returns the cell for each word of an access to these `bytes`. Its `size` matters only if it
+    /// is more than a word.
+    ///
+    /// # Safety
+    ///
+    /// It was made for as many as it gets.
+    #[inline(always)]
+    pub(crate) unsafe fn member(&mut self, address: usize, size: usize, bytes: u8) -> Cell {
+        let (logged, depth) = (self.logged, self.depth);
+        let with_bytes = |cell: Cell| Cell(cell.0 | u64::from(bytes));
+        let access = history::Access {
+            address,
+            size,
+            epoch: logged.epoch(),
+            site: logged.site(),
+            depth,
+        };
+        // SAFETY: the caller promises the room.
+        unsafe {
+            match size > WORD {
+                true => self.room.access(access),
+                false => self.room.word_access(address, depth, with_bytes(logged)),
+            }
+        }
+        with_bytes(self.telling)
     }
 }

@@ -258,7 +258,7 @@ impl Frames<'_> {
     ///
     /// # Safety
     ///
-    /// `room` was made for all of them and one more event.
+    /// `room` was made for all of them.
     #[inline(always)]
     pub(crate) unsafe fn record_quickly(self, room: &mut Room) {
         let (mut level, mut frame) = (self.depth() - 1, self.top());

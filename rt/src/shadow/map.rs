@@ -5,13 +5,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Acquire;
 
 use bytemuck::Zeroable;
-use racewatch_abi::entry::ThreadState;
+use racewatch_abi::entry::{GROUP_MEMBERS, ThreadState, members};
 use racewatch_abi::shadow::{
     BYTES, HIT_BITS, MAP_SIZE, MAP_TABLE_OFFSET, REACH, READ_CELL_OFFSET, REGIONS, ROW_SIZE,
     WORD_IN_REGION, WRITE_CELL_OFFSET, hits,
 };
 
-use super::{PAGE, PAGE_WORDS, REGION, Region, WORD, Word, bytes_of, pieces};
+use super::{PAGE, PAGE_WORDS, Plane, REGION, Region, WORD, Word, bytes_of, pieces};
 use crate::cell::Slot;
 
 /// The cells of a region. Those past its end stay zero.
@@ -180,6 +180,19 @@ impl Spot<'_> {
     #[inline(always)]
     pub fn is_shared(self) -> bool {
         self.region.cells.word(self.address).read_cell().is_shared()
+    }
+
+    /// [`hits_shared`](Self::hits_shared) for the members of a group that starts here.
+    #[inline(always)]
+    pub fn hits_shared_group(self, state: &ThreadState, bits: u64, size: usize) -> bool {
+        let (plane, stamp) = (self.region.plane(state.plane.get()), state.stamp.get());
+        let hit = |plane: &Plane, at| hits(plane.recent(at).0, stamp, bytes_of(at, size.min(WORD)));
+        // The plane has the words of this region only.
+        let is_in_region = self.address % REGION <= REGION - GROUP_MEMBERS * size;
+        plane.filter(|_| is_in_region).is_some_and(|plane| {
+            members(self.address, bits, size)
+                .all(|at| (0..size.div_ceil(WORD)).all(|word| hit(plane, at + word * WORD)))
+        })
     }
 
     /// The hit test for a read of a shared word by the thread that runs on `state`. A signal handler

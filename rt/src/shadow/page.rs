@@ -199,6 +199,12 @@ impl<'a> Page<'a> {
             .word(self.start + word % PAGE_WORDS * WORD)
     }
 
+    /// `address` lies in the page.
+    #[inline(always)]
+    pub(crate) fn word_at(&self, address: usize) -> Word<'a> {
+        self.region.cells.word(address)
+    }
+
     #[inline(always)]
     pub(crate) fn words(&self, words: Range<usize>) -> impl Iterator<Item = Word<'a>> + use<'a> {
         self.region.cells.page(self.start, words)

@@ -1,5 +1,7 @@
 //! The steps from an address to its locked page, apart, so that a miss can stop after any of them.
 
+use racewatch_abi::shadow::ROW_SIZE;
+
 use super::page::{Page, PageState};
 use super::{PAGE, PAGE_WORDS, REGION, ReadCell, Region, Word};
 use crate::cell::Cell;
@@ -35,7 +37,7 @@ impl<'a> Place<'a> {
         let data = std::ptr::without_provenance::<u8>(self.address);
         prefetch::to_write(self.cells.read());
         if WRITE {
-            prefetch::to_write(self.cells.write());
+            prefetch::to_write_at::<ROW_SIZE, _>(self.cells.read());
             prefetch::to_write(data);
         } else {
             prefetch::to_read(data);

@@ -9,7 +9,7 @@ use super::Thread;
 use crate::cell::Cell;
 use crate::part::ignored::Ignore;
 use crate::prefetch;
-use crate::shadow::{Locked, Page, Spot, bytes_of};
+use crate::shadow::{Locked, Page, Spot, WORD, bytes_of};
 use crate::site::Site;
 
 /// The size of an access within one word.
@@ -149,7 +149,7 @@ impl<'d> Thread<'d> {
         let Some(page) = place.try_lock() else {
             return self.wait_and_record::<WRITE>(Spot { address, region }, site, new, leave);
         };
-        if !self.checker.try_simply(&page, place, new) {
+        if !(self.checker).try_simply(place.cells, || page.has_spill(address / WORD), new) {
             return self.record_locked::<WRITE>(page, address, site, new, leave);
         }
         drop(page);

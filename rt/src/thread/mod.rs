@@ -5,6 +5,7 @@ mod access;
 mod aside;
 mod atomic;
 mod carved;
+mod group;
 mod heap;
 mod home;
 mod lapse;

@@ -6,20 +6,25 @@ use std::ops::Range;
 
 use super::Checker;
 use crate::cell::Cell;
-use crate::shadow::{Locked, PAGE, Page, Place, ReadCell, WORD, Word};
+use crate::shadow::{PAGE, Page, ReadCell, WORD, Word};
 
 impl Checker<'_> {
     /// Records an access to a word whose read cell alone shows that it cannot race. It makes no call,
     /// and leaves the spill alone: so it declines a write that may supersede something there. A read
     /// that a later one has superseded does no harm there.
     #[inline(always)]
-    pub(crate) fn try_simply(&self, page: &Locked, place: Place, new: Cell) -> bool {
-        let (cells, read) = (place.cells, place.cells.read_cell());
+    pub(crate) fn try_simply(
+        &self,
+        cells: Word,
+        has_spill: impl FnOnce() -> bool,
+        new: Cell,
+    ) -> bool {
+        let read = cells.read_cell();
         if !read.is_last() || !self.view.recalls(read.epoch()) {
             return false;
         }
         let old = rival_for_cell(cells, read, new);
-        if new.is_write() && old.bytes() != new.bytes() && page.has_spill(place.address / WORD) {
+        if new.is_write() && old.bytes() != new.bytes() && has_spill() {
             return false;
         }
         let cell = match old.bytes() & !new.bytes() {
@@ -28,6 +33,22 @@ impl Checker<'_> {
             _ => None,
         };
         cell.map(|cell| store(cells, read, new, cell)).is_some()
+    }
+
+    /// [`try_ordinary`](Self::try_ordinary), with less code in line.
+    #[inline(always)]
+    pub(crate) fn try_member(&mut self, page: &mut Page, address: usize, new: Cell) -> bool {
+        let has_spill = || page.spilled() >> (address % PAGE / WORD) & 1 != 0;
+        self.try_simply(page.word_at(address), has_spill, new)
+            || match new.is_write() {
+                true => self.try_apart::<true>(page, address, new),
+                false => self.try_apart::<false>(page, address, new),
+            }
+    }
+
+    #[inline(never)]
+    fn try_apart<const WRITE: bool>(&mut self, page: &mut Page, address: usize, new: Cell) -> bool {
+        self.try_ordinary(page, address, new.plain::<WRITE>())
     }
 
     #[inline(always)]

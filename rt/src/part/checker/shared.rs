@@ -16,6 +16,18 @@ impl<'d> Checker<'d> {
         (self.plane_in(region)).is_some_and(|plane| plane.renew(address, self.planes.owner, new))
     }
 
+    /// [`read_shared_word`](Self::read_shared_word) for a read that may hit, with less code in line.
+    #[inline(always)]
+    pub(crate) fn try_shared_member(&mut self, plane: &Plane, address: usize, new: Cell) -> bool {
+        plane.renew(address, self.planes.owner, new) || self.read_shared_apart(plane, address, new)
+    }
+
+    #[inline(never)]
+    fn read_shared_apart(&mut self, plane: &Plane, address: usize, new: Cell) -> bool {
+        plane.recent(address).covers(new)
+            || self.read_shared_word(plane, address, new.plain::<false>())
+    }
+
     #[inline(always)]
     pub(crate) fn plane_in<'r>(&self, region: &'r Region) -> Option<&'r Plane> {
         self.planes.of(region)
@@ -88,8 +100,7 @@ impl<'d> Checker<'d> {
         };
         let (span, page) = (Span::new(&range), range.start - range.start % PAGE);
         let stop = span.words().find(|&word| {
-            let (address, new) = (page + word * WORD, new.with_bytes(span.bytes(word)));
-            !plane.recent(address).covers(new) && !self.read_shared_word(plane, address, new)
+            !self.try_shared_member(plane, page + word * WORD, new.with_bytes(span.bytes(word)))
         });
         stop.map_or(range.end, |word| range.start.max(page + word * WORD))
     }
