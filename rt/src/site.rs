@@ -278,14 +278,21 @@ impl Sites {
     /// The id that says: `bytes` by `site`, the other bytes as `rest` says.
     #[inline(always)]
     pub(crate) fn blend(&self, rest: SiteId, site: SiteId, bytes: u8) -> SiteId {
-        (self.recent_blend(rest, site, bytes)).unwrap_or_else(|| {
-            let (id, (memo, label)) = (
-                self.find_blend(rest, site, bytes),
-                self.memo(rest, site, bytes),
-            );
-            memo.store(label | u64::from(id.0), Relaxed);
-            id
-        })
+        match self.recent_blend(rest, site, bytes) {
+            Some(id) => id,
+            None => self.blend_anew(rest, site, bytes),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn blend_anew(&self, rest: SiteId, site: SiteId, bytes: u8) -> SiteId {
+        let (id, (memo, label)) = (
+            self.find_blend(rest, site, bytes),
+            self.memo(rest, site, bytes),
+        );
+        memo.store(label | u64::from(id.0), Relaxed);
+        id
     }
 
     /// [`blend`](Self::blend), if that takes no search.
@@ -308,8 +315,6 @@ impl Sites {
         (memo, mixed << MEMO_BITS | 1 << SITE_BITS)
     }
 
-    #[cold]
-    #[inline(never)]
     fn find_blend(&self, rest: SiteId, site: SiteId, bytes: u8) -> SiteId {
         let mut blend = Blend { site, bytes, rest };
         if let Some(last) = Blend::from_key(self.key(blend.rest)).filter(|last| last.site == site) {

@@ -26,11 +26,18 @@ const EVENT: usize = size_of::<[u64; 2]>();
 
 type Ring = Arc<[[AtomicU64; 2]]>;
 
+/// A ring that starts with the events of `old`, which only the caller changes.
 fn ring(capacity: usize, old: &[[AtomicU64; 2]]) -> Ring {
-    let copy = |event: &[AtomicU64; 2]| event.each_ref().map(|half| half.load(Relaxed).into());
-    (0..capacity)
-        .map(|at| old.get(at).map(copy).unwrap_or_default())
-        .collect()
+    let mut ring = Arc::<[[AtomicU64; 2]]>::new_uninit_slice(capacity);
+    let places = Arc::get_mut(&mut ring).expect("it is new");
+    let (copied, rest) = places.split_at_mut(old.len());
+    // SAFETY: the two parts are as long as what they get, and zeros are valid atomics.
+    unsafe {
+        (copied.as_mut_ptr().cast::<[AtomicU64; 2]>())
+            .copy_from_nonoverlapping(old.as_ptr(), old.len());
+        rest.as_mut_ptr().write_bytes(0, rest.len());
+        ring.assume_init()
+    }
 }
 
 /// The side of a ring that other threads read.

@@ -218,6 +218,12 @@ pub(crate) struct Room<'a> {
 }
 
 impl Room<'_> {
+    /// Whether there is room for one more, whatever it was made for.
+    #[inline(always)]
+    pub(crate) fn has_more(&self) -> bool {
+        self.at < self.recorder.limit
+    }
+
     #[inline(always)]
     pub(crate) unsafe fn frame(&mut self, level: usize, pc: usize) {
         let level = level as u32;

@@ -53,7 +53,7 @@ impl<'d> Log<'d> {
         };
         let call = match access(0)
             .is_short()
-            .then(|| self.catch_up::<false>(1))
+            .then(|| self.catch_up::<false>())
             .flatten()
         {
             Some((mut room, frames)) => {
@@ -83,11 +83,11 @@ impl<'d> Log<'d> {
         self.stack.call_into_std()
     }
 
-    /// Records the frames and the locks with no call, if that leaves room for so many accesses.
+    /// Records the frames and the locks with no call, if that leaves room for an access.
     #[inline(always)]
-    fn catch_up<const SHORT: bool>(&mut self, accesses: usize) -> Option<(Room<'_>, Frames<'_>)> {
+    fn catch_up<const SHORT: bool>(&mut self) -> Option<(Room<'_>, Frames<'_>)> {
         let frames = self.stack.whole().filter(|it| it.depth() < DEEP)?;
-        let mut room = self.recorder.room::<SHORT>(frames.depth() + 1 + accesses)?;
+        let mut room = self.recorder.room::<SHORT>(frames.depth() + 2)?;
         if self.aside.is_on() && !frames.is_open() {
             return None;
         }
@@ -128,21 +128,15 @@ impl<'d> Log<'d> {
         address: usize,
         bytes: u8,
     ) -> Option<Cell> {
-        let mut group = self.group::<WRITE>(site, 1)?;
-        // SAFETY: it was made for one.
-        Some(unsafe { group.member(address, WORD, bytes) })
+        self.group::<WRITE>(site)?.member(address, WORD, bytes)
     }
 
-    /// Room for so many plain accesses of one site, in the same cases.
+    /// Logs any number of plain accesses of one site, in the same cases.
     #[inline(always)]
-    pub(crate) fn group<const WRITE: bool>(
-        &mut self,
-        site: Site,
-        count: usize,
-    ) -> Option<Group<'_>> {
+    pub(crate) fn group<const WRITE: bool>(&mut self, site: Site) -> Option<Group<'_>> {
         let (stamp, homes) = (self.stack.state().stamp.get(), self.homes);
         let logged = Cell::stamped::<WRITE>(stamp, homes.of_either(site)?, 0);
-        let (room, frames) = self.catch_up::<true>(count)?;
+        let (room, frames) = self.catch_up::<true>()?;
         let telling = match frames.call_into_std() {
             Some(pc) => logged.with_site(homes.of_any(site.in_call(pc))?),
             None => logged,
@@ -198,13 +192,10 @@ pub(crate) struct Group<'a> {
 
 impl Group<'_> {
     /// Returns the cell for each word of an access to these `bytes`. Its `size` matters only if it
-    /// is more than a word.
-    ///
-    /// # Safety
-    ///
-    /// It was made for as many as it gets.
+    /// is more than a word. It declines once the ring needs care.
     #[inline(always)]
-    pub(crate) unsafe fn member(&mut self, address: usize, size: usize, bytes: u8) -> Cell {
+    pub(crate) fn member(&mut self, address: usize, size: usize, bytes: u8) -> Option<Cell> {
+        self.room.has_more().then_some(())?;
         let (logged, depth) = (self.logged, self.depth);
         let with_bytes = |cell: Cell| Cell(cell.0 | u64::from(bytes));
         let access = history::Access {
@@ -214,13 +205,13 @@ impl Group<'_> {
             site: logged.site(),
             depth,
         };
-        // SAFETY: the caller promises the room.
+        // SAFETY: it has room for one more.
         unsafe {
             match size > WORD {
                 true => self.room.access(access),
                 false => self.room.word_access(address, depth, with_bytes(logged)),
             }
         }
-        with_bytes(self.telling)
+        Some(with_bytes(self.telling))
     }
 }

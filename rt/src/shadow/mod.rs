@@ -37,7 +37,7 @@ use map::Cells;
 pub use map::{Map, Spot};
 use page::PageState;
 pub(crate) use page::{Extra, Page, Span, runs_of_bits, set_bits};
-pub(crate) use place::{Locked, Place};
+pub(crate) use place::Locked;
 use plane::PLANES;
 pub(crate) use plane::{Owner, Plane, Seen};
 pub(crate) use shapes::Shape;

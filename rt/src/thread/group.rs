@@ -1,6 +1,6 @@
 //! The accesses that one place in the source makes to neighbouring fields, at once.
 
-use racewatch_abi::entry::{GROUP_MEMBERS, members};
+use racewatch_abi::entry::members;
 
 use super::Thread;
 use super::miss::kind;
@@ -20,31 +20,32 @@ impl<'d> Thread<'d> {
         mut bits: u64,
         pc: usize,
     ) {
+        let site = Site::of_call(pc, kind::<WRITE>(), SIZE);
         while let Some(first) = members(address, bits, SIZE).next() {
-            if let Some(spot) = self.shadow.map().spot(first) {
-                let (skipped, site) = (
-                    bits.trailing_zeros(),
-                    Site::of_call(pc, kind::<WRITE>(), SIZE),
-                );
-                bits = self.try_group::<WRITE, SIZE>(spot, bits >> skipped, site) << skipped;
-            }
-            if let Some(member) = members(address, bits, SIZE).next() {
-                self.access_member::<WRITE>(member, SIZE, pc);
-                bits &= bits - 1;
+            let skipped = bits.trailing_zeros();
+            // Those that lie in the page of the first.
+            let near = (PAGE - first % PAGE) / SIZE;
+            let near = bits >> skipped & !u64::MAX.checked_shl(near as u32).unwrap_or(0);
+            let spot = self.shadow.map().spot(first).filter(|_| near != 0);
+            let left = spot.map_or(near | 1, |it| self.try_group::<WRITE, SIZE>(it, near, site));
+            bits &= !((near | 1) << skipped);
+            if left != 0 {
+                self.access_each::<WRITE>(first, left, SIZE, pc);
             }
         }
     }
 
     #[inline(never)]
-    fn access_member<const WRITE: bool>(&mut self, address: usize, size: usize, pc: usize) {
-        match WRITE {
-            true => self.write(address, size, pc),
-            false => self.read(address, size, pc),
+    fn access_each<const WRITE: bool>(&mut self, first: usize, bits: u64, size: usize, pc: usize) {
+        for address in members(first, bits, size) {
+            match WRITE {
+                true => self.write(address, size, pc),
+                false => self.read(address, size, pc),
+            }
         }
     }
 
-    /// Does the members for as long as they lie in the page of the first, and are sure not to race.
-    /// Returns the others.
+    /// Does members that lie in one page, for as long as they are sure not to race. Returns the others.
     #[inline(always)]
     fn try_group<const WRITE: bool, const SIZE: usize>(
         &mut self,
@@ -57,7 +58,7 @@ impl<'d> Thread<'d> {
         if !is_shared {
             region.place(address).prefetch::<WRITE>();
         }
-        let Some(group) = self.log.group::<WRITE>(site, GROUP_MEMBERS) else {
+        let Some(group) = self.log.group::<WRITE>(site) else {
             return bits;
         };
         let checker = &mut self.checker;
@@ -86,7 +87,7 @@ impl<'d> Thread<'d> {
     }
 }
 
-/// Logs the members in the page of `address`, until `record` declines a word. Returns the others.
+/// Logs the members, until `record` declines a word. Returns the others.
 #[inline(always)]
 fn each<'d, const SIZE: usize>(
     checker: &mut Checker<'d>,
@@ -95,11 +96,10 @@ fn each<'d, const SIZE: usize>(
     mut bits: u64,
     mut record: impl FnMut(&mut Checker<'d>, usize, Cell) -> bool,
 ) -> u64 {
-    let last = (address | (PAGE - 1)) - (SIZE - 1);
-    while let Some(member) = members(address, bits, SIZE).next().filter(|&it| it <= last) {
-        let bytes = bytes_of(member, SIZE.min(WORD));
-        // SAFETY: the group was made for as many members as there are bits.
-        let new = unsafe { group.member(member, SIZE, bytes) };
+    while let Some(member) = members(address, bits, SIZE).next() {
+        let Some(new) = group.member(member, SIZE, bytes_of(member, SIZE.min(WORD))) else {
+            break;
+        };
         if !(0..SIZE.div_ceil(WORD)).all(|word| record(checker, member + word * WORD, new)) {
             break;
         }
