@@ -52,12 +52,14 @@ pub(crate) fn for_merged_lines(version: u32) -> Option<&'static str> {
     (version >= 21).then_some(MERGED_LINES)
 }
 
+/// Clang's pass would leave a read to the write that follows, which may be suppressed.
+pub const READ_BEFORE_WRITE: &str = "-tsan-instrument-read-before-write";
+
 /// Where clang's own pass makes the checks.
 const BEFORE_CLANGS_PASS: [&str; 3] = [
     // It has none for masked or wide vectors.
     "-vectorize-loops=false",
-    // It would leave a read to the write that follows, which may be suppressed.
-    "-tsan-instrument-read-before-write",
+    READ_BEFORE_WRITE,
     // Makes one call of the checks of two branches, which has no line.
     "-enable-tail-merge=false",
 ];

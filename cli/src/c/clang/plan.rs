@@ -1,5 +1,6 @@
 //! The commands that clang's driver would run, as `clang -###` lists them.
 
+use racewatch_instrument::speculation::READ_BEFORE_WRITE;
 use racewatch_instrument::{ClangPass, Compilation, response};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -94,7 +95,8 @@ impl Task {
             && (self.has("-emit-obj") || self.has("-S"))
             && sanitizers.flat_map(|s| s.split(',')).any(|s| s == "thread")
             && (triple.starts_with("x86_64-") && triple.ends_with("-linux-gnu"))
-            && !(self.texts()).any(|word| NOT_FOR_US.iter().any(|no| word.starts_with(no)))
+            && !(self.texts().filter(|word| *word != READ_BEFORE_WRITE))
+                .any(|word| NOT_FOR_US.iter().any(|no| word.starts_with(no)))
             && self.place_of("-x")? + 2 == self.0.len()
             && self.output().is_some();
         let level = self.texts().rfind(|word| word.starts_with("-O"));
@@ -178,6 +180,7 @@ impl Task {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use racewatch_instrument::speculation;
 
     fn task(options: &str) -> Task {
         let line = format!(
@@ -205,6 +208,8 @@ mod tests {
             shared: true,
         };
         assert_eq!(task(ours).compilation(), Some(expected));
+        let with_our_flags = format!("{ours} {}", speculation::clang_flags(&[]).join(" "));
+        assert!(task(&with_our_flags).compilation().is_some());
         for options in [
             "-emit-obj",
             "-emit-pch -fsanitize=thread",
