@@ -81,7 +81,8 @@ fn an_old_release_is_not_taken_for_the_new_epoch_of_its_number() {
     (0..256).for_each(|time| release(&mut child, time));
     child.release(&mut old);
     child.finish();
-    go_on(&detector, &mut main, MANY, release);
+    detector.begin_lap();
+    main.enter_lap();
     (0..1 << (BITS - 1)).for_each(|time| release(&mut main, time));
     main.acquire(&old);
     main.write(DATA, 8, 0x20);

@@ -121,7 +121,7 @@ impl Fences {
             self.acquire_fences = self.acquire_fences.wrapping_add(1);
         }
         if order.releases() {
-            view.release_into(&mut self.released);
+            view.release_over(&mut self.released, true);
         }
     }
 

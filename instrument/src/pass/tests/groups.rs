@@ -31,7 +31,12 @@ fn stores(members: &[(i64, u32)], between: &str) -> Vec<String> {
         ),
         None => "single".to_owned(),
     };
-    compiled.calls().iter().map(brief).collect()
+    let calls = compiled.calls();
+    calls
+        .iter()
+        .filter(|call| call.starts_with("write"))
+        .map(brief)
+        .collect()
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn over_words(before: &str, body: &str) -> Compiled {
 fn a_loop_that_may_synchronise_gets_no_sweep() {
     let checks = |between: &str| {
         let compiled = over_words("", &format!("store i64 0, ptr %at\n {between}"));
-        ["write_sweep(", "write_miss8"].map(|call| compiled.count(call))
+        ["write_sweep(", "@__racewatch_write_miss8"].map(|call| compiled.count(call))
     };
     assert_eq!(checks(""), [1, 0]);
     for between in [
@@ -51,7 +51,7 @@ fn a_read_that_could_crash_its_loop_is_checked_first() {
 fn a_check_before_a_loop_covers_it_unless_the_loop_may_synchronise() {
     let reads = |after| {
         let compiled = over_words("load i64, ptr %q", &format!("load i64, ptr %q\n {after}"));
-        compiled.count("read_miss8")
+        compiled.count("@__racewatch_read_miss8")
     };
     assert_eq!([reads(""), reads("fence release")], [1, 2]);
 }
@@ -62,7 +62,7 @@ fn the_cells_of_a_fixed_pointer_are_looked_up_before_the_loop() {
     let line = |text| compiled.lines().iter().position(|it| it.contains(text));
     assert_eq!(compiled.count("lshr"), 1);
     assert!(line("lshr") < line("%i = phi"));
-    assert!(line("%i = phi") < line("read_miss8"));
+    assert!(line("%i = phi") < line("@__racewatch_read_miss8"));
 }
 
 #[test]
