@@ -12,6 +12,7 @@ use kept_out::{KeptOut, SITES};
 use naive::{Access, Conflict, Naive};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use racewatch_abi::entry::members;
 use racewatch_events::{AccessKind, Race};
 use racewatch_rt::{Config, Detector, Effect, Release, Thread};
 use support::TakeRaces;
@@ -55,6 +56,14 @@ impl<'d> Run<'d> {
             stack: [pc].iter().chain(callers.iter().rev()).copied().collect(),
         };
         let access = match step {
+            Step::Group(writes, first, bits) => {
+                let kind = [AccessKind::Read, AccessKind::Write][usize::from(*writes)];
+                let member = |start| access(kind, &(start..start + first.len()));
+                let accesses = members(first.start, *bits, first.len())
+                    .map(member)
+                    .collect();
+                return self.group(index, accesses, (*writes, first, *bits), time);
+            }
             Step::Read(bytes) => access(AccessKind::Read, bytes),
             Step::Write(bytes) => access(AccessKind::Write, bytes),
             Step::Atomic(bytes, Effect::Load(_)) => access(AccessKind::AtomicRead, bytes),
@@ -96,6 +105,36 @@ impl<'d> Run<'d> {
         }
         let (races, conflicts) = (thread.take_races(), check(&mut self.naive));
         self.compare(&access, &races, &conflicts);
+    }
+
+    fn group(
+        &mut self,
+        index: usize,
+        accesses: Vec<Access>,
+        (writes, first, bits): (bool, &Range<usize>, u64),
+        time: usize,
+    ) {
+        let races = |access: &Access| {
+            let conflicts = self.naive.clone().access(access.clone());
+            !self.kept_out.shown(access, &conflicts).is_empty()
+        };
+        if time < self.careful_until && accesses.iter().any(races) {
+            return;
+        }
+        let thread = &mut self.live[index].thread;
+        let entry = match writes {
+            true => entry_of_group::<true>(first.len()),
+            false => entry_of_group::<false>(first.len()),
+        };
+        entry(thread, first.start, bits, SITES[time % SITES.len()]);
+        let mut races = thread.take_races();
+        for access in accesses {
+            let own: Vec<_>;
+            (own, races) = (races.into_iter()).partition(|it| access.bytes.contains(&it.address));
+            let conflicts = self.naive.access(access.clone());
+            self.compare(&access, &own, &conflicts);
+        }
+        assert!(races.is_empty(), "{races:#x?}");
     }
 
     fn step_without_access(&mut self, index: usize, step: &Step, time: usize) {
@@ -204,6 +243,16 @@ impl<'d> Run<'d> {
         }
         self.raced
             .extend(conflicts.iter().map(|(_, bytes)| bytes.clone()));
+    }
+}
+
+fn entry_of_group<'d, const WRITE: bool>(size: usize) -> fn(&mut Thread<'d>, usize, u64, usize) {
+    match size {
+        1 => Thread::miss_group::<WRITE, 1>,
+        2 => Thread::miss_group::<WRITE, 2>,
+        4 => Thread::miss_group::<WRITE, 4>,
+        8 => Thread::miss_group::<WRITE, 8>,
+        _ => Thread::miss_group::<WRITE, 16>,
     }
 }
 

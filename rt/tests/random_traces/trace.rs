@@ -21,6 +21,8 @@ const SYNC: usize = BORDER + 16 * CHUNK;
 pub enum Step {
     Read(Range<usize>),
     Write(Range<usize>),
+    /// Whether they write, the bytes of the first, and a bit for each.
+    Group(bool, Range<usize>, u64),
     Atomic(Range<usize>, Effect),
     Fence(Order),
     Lock(usize),
@@ -73,10 +75,23 @@ fn bytes() -> impl Strategy<Value = Range<usize>> {
     prop_oneof![40 => aligned(area()), 20 => any, 4 => long]
 }
 
+/// All its members lie in one area.
+fn group() -> impl Strategy<Value = Step> {
+    let sizes = select(&[1, 2, 4, 8, 8, 16][..]);
+    (0..4, area(), sizes, 1..u64::MAX).prop_map(|(kind, area, size, bits)| {
+        Step::Group(
+            kind == 0,
+            area..area + size,
+            bits & bits >> 32 & ((1 << (32 / size)) - 1),
+        )
+    })
+}
+
 fn step() -> impl Strategy<Value = Step> {
     let flag = (0..2_usize).prop_map(|index| SYNC + 8 * index..SYNC + 8 * index + 8);
     let lock = || select(&[SYNC + 64, SYNC + 72, SMALL + 8][..]);
     prop_oneof![
+        8 => group(),
         24 => bytes().prop_map(Step::Read),
         8 => bytes().prop_map(Step::Write),
         8 => (aligned(area()), effect()).prop_map(|(bytes, effect)| Step::Atomic(bytes, effect)),
@@ -103,6 +118,7 @@ pub fn trace() -> impl Strategy<Value = Vec<(usize, Step)>> {
 /// A trace in which threads come and go, and mostly read.
 pub fn of_readers() -> impl Strategy<Value = Vec<(usize, Step)>> {
     let step = prop_oneof![
+        10 => group(),
         40 => bytes().prop_map(Step::Read),
         8 => bytes().prop_map(Step::Write),
         10 => Just(Step::Lock(SYNC + 64)),
