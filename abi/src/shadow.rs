@@ -22,7 +22,7 @@ pub const BYTES: u64 = 0xff;
 pub const SITE_SHIFT: u32 = 8;
 /// The width of the site.
 pub const SITE_BITS: u32 = 21;
-/// The access wrote.
+/// The access wrote. In a read cell, where none did, the runtime has another use for it.
 pub const WRITE: u64 = 1 << 29;
 /// The access freed the memory.
 pub const FREED: u64 = 1 << 30;

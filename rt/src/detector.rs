@@ -49,7 +49,7 @@ impl Config {
     pub fn with_history_size(steps: u32) -> Self {
         Self {
             history_events: 1 << 16 << steps,
-            finished_history_bytes: 32 << 20 << steps,
+            finished_history_bytes: 24 << 20 << steps,
             lock_order: true,
             hot_after: 250,
             trailed_atomics: 1 << 16,

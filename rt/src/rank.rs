@@ -42,7 +42,7 @@ ranks! {
     Hot,
     /// What an atomic operation takes if the machine cannot do it in one step.
     Operation,
-    /// All of one thread's planes.
+    /// The older reads of a plane.
     Reader,
     /// The fill of a chunk.
     Chunk,

@@ -33,11 +33,11 @@ pub(crate) struct Recorder {
     ring: Ring,
     /// In bytes, as are the limits.
     written: usize,
-    /// Below this, which is 0 or within the ring's current lap, an event needs no more than `origin`.
+    /// Below this, which is 0 or within the ring's current round, an event needs no more than `origin`.
     limit: usize,
     /// The same for the short way, which asks whether an access is ignored or aside only here.
     short_limit: usize,
-    /// Where the ring would start if its earlier laps lay before it.
+    /// Where the ring would start if its earlier rounds lay before it.
     origin: usize,
     /// The ring wraps only once it has this many events.
     capacity: usize,
@@ -107,12 +107,12 @@ impl Recorder {
     /// Makes [`room`](Self::room) for as many events as the ring takes without care.
     pub(crate) fn make_room(&mut self) {
         if !self.is_stale {
-            let lap = self.position() & !(self.ring.len() - 1);
-            let origin = self.ring.as_ptr().wrapping_sub(lap).expose_provenance();
+            let round = self.position() & !(self.ring.len() - 1);
+            let origin = self.ring.as_ptr().wrapping_sub(round).expose_provenance();
             if std::mem::replace(&mut self.origin, origin) != origin {
                 self.short_limit = 0;
             }
-            self.limit = (self.next_pause - 1).min(lap + self.ring.len()) * EVENT;
+            self.limit = (self.next_pause - 1).min(round + self.ring.len()) * EVENT;
         }
     }
 
@@ -261,7 +261,7 @@ impl Room<'_> {
     unsafe fn write(&mut self, event: [u64; 2]) {
         debug_assert!(self.at < self.recorder.limit);
         let slot = std::ptr::with_exposed_provenance(self.recorder.origin.wrapping_add(self.at));
-        // SAFETY: below the limit, the place is in the lap that the origin was made for.
+        // SAFETY: below the limit, the place is in the round that the origin was made for.
         self.at = self.recorder.write(unsafe { &*slot }, self.at, event);
     }
 }
