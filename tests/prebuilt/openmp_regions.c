@@ -149,7 +149,27 @@ static void default_size(int is_fixed) {
         if (i == 0 || (i == 1 && !is_fixed)) by_master++; // side K
 }
 
+// Nothing reads the variable once its value is passed on in a register.
+static void only_written(int is_fixed) {
+#pragma omp parallel for num_threads(2) if (!is_fixed)
+    for (int i = 0; i < COUNT; i++) {
+        static int step;
+        step = cells[i] + i; // side L
+        cells[i] = step;
+    }
+}
+
+// Each of the program's threads has a team of its own.
+static void *lead_team(void *row) {
+#pragma omp parallel for
+    for (int i = 0; i < 16; i++) ((int *)row)[i]++;
+    return NULL;
+}
+
 static void always_right(void) {
+    pthread_t other = spawn(lead_team, grid[0]);
+    lead_team(grid[1]);
+    pthread_join(other, NULL);
     own = 3;
     omp_set_max_active_levels(2);
     for (int round = 0; round < 3; round++) {
@@ -172,7 +192,7 @@ static void always_right(void) {
 
 int main(void) {
     void (*cases[])(int) = {without_waiting, single,     small_pieces, named_sections, locks,
-                            ordered,         reductions, flushes,      default_size};
+                            ordered,         reductions, flushes,      default_size,   only_written};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) cases[i](fixed());
     always_right();
 }

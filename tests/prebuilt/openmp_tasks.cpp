@@ -99,12 +99,14 @@ template <bool IS_UNTIED> static int fibonacci(int n) {
     if (IS_UNTIED) {
 #pragma omp task shared(one) untied
         one = fibonacci<IS_UNTIED>(n - 1);
+#pragma omp task shared(other) untied
+        other = fibonacci<IS_UNTIED>(n - 2);
     } else {
 #pragma omp task shared(one) final(n < 4)
         one = fibonacci<IS_UNTIED>(n - 1);
-    }
 #pragma omp task shared(other)
-    other = fibonacci<IS_UNTIED>(n - 2);
+        other = fibonacci<IS_UNTIED>(n - 2);
+    }
 #pragma omp taskwait
     return one + other;
 }

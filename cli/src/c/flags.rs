@@ -24,6 +24,10 @@ pub fn for_job(job: &Job, family: Family, tools: &Tools, runtime: PathBuf) -> Ve
         // Then gcc does not read it unasked.
         flags.extend(["-include", "stdc-predef.h"].map(Into::into));
     }
+    if family == Family::Gcc && job.words.iter().any(|word| word == "-fopenmp") {
+        // A static variable that should have been private is often only written, once optimised.
+        flags.push("-fno-ipa-reference-addressable".into());
+    }
     if family == Family::Clang {
         flags.extend(
             speculation::clang_flags(job.words)

@@ -1,10 +1,8 @@
 //! Hosts: programs that were not rebuilt, and may load libraries that were.
 
 use super::runtime::Facts;
-use crate::tools::Tools;
-use anyhow::{Result, ensure};
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -54,16 +52,12 @@ pub fn is_one(program: &Path) -> bool {
         || !is_among(program, RUNNERS) && Facts::read(program).is_some_and(loads_libraries)
 }
 
-/// The runtime has to stand in front of libc from the start, and its thread-locals need room.
-pub fn preload(command: &mut Command, tools: &Tools) -> Result<()> {
-    let mut list = tools.libraries().join("libracewatch.so").into_os_string();
-    ensure!(
-        !list.as_bytes().iter().any(|byte| b": ".contains(byte)),
-        "the loader needs a cache directory without a colon or a space; set RACEWATCH_CACHE_DIR"
-    );
+/// The runtime has to stand in front of libc from the start, and its thread-locals need room. It goes
+/// by its bare name, since the list cannot hold a path with a space.
+pub fn preload(command: &mut Command) {
+    let mut list = OsString::from("libracewatch.so");
     if let Some(others) = env::var_os(PRELOAD) {
         list.extend([OsStr::new(":"), &others]);
     }
     command.env(PRELOAD, list);
-    Ok(())
 }

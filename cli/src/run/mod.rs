@@ -73,10 +73,12 @@ pub fn main(invocation: &Invocation, words: &[OsString], console: &mut Console) 
 }
 
 /// Says so if `program` is not one of ours, and has what gcc linked load our `libtsan.so.2`.
+/// A host gets the runtime itself.
 fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> Result<()> {
     let name = Path::new(program).display();
     let path = locate(program)
         .with_context(|| format!("there is no program `{name}` that can be run; {USE_CARGO}"))?;
+    let mut ours = Vec::new();
     match Runtime::of(&path) {
         Runtime::Ours => return Ok(()),
         Runtime::Replaceable => {
@@ -87,8 +89,10 @@ fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> 
              {reason}. Link it with `racewatch cc` or `racewatch c++`."
         ),
         Runtime::None if host::is_one(&path) => {
-            console.status("Hosting", &format!("in {name}, of which only the libraries that were built with racewatch are checked"));
-            host::preload(command, &Tools::for_c()?)?;
+            let what = format!("the instrumented libraries in {name}, which was not rebuilt");
+            console.status("Checking", &what);
+            host::preload(command);
+            ours.push(Tools::for_c()?.libraries());
         }
         // It may be a script or a test runner.
         Runtime::None => console.warning(&format!(
@@ -96,9 +100,10 @@ fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> 
              it starts may be; build with `racewatch cc` or `racewatch c++`"
         )),
     }
+    ours.push(Tools::for_c()?.libtsan());
     let others = env::var_os(LIBRARY_PATH).filter(|path| !path.is_empty());
     let others = others.iter().flat_map(env::split_paths);
-    let path = env::join_paths([Tools::for_c()?.libtsan()].into_iter().chain(others))
+    let path = env::join_paths(ours.into_iter().chain(others))
         .context("the loader needs a cache directory without a colon; set RACEWATCH_CACHE_DIR")?;
     command.env(LIBRARY_PATH, path);
     Ok(())

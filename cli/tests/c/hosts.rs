@@ -16,9 +16,8 @@ fn with_plugin(project: &Project) -> &Project {
 fn check_twins(project: &Project, command: &str, output: &str) {
     project.sh(command).clean().prints(output);
     let racy = project.sh(&format!("{command} racy"));
-    let the_count = format!("add at {}", project.sh("pwd").stdout.trim());
+    let the_count = format!("add at plugin.c:{}", line_of(PLUGIN, "the count"));
     racy.exits(66).says("1 finding").says(&the_count);
-    racy.says(&format!("plugin.c:{}", line_of(PLUGIN, "the count")));
 }
 
 #[test]
@@ -58,7 +57,7 @@ fn a_host_may_start_programs_that_have_a_runtime() {
             "start.py",
             "import subprocess, sys\nsubprocess.run(sys.argv[1:])",
         );
-        for build in ["racewatch cc", "gcc -g -fsanitize=thread"] {
+        for build in ["racewatch cc", "gcc -g -Wno-tsan -fsanitize=thread"] {
             project.build(&format!("{build} main.c store.c"));
             project.check_c("racewatch run -- python3 start.py ./a.out");
         }

@@ -144,6 +144,11 @@ impl Task {
         for option in pass.options() {
             words.extend(["-mllvm".into(), option.into()]);
         }
+        // A static variable that should have been private is often only written, once optimised.
+        words.extend(
+            self.has("-fopenmp")
+                .then(|| "-fkeep-persistent-storage-variables".into()),
+        );
         Self(words)
     }
 
