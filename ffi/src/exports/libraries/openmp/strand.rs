@@ -16,7 +16,6 @@ use crate::runtime::context::{
     self, Inside, Thread, with_runtime, with_thread, with_thread_inside,
 };
 use crate::sys::{kernel, module};
-use crate::turns;
 
 /// Each place in the code has so many strands.
 const STRANDS: u16 = 256;
@@ -76,9 +75,9 @@ pub struct Strand {
     top: usize,
 }
 
-/// None if the place has had its strands. A search has real threads take all turns.
+/// None if the place has had its strands.
 pub fn apart(thread: &mut Thread, name: &'static str, [pc, site]: [usize; 2]) -> Option<Apart> {
-    (USES.at(site).load(Relaxed) < STRANDS && !turns::is_on()).then(|| Apart {
+    (USES.at(site).load(Relaxed) < STRANDS).then(|| Apart {
         origin: thread.origin(pc),
         site,
         name,

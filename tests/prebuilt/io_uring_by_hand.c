@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "support.h"
+#include "../c/support.h"
 
 static struct io_uring_params parameters;
 static char *rings;
