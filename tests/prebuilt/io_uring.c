@@ -123,7 +123,8 @@ static void use_own_ring(void) {
 }
 
 int main(void) {
-    assert(io_uring_queue_init(8, &ring, 0) == 0 && io_uring_queue_init(8, &second_ring, 0) == 0);
+    if (io_uring_queue_init(8, &ring, 0) != 0) return 77;
+    assert(io_uring_queue_init(8, &second_ring, 0) == 0);
     assert(pipe(ends) == 0 && pipe(other_ends) == 0);
     unordered(submit, complete);
     unordered(write_two_pipes, read_one);

@@ -43,7 +43,8 @@ static void complete(void) {
 
 int main(void) {
     fd = syscall(SYS_io_uring_setup, 4, &parameters);
-    assert(fd >= 0 && pipe(ends) == 0);
+    if (fd < 0) return 77;
+    assert(pipe(ends) == 0);
     rings = map(4096, IORING_OFF_SQ_RING);
     entries = map(4 * sizeof *entries, IORING_OFF_SQES);
     unordered(submit, complete);

@@ -1,5 +1,5 @@
 //! The programs in `prebuilt/`, which use libraries as the system has them. A test is ignored if
-//! its compiler cannot link the library.
+//! its compiler cannot link the library, or if it exits with 77.
 //!
 //! | comment | meaning |
 //! |---|---|
@@ -65,10 +65,16 @@ pub fn trials() -> Result<Vec<Trial>> {
                             "a library or the compiler is missing",
                         ));
                     };
-                    c::build_with([&compiler, pass], is_cxx, &source, program, &flags)
-                        .and_then(|program| run::check(&source, &program))
-                        .map_err(|error| format!("{error:#}"))?;
-                    Ok(Completion::Completed)
+                    let outcome =
+                        c::build_with([&compiler, pass], is_cxx, &source, program, &flags)
+                            .and_then(|program| run::check(&source, &program));
+                    match outcome {
+                        Ok(()) => Ok(Completion::Completed),
+                        Err(error) if error.is::<run::Unsupported>() => {
+                            Ok(Completion::ignored_with(error))
+                        }
+                        Err(error) => Err(format!("{error:#}").into()),
+                    }
                 };
                 trials.push(Trial::ignorable_test(
                     format!("{label}::prebuilt::{name}"),

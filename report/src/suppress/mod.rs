@@ -125,7 +125,14 @@ pub const ALLOCATORS: [&str; 3] = ["jemalloc-sys", "libmimalloc-sys", "tikv-jema
 
 /// These libraries use libc on their own records alone, which they guard unseen. The blocks that they
 /// hand to the program are accounted to their callers.
-const SELF_CONTAINED: [&str; 3] = ["libjemalloc.so", "libtbb.so", "libtbbmalloc.so"];
+const SELF_CONTAINED: &[&str] = &[
+    "libgomp",
+    "libiomp5.so",
+    "libjemalloc.so",
+    "libomp.so",
+    "libtbb.so",
+    "libtbbmalloc.so",
+];
 
 /// Whether libc made one of the finding's operations for one of [`ALLOCATORS`] or [`SELF_CONTAINED`], or
 /// for what may be an allocator.

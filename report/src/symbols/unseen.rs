@@ -60,6 +60,10 @@ impl Symbols {
             if KNOWN.contains(&library) || INERT.contains(&library) || has_model(library) {
                 continue;
             }
+            // CPython and its own modules order threads by libc's locks.
+            if library.starts_with("libpython3") || path.contains("/lib-dynload/") {
+                continue;
+            }
             let has_runtime = module.loaded.holds(Self::unseen as *const () as usize);
             let (image, _) = module.locate(&mut self.files, 0);
             let marked = image
