@@ -1,21 +1,28 @@
 //! A Python module with a counter that only the GIL guards.
 
 use std::cell::UnsafeCell;
-use std::sync::Barrier;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use pyo3::prelude::*;
 
 #[pyclass(frozen)]
 struct Tally {
     count: UnsafeCell<u64>,
-    /// Has two calls overlap, as slow work would.
-    both: Barrier,
+    arrivals: AtomicU32,
 }
 
 // SAFETY: only while all who use the count hold the GIL, which `add_slowly` forgets.
 unsafe impl Sync for Tally {}
 
 impl Tally {
+    /// Has two calls overlap, as slow work would.
+    fn meet(&self, all: u32) {
+        self.arrivals.fetch_add(1, Relaxed);
+        while self.arrivals.load(Relaxed) < all {
+            std::thread::yield_now();
+        }
+    }
+
     fn bump(&self) -> u64 {
         // SAFETY: as above.
         unsafe {
@@ -31,7 +38,7 @@ impl Tally {
     fn new() -> Self {
         Self {
             count: UnsafeCell::new(0),
-            both: Barrier::new(2),
+            arrivals: AtomicU32::new(0),
         }
     }
 
@@ -41,9 +48,9 @@ impl Tally {
 
     fn add_slowly(&self, python: Python<'_>) {
         python.detach(|| {
-            self.both.wait();
+            self.meet(2);
             self.bump();
-            self.both.wait();
+            self.meet(4);
         });
     }
 }

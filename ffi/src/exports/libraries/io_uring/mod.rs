@@ -105,14 +105,18 @@ pub fn submitting(key: Key, tail: Option<u32>, pc: usize) {
         };
         let tail = tail.unwrap_or_else(|| position_at(ring.memory.submission_tail));
         for (fd, user_data) in ring.submit(user, tail) {
-            find(rings, Key::Descriptor(fd)).map(|other| other.expect(user.thread, user_data));
+            if let Some(other) = find(rings, Key::Descriptor(fd)) {
+                other.expect(user.thread, user_data);
+            }
         }
     });
 }
 
 pub fn have_looked(key: Key, pc: usize) {
     with_rings(pc, |rings, user| {
-        (find(rings, key).filter(|it| it.memory.is_whole())).map(|ring| ring.reap(user));
+        if let Some(ring) = find(rings, key).filter(|it| it.memory.is_whole()) {
+            ring.reap(user);
+        }
     });
 }
 

@@ -49,7 +49,9 @@ impl Handle {
             task.complete(thread);
             task.strand.take()
         });
-        strand.flatten().map(strand::leave);
+        if let Some(strand) = strand.flatten() {
+            strand::leave(strand);
+        }
     }
 
     /// # Safety
