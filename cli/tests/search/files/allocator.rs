@@ -1,5 +1,5 @@
 //! A correct allocator whose threads each take all the freed blocks at once. std allocates as it
-//! starts a thread, so the edge of that is one that the program needs later.
+//! starts a thread that has a name, and the program needs the edge of that later.
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::hint::black_box;
@@ -46,6 +46,7 @@ unsafe impl GlobalAlloc for Caching {
 
 fn main() {
     let work = || drop(black_box([(); 12].map(|()| Box::new([1_u64; 8]))));
-    let threads = [(); 3].map(|()| thread::spawn(work));
+    let named = |name: &str| thread::Builder::new().name(name.into());
+    let threads = ["a", "b", "c"].map(|name| named(name).spawn(work).unwrap());
     threads.into_iter().for_each(|it| it.join().unwrap());
 }
