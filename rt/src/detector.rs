@@ -193,6 +193,11 @@ impl Detector {
         self.epochs.is_lap_due()
     }
 
+    /// Makes a lap due at the next block of epochs, for a test. Returns the number of the present one.
+    pub fn hasten_lap(&self) -> u32 {
+        self.epochs.hasten_lap().get()
+    }
+
     /// Hands out again the numbers of epochs that nothing in memory names. No thread may be in the
     /// middle of an event, and each must then [enter the lap](crate::Thread::enter_lap).
     pub fn begin_lap(&self) {

@@ -149,6 +149,11 @@ impl Epochs {
         self.next_block.load(Relaxed) > self.due_from.load(Relaxed)
     }
 
+    pub(crate) fn hasten_lap(&self) -> Lap {
+        (self.due_from).fetch_min(self.next_block.load(Relaxed), Relaxed);
+        self.lap()
+    }
+
     #[inline(always)]
     pub(crate) fn lap(&self) -> Lap {
         Lap::MIN.saturating_add(self.lap.load(Relaxed))

@@ -301,11 +301,11 @@ fn wait_for_thread(context: &'static Context) -> bool {
 }
 
 fn begin_due_lap() {
-    if let Some(runtime) = runtime().filter(|it| it.detector.is_lap_due()) {
-        keeping_errno(gate::close);
+    let due = runtime().filter(|it| it.detector.is_lap_due());
+    if let Some(runtime) = due.filter(|_| keeping_errno(gate::try_to_close)) {
         // Another thread may have been here first.
         if runtime.detector.is_lap_due() {
-            runtime.detector.begin_lap();
+            keeping_errno(|| runtime.detector.begin_lap());
         }
         gate::open();
     }

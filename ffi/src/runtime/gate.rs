@@ -92,18 +92,45 @@ pub fn others() -> Vec<&'static Context> {
 
 /// Waits until the caller, which becomes busy, is the only thread inside the runtime.
 pub fn close() {
-    wait_until(|| !CLOSED.swap(true, SeqCst));
-    context::current().become_busy();
-    wait_until(|| PASSING.load(SeqCst) == 0);
+    close_within(usize::MAX);
+}
+
+/// [`close`], unless another thread stays inside for about a second: it may be waiting for a lock of
+/// the loader's that a thread at the gate holds.
+pub fn try_to_close() -> bool {
+    const ABOUT_A_SECOND: usize = 64;
+    let is_closed = close_within(ABOUT_A_SECOND);
+    if !is_closed {
+        open();
+    }
+    is_closed
+}
+
+fn close_within(waits: usize) -> bool {
+    let context = context::current();
+    loop {
+        // First, or a signal's handler would wait for its own thread to open the gate.
+        context.become_busy();
+        if !CLOSED.swap(true, SeqCst) {
+            break;
+        }
+        context.leave();
+        wait_until_open();
+    }
+    let comes_true = |condition: &dyn Fn() -> bool| {
+        let mut backoff = Backoff::default();
+        (0..waits).any(|_| condition() || (backoff.wait(), false).1)
+    };
+    if !comes_true(&|| PASSING.load(SeqCst) == 0) {
+        return false;
+    }
     let others = others();
-    context::current().summon();
+    context.summon();
     others.iter().for_each(|other| other.summon());
     if !others.is_empty() {
         barrier::on_all_threads();
     }
-    for other in others {
-        wait_until(|| !other.is_busy());
-    }
+    (others.iter()).all(|other| comes_true(&|| !other.is_busy()))
 }
 
 pub fn open() {

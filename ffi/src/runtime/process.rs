@@ -44,6 +44,7 @@ pub fn runtime() -> Option<&'static Runtime> {
 
 pub(super) fn install(options: Options, upward: fn(Notice)) -> &'static Runtime {
     let mut config = Config::with_history_size(options.history_size.into());
+    config.on_lap_due = || super::context::current().summon();
     config.lock_order = options.detect_deadlocks;
     if options.explain_all {
         config.trailed_atomics = u64::MAX;

@@ -368,6 +368,17 @@ impl<'a> Page<'a> {
         }
     }
 
+    /// Moves the reads of the words of `span` from the planes to the spill.
+    pub(crate) fn end_sharing(&mut self, span: Span) {
+        let (words, mut reads) = (span.words(), Vec::new());
+        let (start, end) = (words.start * WORD, words.end * WORD);
+        self.take_shared_reads(Span { start, end }, |word, read| reads.push((word, read)));
+        reads
+            .into_iter()
+            .for_each(|(word, read)| self.spill(word, read));
+        self.settle();
+    }
+
     /// Shows each read that is in a plane, or was.
     pub(super) fn show_shared_reads(&self, mut show: impl FnMut(Cell)) {
         if let Some(extra) = &self.state.extra {

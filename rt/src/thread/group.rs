@@ -6,6 +6,7 @@ use super::Thread;
 use super::miss::kind;
 use crate::cell::Cell;
 use crate::part::checker::Checker;
+use crate::part::ignored::Ignore;
 use crate::part::log::Group;
 use crate::shadow::{PAGE, Spot, WORD, bytes_of};
 use crate::site::Site;
@@ -42,6 +43,9 @@ impl<'d> Thread<'d> {
                 true => self.write(address, size, pc),
                 false => self.read(address, size, pc),
             }
+        }
+        if !self.ignored.has(Ignore::Accesses) {
+            self.log.open_short_way();
         }
     }
 

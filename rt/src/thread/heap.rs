@@ -42,7 +42,7 @@ impl Thread<'_> {
             false => self.log_access(start, size, AccessKind::Allocate, pc),
             true => Cell::EMPTY,
         };
-        let end = start + (size + WORD - 1) / WORD * WORD;
+        let end = start + size.next_multiple_of(WORD);
 
         let first_page = before..end.min((before | (PAGE - 1)) + 1);
         let mut page = place.lock().open(before);

@@ -37,6 +37,7 @@ impl Thread<'_> {
             return;
         }
         let span = Span::of_atomic(address, size);
+        page.end_sharing(span);
         let others: Vec<_> = (span.words())
             .map(|word| (word, self.take_other_sizes(page, span, word)))
             .collect();

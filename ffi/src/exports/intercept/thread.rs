@@ -149,10 +149,10 @@ extern "C" fn on_end(round: *mut c_void) {
         let thread = context::current().end()?;
         let (number, past) = (thread.number(), thread.finish());
         let end = JOINABLE.lock().get(&pthread_self()).cloned();
-        match end {
-            Some(end) => end.past.set(past).ok(),
-            None => Some(inside.detector.forsake(number)),
+        if end.is_none() {
+            inside.detector.forsake(number);
         }
+        end?.past.set(past).ok()
     });
     turns::thread::end();
 }

@@ -5,6 +5,7 @@ use crate::runtime::context::{Inside, Thread};
 
 /// Lets `work` make accesses as `errand`, under the callers in `frames`.
 pub fn run(inside: Inside, errand: &mut Thread, frames: &[usize], work: impl FnOnce(&mut Thread)) {
+    errand.enter_lap();
     errand.leave(0);
     frames.iter().rev().for_each(|&pc| _ = errand.enter(pc));
     work(errand);

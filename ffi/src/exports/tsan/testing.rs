@@ -1,10 +1,11 @@
-//! What tests that were written for TSan itself use to order their threads.
+//! What only the tests of a detector use: TSan's own, and ours.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use racewatch_rt::Backoff;
 
 use crate::runtime::context;
+use crate::runtime::process::runtime;
 
 /// A barrier has its number of threads in the low half, and counts arrivals in the high half.
 const ARRIVAL: u64 = 1 << 32;
@@ -28,4 +29,10 @@ extern "C" fn __tsan_testonly_barrier_wait(barrier: &AtomicU64) {
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_testonly_shadow_stack_current_size() -> usize {
     context::current().state.depth.get()
+}
+
+/// Ours: makes the next block of epochs the last of its lap. Returns the number of that lap.
+#[unsafe(no_mangle)]
+extern "C" fn __racewatch_testonly_hasten_lap() -> u32 {
+    runtime().map_or(0, |runtime| runtime.detector.hasten_lap())
 }

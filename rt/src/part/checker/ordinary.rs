@@ -69,14 +69,38 @@ impl Checker<'_> {
             if !displaced.is_empty() || page.spilled() >> word & 1 != 0 {
                 page.exchange_spill(word, |old| old.less(new.bytes()), displaced);
             }
+        } else if !read.is_last() {
+            self.spill_read(page, word, new, displaced);
         } else if !displaced.is_empty() {
             // Whoever follows the last read follows those that were left in the spill.
-            let bytes = new.bytes() | (u8::from(read.is_last()) * displaced.bytes());
+            let bytes = new.bytes() | displaced.bytes();
             let change = |old: Cell| if old.is_write() { old } else { old.less(bytes) };
             page.exchange_spill(word, change, displaced);
         }
         store(cells, read, new, cell);
         true
+    }
+
+    /// Lets a read that was not the last, and the `new` one, take the place of those that they follow.
+    #[inline(never)]
+    fn spill_read(&self, page: &mut Page, word: usize, new: Cell, displaced: Cell) {
+        if displaced.is_empty() && page.spilled() >> word & 1 == 0 {
+            return;
+        }
+        let gives_way = |old: Cell| {
+            self.detector
+                .epochs
+                .is_up_to(old.epoch(), displaced.epoch())
+                && self.view.may_forget(old, displaced, true)
+        };
+        let change = |old: Cell| match old.is_write() {
+            true => old,
+            false if old.bytes() & displaced.bytes() != 0 && gives_way(old) => {
+                old.less(new.bytes() | displaced.bytes())
+            }
+            false => old.less(new.bytes()),
+        };
+        page.exchange_spill(word, change, displaced);
     }
 
     /// Whether the word is ordinary, and all its accesses happen before the next one.
@@ -154,4 +178,33 @@ fn store(cells: Word, read: ReadCell, new: Cell, cell: Cell) {
         false => ReadCell::of(rest).last_if(rest.epoch() == new.epoch()),
     };
     cells.set((cell, read));
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Config, Detector, Release};
+
+    const WORD: usize = 0x1000;
+
+    #[test]
+    fn no_order_of_accesses_to_two_fields_makes_the_spill_grow() {
+        let detector = Detector::new(Config::default());
+        let mut thread = detector.attach();
+        thread.enter(0x90);
+        // The digits of a round's number are its steps, which it repeats.
+        for round in (0..5_usize.pow(7)).step_by(7) {
+            for step in (0..8).flat_map(|_| 0..7) {
+                match round / 5_usize.pow(step) % 5 {
+                    half @ 0..2 => thread.read(WORD + 4 * half, 4, 0x10),
+                    2 => thread.write(WORD, 4, 0x20),
+                    3 => thread.renew(WORD..WORD + 8),
+                    _ => thread.release(&mut Release::default()),
+                }
+            }
+            let mut length = 0;
+            (detector.shadow().lock(WORD)).update_spill(0, |cell| (length += 1, cell).1);
+            assert!(length <= 6, "{length} cells after round {round}");
+            detector.forget(WORD..WORD + 8);
+        }
+    }
 }

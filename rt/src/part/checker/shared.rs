@@ -10,7 +10,7 @@ use crate::prefetch;
 use crate::shadow::{PAGE, Page, Plane, ReadCell, Region, Seen, Span, WORD, Word, is_in_page};
 
 impl<'d> Checker<'d> {
-    /// Records a read of bytes that the thread has read before, with no call. It needs no check.
+    /// Records a read of bytes that the thread has read before in a word that is cleared, with no call.
     #[inline(always)]
     pub(crate) fn try_shared(&self, region: &Region, address: usize, new: Cell) -> bool {
         (self.plane_in(region)).is_some_and(|plane| plane.renew(address, self.planes.owner, new))
@@ -42,9 +42,7 @@ impl<'d> Checker<'d> {
         let Some((old, now)) = self.publish(plane, address, new) else {
             return false;
         };
-        new.bytes() & !old.cell.bytes() == 0
-            || plane.is_cleared(address)
-            || self.confirm(plane, address, [old, now])
+        plane.is_cleared(address) || self.confirm(plane, address, [old, now])
     }
 
     /// Makes `new` the word's latest read. Returns what was in its place, and what is now.

@@ -6,7 +6,6 @@
 //! plane has for that page happens before its owner's present.
 //!
 //! A read needs no check if its word is *cleared*, which says that the owner follows all its writes.
-//! Nor does it if an earlier read of its bytes is still here, since every write takes those out.
 //!
 //! The owner takes no lock to replace a word's latest read. It publishes first, and then looks
 //! whether the word is still cleared. A writer, who holds the page, ends that first and then looks
@@ -125,12 +124,15 @@ impl Plane {
         self.latest.replace(address, old, cell)
     }
 
-    /// [`look`](Self::look) and [`replace`](Self::replace), if the latest read is of the same bytes.
+    /// [`look`](Self::look) and [`replace`](Self::replace), if the word is cleared and its latest read is
+    /// of the same bytes. A write of those would take that read, so the word need not stay cleared.
     #[inline(always)]
     pub(crate) fn renew(&self, address: usize, owner: Owner, cell: Cell) -> bool {
         let renew = |is_wide| {
             let old = self.latest.get(address, is_wide);
-            old.cell.bytes() == cell.bytes() && self.latest.replace(address, old, cell).is_some()
+            old.cell.bytes() == cell.bytes()
+                && self.is_cleared(address)
+                && self.latest.replace(address, old, cell).is_some()
         };
         match self.head(address).owner.load(Relaxed) ^ owner.0 {
             0 => !self.latest.is_wide() && renew(false),
