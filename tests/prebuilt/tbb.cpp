@@ -139,9 +139,12 @@ template <class Mutex, class... Mode> static void lock() {
     unordered(write, read), unordered(read, write);
 }
 
-static int in_tasks, under_readers, *block;
+static int in_loop, in_tasks, under_readers, *block;
 
 static void races() {
+    // It would be over before a worker wakes.
+    tbb::parallel_for(0, fixed() ? 1 : 100, [](int) { USE(++in_loop); }); // side loop
+
     beside([] { in_tasks++; }, [](tbb::task_group &group) { // side tasks
         if (fixed()) group.wait();
         tbb::task_group other;

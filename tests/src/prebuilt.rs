@@ -30,9 +30,17 @@ fn flags_of(package: &str) -> Option<Vec<String>> {
     (output.status.success()).then(|| words(&String::from_utf8_lossy(&output.stdout)))
 }
 
-fn can_link(compiler: &str, flags: &[String]) -> bool {
+fn can_link(compiler: &str, is_cxx: bool, flags: &[String]) -> bool {
     let mut command = Command::new(compiler);
-    command.args(["-shared", "-o", "/dev/null", "-xc", "/dev/null", "-xnone"]);
+    let language = if is_cxx { "-xc++" } else { "-xc" };
+    command.args([
+        "-shared",
+        "-o",
+        "/dev/null",
+        language,
+        "/dev/null",
+        "-xnone",
+    ]);
     let status = command.args(flags).stderr(Stdio::null()).status();
     status.is_ok_and(|status| status.success())
 }
@@ -60,7 +68,8 @@ pub fn trials() -> Result<Vec<Trial>> {
                 let test = move || {
                     let flags = package.as_deref().map_or(Some(Vec::new()), flags_of);
                     let flags = flags.map(|flags| [flags, links].concat());
-                    let Some(flags) = flags.filter(|flags| can_link(&compiler, flags)) else {
+                    let Some(flags) = flags.filter(|flags| can_link(&compiler, is_cxx, flags))
+                    else {
                         return Ok(Completion::ignored_with(
                             "a library or the compiler is missing",
                         ));

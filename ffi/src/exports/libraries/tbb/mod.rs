@@ -7,6 +7,7 @@
 mod blocks;
 mod mutexes;
 mod pipeline;
+mod sharing;
 mod tasks;
 
 use racewatch_rt::SpinLock;

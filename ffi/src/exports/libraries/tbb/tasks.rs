@@ -3,7 +3,7 @@
 //! A task starts after its spawn. It tells of its end by an atomic of the headers, which a wait loads.
 
 use super::super::hook::{acquire, acquire_word, release, release_word};
-use super::{hook_class, note_gap};
+use super::{hook_class, note_gap, sharing};
 use crate::runtime::context::with_runtime;
 use crate::sys::given::Given;
 use crate::sys::unwinder::finally;
@@ -20,6 +20,7 @@ fn hand_over(task: Given) {
 /// It throws what a task has thrown.
 fn waiting(context: usize, pc: usize, wait: impl FnOnce()) {
     finally(wait, || {
+        sharing::has_waited();
         acquire_word(context + WAIT_COUNT, size_of::<u64>(), pc)
     });
 }
@@ -53,6 +54,7 @@ hooks! {
     // `slot` is the scheduler's record of a place in an arena. Threads have one in turn, and
     // programs keep data by its index.
     fn run(task: Given, slot: usize) -> Given = |real, _| {
+        sharing::starting(task);
         acquire(task.addr());
         acquire(slot);
         let next = finally(|| real(task, slot), || release(slot));
@@ -89,7 +91,7 @@ hooks! { HOOKS:
         "_ZN3tbb6detail2r17enqueueERNS0_2d14taskERNS2_18task_group_contextEPNS2_15task_arena_baseE"
         (task: Given, second: usize, third: usize, fourth: usize) = |real, _| {
         hand_over(task);
-        real(task, second, third, fourth)
+        sharing::spawning(task, || real(task, second, third, fourth))
     };
 
     fn execute_and_wait as
