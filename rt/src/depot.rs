@@ -1,5 +1,6 @@
 //! The stacks of allocations and spawns, each kept once and for ever.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use racewatch_abi::shadow::SITE_BITS;
@@ -18,8 +19,10 @@ pub(crate) struct StackId(pub(crate) u32);
 #[derive(Default)]
 struct Tables {
     ids: FxHashMap<u64, StackId>,
-    /// Id `n` is at `n - 1`; id 0 is for stacks that found no room.
-    stacks: Vec<Stack>,
+    /// Where each lies in `frames`, and whether it is cut. Id `n` is at `n - 1`; id 0 is for stacks
+    /// that found no room.
+    stacks: Vec<(Range<usize>, bool)>,
+    frames: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -36,7 +39,14 @@ impl Depot {
 
     /// Stacks are told apart by a 64-bit hash alone: a collision could show a wrong place of
     /// allocation, but never changes a verdict.
-    pub(crate) fn intern(&self, hash: u64, stack: impl FnOnce() -> Stack) -> StackId {
+    ///
+    /// `append` adds the frames of a new one, and says whether it is cut.
+    #[inline(never)]
+    pub(crate) fn intern(
+        &self,
+        hash: u64,
+        append: impl FnOnce(&mut Vec<usize>) -> bool,
+    ) -> StackId {
         let mut tables = self.tables.lock();
         if let Some(&id) = tables.ids.get(&hash) {
             return id;
@@ -48,14 +58,21 @@ impl Depot {
         if id.0 == CROWD {
             self.crowded.store(true, Relaxed);
         }
-        tables.stacks.push(stack());
+        let (start, cut) = (tables.frames.len(), append(&mut tables.frames));
+        let place = start..tables.frames.len();
+        tables.stacks.push((place, cut));
         tables.ids.insert(hash, id);
         id
     }
 
     pub(crate) fn get(&self, id: StackId) -> Stack {
         match id.0.checked_sub(1) {
-            Some(index) => self.tables.lock().stacks[index as usize].clone(),
+            Some(index) => {
+                let tables = self.tables.lock();
+                let (place, cut) = tables.stacks[index as usize].clone();
+                let frames = tables.frames[place].to_vec();
+                Stack { frames, cut }
+            }
             None => Stack {
                 frames: Vec::new(),
                 cut: true,

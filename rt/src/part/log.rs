@@ -2,7 +2,7 @@
 
 use super::aside::Aside;
 use super::held::HeldLocks;
-use super::stack::{CallStack, Frames};
+use super::stack::{CallStack, Frames, append_stack};
 use crate::cell::Cell;
 use crate::depot::{Depot, StackId};
 use crate::detector::Detector;
@@ -174,8 +174,9 @@ impl<'d> Log<'d> {
         let hash = self.stack.hash(pc, limit);
         let cached = &mut self.kept[(hash >> 40) as usize % CACHED_STACKS];
         if cached.0 != hash {
-            let capture = || self.stack.capture(pc, limit);
-            *cached = (hash, self.depot.intern(hash, capture));
+            let (callers, cut) = self.stack.callers(limit);
+            let append = |frames: &mut _| append_stack(frames, pc, callers) || cut;
+            *cached = (hash, self.depot.intern(hash, append));
         }
         cached.1
     }

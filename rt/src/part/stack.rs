@@ -308,11 +308,19 @@ impl Drop for CallStack {
 
 /// Ends the stack at the first caller that is unknown.
 pub(crate) fn stack_of(pc: usize, callers: impl IntoIterator<Item = usize>, cut: bool) -> Stack {
-    let mut frames: Vec<_> = std::iter::once(pc).chain(callers).collect();
-    let unknown = frames.iter().position(|&pc| pc == 0);
-    frames.truncate(unknown.unwrap_or(frames.len()));
-    Stack {
-        frames,
-        cut: cut || unknown.is_some(),
-    }
+    let mut frames = Vec::new();
+    let cut = append_stack(&mut frames, pc, callers) || cut;
+    Stack { frames, cut }
+}
+
+/// Adds the frames up to the first that is unknown, and says whether there is one.
+#[inline(always)]
+pub(crate) fn append_stack(
+    frames: &mut Vec<usize>,
+    pc: usize,
+    callers: impl IntoIterator<Item = usize>,
+) -> bool {
+    let mut all = std::iter::once(pc).chain(callers);
+    all.try_for_each(|pc| (pc != 0).then(|| frames.push(pc)))
+        .is_none()
 }
