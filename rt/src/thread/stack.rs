@@ -9,7 +9,7 @@ use racewatch_events::Stack;
 use super::Thread;
 use crate::cell::Cell;
 use crate::part::stack::{REPORT_FRAMES, SavedStack};
-use crate::shadow::{PAGE, ReadCell, Span, WORD, pieces};
+use crate::shadow::{PAGE, Page, ReadCell, Span, WORD, pieces};
 
 impl Thread<'_> {
     /// Keeps the stamp and the call stack in `state` from now on, where instrumented code finds
@@ -60,6 +60,15 @@ impl Thread<'_> {
         let epoch = self.epoch();
         let is_own = |cell: Cell| cell.epoch() == epoch && cell.is_ordinary();
         let is_own_read = |cell: ReadCell| cell.epoch() == epoch && cell.is_ordinary();
+        let epochs = &self.detector.epochs;
+        let spill = |page: &mut Page, word, cell: Cell| {
+            let gives_way =
+                |old: Cell| cell.is_as_strong_as(old) && epochs.is_up_to(old.epoch(), epoch);
+            page.update_spill(word, |old| {
+                old.less(u8::from(gives_way(old)) * cell.bytes())
+            });
+            page.spill(word, cell);
+        };
         for part in pieces(range, PAGE) {
             let start = part.start - part.start % PAGE;
             let has_own = |word: &usize| {
@@ -72,13 +81,13 @@ impl Thread<'_> {
                 let (cells, is_ordinary) = (page.word(word), page.is_ordinary(word));
                 let (write, read) = cells.cells();
                 if is_ordinary && is_own(write) {
-                    page.spill(word, write);
+                    spill(page, word, write);
                     cells.write().set(Cell::EMPTY);
                 }
                 if is_ordinary && is_own_read(read) {
                     // An echo is no access.
                     if !read.access().is_empty() {
-                        page.spill(word, read.access());
+                        spill(page, word, read.access());
                     }
                     cells.set_read(ReadCell::EMPTY);
                 }
