@@ -38,7 +38,7 @@ wrappers! {
         memcpy memmove memset memcmp __memcpy_chk __memmove_chk __memset_chk
         pthread_mutex_init pthread_mutex_destroy pthread_mutex_lock pthread_mutex_trylock
         pthread_mutex_unlock pthread_cond_init pthread_cond_destroy pthread_cond_signal
-        pthread_cond_wait pthread_cond_timedwait sem_init sem_post sem_wait
+        pthread_cond_wait pthread_cond_timedwait sem_init sem_post sem_wait syscall
     ];
     around(spawn) [pthread_create];
 }

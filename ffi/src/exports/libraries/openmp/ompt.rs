@@ -9,7 +9,7 @@ use super::dependences::Dependence;
 use super::kmp;
 use super::task::{Handle, Task};
 use super::team::Team;
-use crate::runtime::context::{with_runtime, with_thread};
+use crate::runtime::context::{Thread, with_runtime, with_thread};
 use crate::sys::given::Given;
 
 const BEGIN: c_int = 1;
@@ -100,7 +100,6 @@ extern "C" fn initialise(look_up: extern "C" fn(*const c_char) -> usize) -> c_in
     INQUIRIES.get_or_init(|| inquiries);
     for (event, callback) in [
         (3, parallel_begin as *const ()),
-        (4, parallel_end as _),
         (5, task_create as _),
         (6, task_schedule as _),
         (7, implicit_task as _),
@@ -122,11 +121,13 @@ fn team_of(region: RegionData) -> Option<*const Team> {
     region.get().filter(|team| !team.is_null())
 }
 
-extern "C" fn parallel_end(region: RegionData) {
-    if let Some(team) = team_of(region) {
-        region.set(std::ptr::null());
-        // SAFETY: `parallel_begin` has leaked this count.
-        with_thread(|thread| unsafe { Arc::from_raw(team) }.join(thread));
+/// Comes as a thread's part ends, which for the first is after all others. When libomp tells of the
+/// region's own end, another region may have its data already.
+fn join(task: &mut Task, thread: &mut Thread) {
+    if task.place.number == 0 && task.team.progress.get().is_some() {
+        task.team.join(thread);
+        // SAFETY: `parallel_begin` has leaked this count, and a region has one first thread.
+        unsafe { Arc::decrement_strong_count(Arc::as_ptr(&task.team)) };
     }
 }
 
@@ -150,6 +151,7 @@ extern "C" fn implicit_task(
         }));
     } else if let Some(task) = data.get().flatten() {
         data.set(None);
+        task.with(join);
         // SAFETY: libomp tells no more of the task.
         unsafe { task.free() };
     }
