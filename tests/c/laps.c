@@ -36,6 +36,6 @@ int main(void) {
     assert(__racewatch_testonly_hasten_lap() > 5);
     pass_turn(&turn, 2);
     if (fixed()) pthread_join(first, NULL);
-    early = 2; // side B
+    early = 2; // side A
     if (!fixed()) pthread_join(first, NULL);
 }
