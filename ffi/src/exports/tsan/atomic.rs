@@ -13,7 +13,14 @@ pub fn order(number: u32) -> Order {
 
 /// An unsigned integer of an atomic's size.
 pub trait Value: Copy + PartialEq + Into<u128> {
+    /// As an argument. clang leaves rubbish above a narrow one, where Rust counts on zeros.
+    type Passed: Into<u128>;
+
     fn cut(wide: u128) -> Self;
+
+    fn of(argument: Self::Passed) -> Self {
+        Self::cut(argument.into())
+    }
 
     fn describe(number: u32) -> Descriptor {
         Descriptor::new(size_of::<Self>() as u8, order(number))
@@ -24,13 +31,19 @@ pub extern "C" fn load<T: Value>(address: Given<u8>, order: u32, caller: Caller)
     T::cut(atomic::load(address, T::describe(order).encode(), caller))
 }
 
-pub extern "C" fn store<T: Value>(address: Given<u8>, value: T, order: u32, caller: Caller) {
+pub extern "C" fn store<T: Value>(
+    address: Given<u8>,
+    value: T::Passed,
+    order: u32,
+    caller: Caller,
+) {
+    let value = T::of(value);
     atomic::store(address, T::describe(order).encode(), value.into(), caller)
 }
 
 pub extern "C" fn update<T: Value, const UPDATE: usize>(
     address: Given<u8>,
-    operand: T,
+    operand: T::Passed,
     order: u32,
     caller: Caller,
 ) -> T {
@@ -41,7 +54,7 @@ pub extern "C" fn update<T: Value, const UPDATE: usize>(
     T::cut(atomic::update(
         address,
         descriptor.encode(),
-        operand.into(),
+        T::of(operand).into(),
         caller,
     ))
 }
@@ -66,15 +79,15 @@ fn exchange_wide<T: Value>(
 /// clang's form, which returns the old value.
 extern "C" fn exchange_value<T: Value>(
     address: Given<u8>,
-    expected: T,
-    new: T,
+    expected: T::Passed,
+    new: T::Passed,
     success: u32,
     failure: u32,
     caller: Caller,
 ) -> T {
     T::cut(exchange_wide(
         address,
-        [expected, new],
+        [expected, new].map(T::of),
         [success, failure],
         false,
         caller,
@@ -85,12 +98,12 @@ extern "C" fn exchange_value<T: Value>(
 pub extern "C" fn exchange<T: Value, const WEAK: bool>(
     address: Given<u8>,
     expected: Given<T>,
-    new: T,
+    new: T::Passed,
     success: u32,
     failure: u32,
     caller: Caller,
 ) -> i32 {
-    let wanted = expected.read();
+    let (wanted, new) = (expected.read(), T::of(new));
     let old = exchange_wide(address, [wanted, new], [success, failure], WEAK, caller);
     if old != wanted.into() {
         expected.set(T::cut(old));
@@ -99,8 +112,10 @@ pub extern "C" fn exchange<T: Value, const WEAK: bool>(
 }
 
 macro_rules! atomics {
-    ($($bits:literal $type:ty),+) => {$(
+    ($($bits:literal $type:ty: $passed:ty),+) => {$(
         impl Value for $type {
+            type Passed = $passed;
+
             fn cut(wide: u128) -> Self {
                 wide as Self
             }
@@ -126,7 +141,7 @@ macro_rules! atomics {
     )+};
 }
 
-atomics!(8 u8, 16 u16, 32 u32, 64 u64, 128 u128);
+atomics!(8 u8: u32, 16 u16: u32, 32 u32: u32, 64 u64: u64, 128 u128: u128);
 
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_atomic_thread_fence(number: u32) {
