@@ -82,12 +82,13 @@ impl Module<'_> {
         }
     }
 
-    /// Whether it needs a library with `part` in its name.
-    pub fn needs(&self, part: &str) -> bool {
+    /// Whether it needs a library with one of `parts` in its name.
+    pub fn needs(&self, parts: &[&str]) -> bool {
         let strings = self.table(DT_STRTAB).unwrap_or(0);
         // SAFETY: the value is an offset into the table of strings.
         let name = |offset| unsafe { CStr::from_ptr((strings + offset) as *const c_char) };
-        (self.values(DT_NEEDED)).any(|it| name(it).to_str().is_ok_and(|it| it.contains(part)))
+        let matches = |name: &str| parts.iter().any(|part| name.contains(part));
+        (self.values(DT_NEEDED)).any(|it| name(it).to_str().is_ok_and(matches))
     }
 
     /// All but those whose address, for all modules, is a stub of this one that uses the slot.

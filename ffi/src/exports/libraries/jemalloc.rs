@@ -1,7 +1,8 @@
 //! jemalloc, whose own functions and `malloc`'s take each other's blocks.
 //!
 //! Beside the shared library `malloc` is ours, so its own functions serve from the same heap. In a
-//! static link it has replaced our `malloc`, and all blocks are its own.
+//! static link it has replaced our `malloc`, and all blocks are its own. So they are after `dlopen`,
+//! where it has replaced nothing.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -25,7 +26,8 @@ static ROUND: AtomicUsize = AtomicUsize::new(0);
 
 fn prepare(library: &mut Library) {
     let own = |name| library.address_of(name);
-    if let Some(round) = own("nallocx").filter(|_| library.shared.is_some()) {
+    let is_beside_ours = library.shared.is_some() && linked_address!("mallocx") != 0;
+    if let Some(round) = own("nallocx").filter(|_| is_beside_ours) {
         ROUND.store(round, Relaxed);
         library.hook(on_our_heap::HOOKS);
     } else if let Some(measure) = own("je_malloc_usable_size") {

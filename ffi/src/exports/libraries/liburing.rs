@@ -9,7 +9,7 @@ use crate::exports::intercept::mmap;
 use crate::sys::given::Given;
 
 pub static LIBRARY: Library = Library {
-    file: "liburing",
+    files: &["liburing"],
     marker: c"io_uring_queue_init",
     lacks: None,
     entries: &[ENTRIES],

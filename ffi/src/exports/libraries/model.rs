@@ -130,7 +130,9 @@ pub fn apply(models: &[&Model], module: &Module) {
                 shared,
             };
             (model.prepare)(&mut library);
-            library.patch.apply(&addresses)
+            // Such as TBB before oneTBB, which has the same name and other functions.
+            let is_unknown_version = is_shared && library.patch.is_empty();
+            !is_unknown_version && library.patch.apply(&addresses)
         });
         let name = model.names.iter().copied().find(is_file);
         findings::note_model(name.unwrap_or(model.names[0]), is_whole);

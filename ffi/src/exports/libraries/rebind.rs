@@ -185,8 +185,8 @@ pub const fn named(name: &'static str) -> &'static CStr {
 }
 
 pub struct Library {
-    /// A part of its file's name.
-    pub file: &'static str,
+    /// Parts of the names that its file may have.
+    pub files: &'static [&'static str],
     /// A function that it has.
     pub marker: &'static CStr,
     /// One that it has not.
@@ -270,7 +270,7 @@ pub fn adopt(_: Inside, is_deep: bool) {
     module::each(|module| {
         modules.push(module.addresses());
         for (is_needed, library) in are_needed.iter_mut().zip(LIBRARIES) {
-            *is_needed |= module.needs(library.file);
+            *is_needed |= module.needs(library.files);
         }
     });
     for copy in &mut adopted.copies {
@@ -295,7 +295,7 @@ pub fn adopt(_: Inside, is_deep: bool) {
             }
             if copy.is_some() {
                 importer.bind(library.entries());
-                if module::at(module.start, |it| it.needs(library.file)) == Some(true) {
+                if module::at(module.start, |it| it.needs(library.files)) == Some(true) {
                     importer.bind(library.beside.iter());
                 }
             }

@@ -27,6 +27,8 @@ pub struct Patch<'a> {
     /// A bit for each byte of the text at which a branch arrives.
     targets: Vec<u64>,
     is_whole: bool,
+    /// Hooks work in pairs, such as a lock's and an unlock's, so none is made without the others.
+    lacks_hook: bool,
 }
 
 /// An observer, and the index of its instruction.
@@ -62,6 +64,7 @@ impl<'a> Patch<'a> {
             jumps: Vec::new(),
             targets: vec![0; image.addresses().len().div_ceil(64)],
             is_whole: true,
+            lacks_hook: false,
         }
     }
 
@@ -162,7 +165,7 @@ impl<'a> Patch<'a> {
         // A prologue is no case of a switch.
         code.truncate(JUMP_SIZE);
         let Some(window) = self.window(&code, 0, 0) else {
-            self.is_whole = false;
+            self.lacks_hook = true;
             return;
         };
         self.jumps
@@ -228,11 +231,15 @@ impl<'a> Patch<'a> {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.jumps.is_empty()
+    }
+
     /// Makes the changes to the module at these addresses. Returns whether all that were asked for
     /// are made: a system may forbid them, and an instruction may leave no room.
     pub fn apply(self, module: &Range<usize>) -> bool {
-        if self.jumps.is_empty() {
-            return self.is_whole;
+        if self.is_empty() || self.lacks_hook {
+            return self.is_whole && !self.lacks_hook;
         }
         let apply = || {
             let stubs = self.stubs.place(Some(module))?;

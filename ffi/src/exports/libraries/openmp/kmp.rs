@@ -4,11 +4,13 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use racewatch_abi::atomic::Order;
 use racewatch_rt::Ignore;
 
+use super::super::allocator;
 use super::super::rebind::Call;
 use super::common::{self, enter_ordered, leave_ordered, unseen};
 use super::gomp::TEAMS;
@@ -38,6 +40,11 @@ wrappers! {
     around(launch) [__kmpc_omp_task __kmpc_omp_task_with_deps];
     around(launch_plain_loop) [__kmpc_taskloop];
     around(launch_loop_with_modifier) [__kmpc_taskloop_5];
+    around(allocate_first) [omp_alloc kmp_malloc kmp_aligned_malloc];
+    around(allocate_second) [omp_aligned_alloc omp_realloc kmp_realloc __kmpc_alloc];
+    around(allocate_third) [__kmpc_aligned_alloc];
+    around(allocate_array) [omp_calloc kmp_calloc];
+    around(allocate_aligned_array) [omp_aligned_calloc];
     // Each thread has its own copy of a reduction's variable.
     ahead(bind) [__kmpc_task_reduction_get_th_data];
     // The first thread to come sets up the copies of all.
@@ -79,6 +86,34 @@ fn widen_league() {
             set.call(&[value]);
         }
     }
+}
+
+/// A thread has a pool of its own, which gives one block to the tasks that it runs in a row.
+/// The size is the product of the arguments at `factors`.
+fn allocate(call: Call, factors: Range<usize>) -> usize {
+    let size = (call.words[factors].iter()).fold(1, |size, it| it.saturating_mul(size));
+    let (pc, caller) = (call.pc, call.caller);
+    allocator::Call { pc, caller }.made(call.forward(), size)
+}
+
+fn allocate_first(call: Call) -> usize {
+    allocate(call, 0..1)
+}
+
+fn allocate_second(call: Call) -> usize {
+    allocate(call, 1..2)
+}
+
+fn allocate_third(call: Call) -> usize {
+    allocate(call, 2..3)
+}
+
+fn allocate_array(call: Call) -> usize {
+    allocate(call, 0..2)
+}
+
+fn allocate_aligned_array(call: Call) -> usize {
+    allocate(call, 1..3)
 }
 
 fn enter_critical(call: Call) -> usize {

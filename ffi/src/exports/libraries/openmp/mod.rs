@@ -26,8 +26,10 @@ use super::rebind::Library;
 use crate::runtime::context::{Thread, with_thread};
 use task::Task;
 
+const FILES: &[&str] = &["libgomp", "libomp", "libiomp"];
+
 pub static COMMON: Library = Library {
-    file: "omp",
+    files: FILES,
     marker: c"omp_get_thread_num",
     lacks: None,
     entries: &[common::ENTRIES, spread::ENTRIES],
@@ -37,7 +39,7 @@ pub static COMMON: Library = Library {
 
 /// libomp has these entries too, and tells of them through its tool interface.
 pub static LIBGOMP: Library = Library {
-    file: "omp",
+    files: FILES,
     marker: c"GOMP_parallel",
     lacks: Some(LIBOMP_MARKER),
     entries: &[gomp::ENTRIES, gomp_tasks::ENTRIES],
@@ -48,7 +50,7 @@ pub static LIBGOMP: Library = Library {
 const LIBOMP_MARKER: &std::ffi::CStr = c"__kmpc_fork_call";
 
 pub static LIBOMP: Library = Library {
-    file: "omp",
+    files: FILES,
     marker: LIBOMP_MARKER,
     lacks: None,
     entries: &[kmp::ENTRIES],

@@ -161,10 +161,18 @@ pub fn excuse(inside: Inside, thread: &mut Thread, reports: &mut Vec<Report>) {
     if !reports.iter().any(is_in_a_row) {
         return;
     }
+    // SAFETY: it has no preconditions.
+    let errno = unsafe { libc::__errno_location() }.addr();
     let mut has_own_data = false;
     module::each(|module| {
         let variables = module.thread_locals();
-        has_own_data |= variables.start != 0 && thread.is_used(variables);
+        let is_on =
+            |it: &Report| matches!(it, Report::Race(race) if variables.contains(&race.address));
+        // libc's variables lead to none of the program's data.
+        has_own_data |= match variables.contains(&errno) {
+            true => reports.iter().any(is_on),
+            false => variables.start != 0 && thread.is_used(variables),
+        };
     });
     if has_own_data {
         reports.retain(|report| !is_in_a_row(report));
