@@ -4,6 +4,7 @@
 // Tasks are checked against each other also when one thread runs them all.
 #include <omp.h>
 
+#include <cerrno>
 #include <string>
 
 #include "../c/support.h"
@@ -31,6 +32,8 @@ template <class Body> static void together(Body body) {
 }
 
 static void races() {
+    // It is the thread's own, and excuses no race on other data.
+    errno = 0;
     alone([] {
 #pragma omp task if (!is_fixed)
         siblings = 1; // side A
@@ -171,9 +174,28 @@ static void offloaded() {
     assert(awaited == 2);
 }
 
+static void shared_errno() {
+    for (int i = 0; i < 4; i++) {
+#pragma omp task
+        errno = i;
+    }
+}
+
+static void pooled_blocks() {
+    for (int i = 0; i < 4; i++) {
+#pragma omp task
+        {
+            auto *block = static_cast<volatile int *>(omp_alloc(sizeof(int), omp_default_mem_alloc));
+            *block = 1;
+            omp_free(const_cast<int *>(block), omp_default_mem_alloc);
+        }
+    }
+}
+
 int main() {
     is_fixed = fixed();
     races();
-    for (auto body : {private_variables, numbered_data, offloaded, thread_local_data}) alone(body), together(body);
+    for (auto body : {pooled_blocks, shared_errno, private_variables, numbered_data, offloaded, thread_local_data})
+        alone(body), together(body);
     together(detached);
 }

@@ -1,7 +1,7 @@
 //! Libraries that are opened at run time, also by programs that were not rebuilt.
 
 use crate::project::{Project, TARGET};
-use crate::subject::{has, line_of, project, with_each_compiler};
+use crate::subject::{has, line_of, project, skip, with_each_compiler};
 
 const PLUGIN: &str = include_str!("files/plugin.c");
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/python");
@@ -78,4 +78,18 @@ fn the_manuals_module_is_checked_under_pytest() {
         let racy = run("without_the_gil");
         racy.exits(66).says("Tally::bump").says("add_slowly");
     }
+}
+
+#[test]
+fn an_opened_jemalloc_frees_its_blocks_by_either_function() {
+    let project = project("opened_jemalloc");
+    project.file("main.c", include_str!("files/opens_jemalloc.c"));
+    let found = project.sh("cc -print-file-name=libjemalloc.so.2");
+    if !found.stdout.starts_with('/') {
+        return skip("jemalloc is not installed");
+    }
+    project.build("racewatch cc main.c");
+    // Its thread-local variables need more room than the loader keeps spare.
+    let run = project.sh("GLIBC_TUNABLES=glibc.rtld.optional_static_tls=65536 ./a.out");
+    run.clean().prints("freed both");
 }

@@ -17,11 +17,12 @@ const WIDEST: usize = 16;
 /// Returns the new value.
 extern "C" fn update_new<T: Value, const UPDATE: usize>(
     address: Given<u8>,
-    operand: T,
+    operand: T::Passed,
     order: u32,
     caller: Caller,
 ) -> T {
     let old = update::<T, UPDATE>(address, operand, order, caller);
+    let operand = T::of(operand);
     T::cut(compute(
         Update::ALL[UPDATE],
         old.into(),

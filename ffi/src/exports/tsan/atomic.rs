@@ -14,7 +14,7 @@ pub fn order(number: u32) -> Order {
 /// An unsigned integer of an atomic's size.
 pub trait Value: Copy + PartialEq + Into<u128> {
     /// As an argument. clang leaves rubbish above a narrow one, where Rust counts on zeros.
-    type Passed: Into<u128>;
+    type Passed: Copy + Into<u128>;
 
     fn cut(wide: u128) -> Self;
 
