@@ -108,7 +108,8 @@ struct Observer : tbb::task_scheduler_observer {
 static void arenas() {
     int value = 0, turn = 0;
     tbb::task_arena arena(1, 0);
-    tbb::concurrent_bounded_queue<int> done;
+    // A push still reads the queue when its item can be popped.
+    auto &done = *new tbb::concurrent_bounded_queue<int>;
     Observer observer(arena);
     value++;
     arena.enqueue([&] {
