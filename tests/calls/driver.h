@@ -182,6 +182,9 @@ static void close_objects(void) {
 
 static int libc_lacks(const char *route_and_name) {
     const char *name = route_and_name + strlen("LIBC_");
+    // These are checked only if the link finds them, and a sysroot may be older than the system.
+    if (!__GLIBC_PREREQ(2, 36) && !strcmp(name, "arc4random_buf")) return 1;
+    if (!__GLIBC_PREREQ(2, 38) && (strstr(name, "lcpy") || strstr(name, "lcat"))) return 1;
     return !strncmp(route_and_name, "LIBC_", name - route_and_name) && !dlsym(RTLD_NEXT, name)
         && !dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
 }
