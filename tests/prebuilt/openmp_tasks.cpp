@@ -96,6 +96,57 @@ static void races() {
     USE(teamed[0] + teamed[1]);
 }
 
+// Only tasks that both know their thread may count on running one after the other.
+static void races_beside_own_data() {
+    static thread_local int calls;
+    static int unrelated, one_sided, numbered, after_error, handed_on;
+    alone([] {
+        calls++;
+        for (int i = 0; i < 2; i++) {
+#pragma omp task if (!is_fixed)
+            unrelated++; // side H
+        }
+    });
+    // In both orders, whichever the library chooses.
+    for (int knowing = 0; knowing < 2; knowing++) alone([=] {
+        for (int i = 0; i < 2; i++) {
+#pragma omp task if (!is_fixed)
+            {
+                if (i == knowing) calls++;
+                if (knowing) one_sided++; // side I
+                if (i == knowing) USE(omp_get_thread_num());
+                if (!knowing) numbered++; // side J
+            }
+        }
+    });
+    alone([] {
+        for (int i = 0; i < 2; i++) {
+#pragma omp task if (!is_fixed)
+            {
+                errno = i;
+                USE(0);
+                after_error++; // side K
+            }
+        }
+    });
+    // The other thread is ready only once this one has begun a task.
+    static int begun;
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == 0) {
+        for (int i = 0; i < 2; i++) {
+#pragma omp task if (!is_fixed)
+            {
+                calls++;
+                handed_on++; // side L
+                pass_turn(&begun, 1);
+            }
+        }
+#pragma omp taskwait
+    } else {
+        await_turn(&begun, 1);
+    }
+}
+
 template <bool IS_UNTIED> static int fibonacci(int n) {
     int one, other;
     if (n < 2) return n;
@@ -151,6 +202,19 @@ static void thread_local_data() {
     }
 }
 
+// The tasks only read the variable, each beside the others.
+static void thread_local_index() {
+    static thread_local int slot = -1;
+    static int slots, counts[16];
+    for (int i = 0; i < 20; i++) {
+#pragma omp task
+        {
+            if (slot < 0) slot = __atomic_fetch_add(&slots, 1, __ATOMIC_RELAXED);
+            counts[slot]++;
+        }
+    }
+}
+
 static void detached() {
     static omp_event_handle_t handle;
     omp_event_handle_t event;
@@ -195,7 +259,9 @@ static void pooled_blocks() {
 int main() {
     is_fixed = fixed();
     races();
-    for (auto body : {pooled_blocks, shared_errno, private_variables, numbered_data, offloaded, thread_local_data})
+    races_beside_own_data();
+    for (auto body : {pooled_blocks, shared_errno, private_variables, numbered_data, offloaded,
+                      thread_local_data, thread_local_index, thread_local_index})
         alone(body), together(body);
     together(detached);
 }

@@ -9,6 +9,7 @@ mod clang;
 mod compiler;
 pub mod config;
 mod flags;
+mod openmp;
 
 pub use cache::digest;
 pub use compiler::{Compiler, Language};
@@ -58,7 +59,8 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
     );
     let mut command = compiler.command();
 
-    let expanded = response::expand(words)?;
+    let given = response::expand(words)?;
+    let expanded = openmp::with_shared_library(&given);
     let job = Job::read(&expanded);
     if job.step == Step::Query || !instrument {
         return Err(compiler.cannot_run(command.args(words).exec()));
@@ -92,7 +94,7 @@ fn drive(language: Language, words: &[OsString], instrument: bool) -> Result<i32
             return Ok(status);
         }
     }
-    if kept == expanded {
+    if kept == given {
         command.args(words);
         if job.step == Step::Preprocess && !job.only_lists {
             // Last, since only the first header can be a precompiled one.

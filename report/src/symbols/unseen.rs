@@ -16,15 +16,11 @@ const KNOWN: &[&str] = &[
     "libc",
     "libdl",
     "libgcc_s",
-    "libgomp",
-    "libiomp5",
     "libm",
     "libmvec",
-    "libomp",
     "libpthread",
     "libresolv",
     "librt",
-    "liburing",
     "libutil",
 ];
 

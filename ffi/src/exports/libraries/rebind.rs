@@ -13,6 +13,7 @@ use racewatch_rt::{SpinLock, rank};
 
 use super::{deep_binding, liburing, openmp};
 use crate::exports::entry;
+use crate::findings;
 use crate::runtime::context::{self, Inside};
 use crate::sys::given::Given;
 use crate::sys::imports::{Import, are_instrumented};
@@ -257,6 +258,9 @@ impl Library {
             wrapper.real.store(Scope::OWN.find(wrapper.name), SeqCst);
         }
         Importer::at(copy.start).bind(self.inside.iter());
+        let path = module::at(copy.start, |it| it.path.to_string_lossy().into_owned())?;
+        let name = path.rsplit('/').next()?.split(".so").next()?;
+        findings::note_model(name.to_owned().leak(), true);
         Some(copy)
     }
 }

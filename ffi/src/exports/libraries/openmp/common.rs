@@ -1,17 +1,20 @@
 //! Locks, critical sections and `ordered`, and the libraries' own calls of libc.
 
-use racewatch_events::Hold;
-use racewatch_rt::{Ignore, LockTraits};
+use std::ffi::c_char;
 
+use racewatch_events::Hold;
+use racewatch_rt::LockTraits;
+
+use super::super::hook;
 use super::super::rebind::Call;
-use super::strand::bind;
+use super::strand::tie;
 use super::with_task;
 use crate::exports::intercept::thread;
 use crate::runtime::context::with_thread;
 
 wrappers! {
     ENTRIES:
-    ahead(bind) [omp_get_thread_num omp_get_thread_num_ omp_get_ancestor_thread_num];
+    ahead(tie) [omp_get_thread_num omp_get_thread_num_ omp_get_ancestor_thread_num];
     around(set_lock) [omp_set_lock omp_set_lock_ omp_set_nest_lock omp_set_nest_lock_];
     around(test_lock) [omp_test_lock omp_test_lock_ omp_test_nest_lock omp_test_nest_lock_];
     around(unset_lock) [omp_unset_lock omp_unset_lock_ omp_unset_nest_lock omp_unset_nest_lock_];
@@ -27,7 +30,7 @@ wrappers! {
 
 wrappers! {
     IDENTITIES:
-    ahead(bind) [pthread_self pthread_getspecific gettid sched_getcpu];
+    ahead(tie) [pthread_self pthread_getspecific gettid sched_getcpu];
 }
 
 // Their records are guarded by atomics that we cannot see, and their locks only put threads to sleep.
@@ -41,6 +44,7 @@ wrappers! {
         pthread_cond_wait pthread_cond_timedwait sem_init sem_post sem_wait syscall
     ];
     around(spawn) [pthread_create];
+    around(read_setting) [getenv];
 }
 
 /// Stand for the locks that have no address.
@@ -61,11 +65,15 @@ fn unnamed(which: usize) -> usize {
 }
 
 pub fn unseen(call: Call) -> usize {
-    let all = [Ignore::Accesses, Ignore::Sync];
-    with_thread(|thread| all.map(|what| thread.begin_ignoring(what)));
-    let result = call.forward();
-    with_thread(|thread| all.map(|what| thread.end_ignoring(what)));
-    result
+    hook::ignoring(hook::ALL, || call.forward())
+}
+
+/// `OMP_TOOL=disabled` would keep libomp from telling us anything.
+fn read_setting(call: Call) -> usize {
+    match call.pointer::<c_char>(0).text() == Some(c"OMP_TOOL") {
+        true => 0,
+        false => call.forward(),
+    }
 }
 
 /// A thread that the library never joins is no leak of the program's.
@@ -79,37 +87,34 @@ fn spawn(call: Call) -> usize {
 
 // Programs hand these locks from task to task, so they only make edges.
 
-fn acquire(call: Call, lock: usize, has_got: fn(usize) -> bool) -> usize {
+fn set_lock(call: Call) -> usize {
     let result = call.forward();
-    if has_got(result) {
-        with_thread(|thread| thread.acquire_at(lock));
+    hook::acquire(call.words[0]);
+    result
+}
+
+fn test_lock(call: Call) -> usize {
+    let result = call.forward();
+    if result as u32 != 0 {
+        hook::acquire(call.words[0]);
     }
     result
 }
 
-fn release(call: Call, lock: usize) -> usize {
-    with_thread(|thread| thread.release_at(lock));
+fn unset_lock(call: Call) -> usize {
+    hook::release(call.words[0]);
     call.forward()
 }
 
-fn set_lock(call: Call) -> usize {
-    acquire(call, call.words[0], |_| true)
-}
-
-fn test_lock(call: Call) -> usize {
-    acquire(call, call.words[0], |result| result as u32 != 0)
-}
-
-fn unset_lock(call: Call) -> usize {
-    release(call, call.words[0])
-}
-
 fn enter_atomic(call: Call) -> usize {
-    acquire(call, unnamed(ATOMIC), |_| true)
+    let result = call.forward();
+    hook::acquire(unnamed(ATOMIC));
+    result
 }
 
 fn leave_atomic(call: Call) -> usize {
-    release(call, unnamed(ATOMIC))
+    hook::release(unnamed(ATOMIC));
+    call.forward()
 }
 
 pub fn enter_critical(call: Call, lock: usize) -> usize {

@@ -10,7 +10,7 @@ use racewatch_rt::SpinLock;
 use super::super::rebind::Call;
 use super::dependences::Dependence;
 use super::gomp::{self, Body, body, current_or_first};
-use super::strand::bind;
+use super::strand::tie;
 use super::task::{Handle, Task};
 use super::{spread, with_task};
 use crate::runtime::context::{Thread, with_runtime, with_thread};
@@ -27,7 +27,7 @@ wrappers! {
     around(begin_group) [GOMP_taskgroup_start];
     around(end_group) [GOMP_taskgroup_end];
     // Each thread has its own copy of a reduction's variable.
-    ahead(bind) [GOMP_task_reduction_remap];
+    ahead(tie) [GOMP_task_reduction_remap];
     around(fulfil) [omp_fulfill_event omp_fulfill_event_];
     around(target) [GOMP_target_ext];
     around(move_data) [GOMP_target_update_ext GOMP_target_enter_exit_data];

@@ -14,12 +14,14 @@ use super::super::allocator;
 use super::super::rebind::Call;
 use super::common::{self, enter_ordered, leave_ordered, unseen};
 use super::gomp::TEAMS;
-use super::spread::{THREADS, ask_for_work, offer_single, widen};
-use super::strand::bind;
-use super::with_task;
+use super::spread::{THREADS, ask_for_work, offer_single, omp_get_num_procs, widen};
+use super::strand::tie;
+use super::{ompt, with_task};
+use crate::findings;
 use crate::runtime::context::{with_runtime, with_thread};
 use crate::sys::environment::variable;
 use crate::sys::given::Given;
+use crate::sys::module;
 
 wrappers! {
     ENTRIES:
@@ -46,7 +48,7 @@ wrappers! {
     around(allocate_array) [omp_calloc kmp_calloc];
     around(allocate_aligned_array) [omp_aligned_calloc];
     // Each thread has its own copy of a reduction's variable.
-    ahead(bind) [__kmpc_task_reduction_get_th_data];
+    ahead(tie) [__kmpc_task_reduction_get_th_data];
     // The first thread to come sets up the copies of all.
     around(unseen) [__kmpc_taskred_modifier_init __kmpc_task_reduction_modifier_init];
     around(end_reductions) [__kmpc_task_reduction_modifier_fini];
@@ -57,6 +59,19 @@ const WORD: usize = size_of::<usize>();
 thread_local! {
     /// The innermost call that creates tasks.
     static LAUNCH: Cell<Option<[usize; 2]>> = const { Cell::new(None) };
+}
+
+/// Has reports name libomp if the program brings a tool of its own, or if libgomp has come first and
+/// taken the wrappers that the two share.
+pub fn check_model() {
+    let [own, shared] = [&kmp_set_defaults::WRAPPER, &omp_get_num_procs::WRAPPER]
+        .map(|wrapper| wrapper.real.load(Relaxed));
+    if own != 0 {
+        with_runtime(|_| {
+            let is_first = module::at(own, |it| it.addresses().contains(&shared)) == Some(true);
+            findings::note_model("libomp", is_first && ompt::is_on());
+        });
+    }
 }
 
 /// By itself libomp has one team, and gives all teams together no more threads than there are cores.

@@ -48,6 +48,11 @@ fn inquire() -> Option<(Handle, usize)> {
     Some((data.get()??, frame.get().unwrap_or(0)))
 }
 
+/// Whether libomp has taken us for its tool.
+pub fn is_on() -> bool {
+    INQUIRIES.get().is_some()
+}
+
 pub fn current() -> Option<Handle> {
     Some(inquire()?.0)
 }

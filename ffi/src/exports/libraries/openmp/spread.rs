@@ -4,15 +4,15 @@
 //! OpenMP leaves both to the implementation. No waiting here makes an edge.
 
 use std::cell::Cell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use racewatch_rt::Backoff;
 
 use super::super::rebind::Call;
 use super::strand::Uses;
 use super::team::Team;
-use super::with_task;
+use super::{kmp, with_task};
 use crate::sys::environment;
 use crate::sys::errno::keeping_errno;
 use crate::sys::kernel::{self, MILLISECOND};
@@ -85,6 +85,8 @@ pub fn widen_again() {
     if default == processors && default < Some(THREADS) && is_left_to_us() {
         omp_set_num_threads::WRAPPER.call(&[THREADS]);
     }
+    // Those calls have started the library.
+    kmp::check_model();
 }
 
 fn count_processors(call: Call) -> usize {
@@ -128,6 +130,14 @@ fn wait(site: usize, is_over: impl Fn() -> bool) {
         }
         keeping_errno(|| backoff.wait());
     }
+}
+
+/// Tasks that are tied to one thread cannot race. So after one, its thread leaves the next to another.
+pub fn offer_next_task(site: usize, queue: &Weak<()>) {
+    // The team holds a count too.
+    let waiting = || queue.strong_count() - 1;
+    let before = waiting();
+    wait(site, || before == 0 || waiting() < before);
 }
 
 /// Enters a new construct unless the thread is asking in one, and lets `event` see the team.

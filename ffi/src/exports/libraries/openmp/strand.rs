@@ -1,14 +1,16 @@
 //! Two tasks that one thread runs in a row could have run at once. So the first tasks from each place
 //! in the code run as threads of the detector, which know only what OpenMP promises them.
 //!
-//! A task may use data of the thread that runs it. One that asks which that is gets **bound**: it
-//! follows all that its thread has done, and precedes all that the thread itself does next. The same
-//! holds for one that meets another of its thread, if that has used thread-local variables.
+//! A task may use data of the thread that runs it, if it knows which that is. So one that asks, or
+//! that uses a thread-local variable, is **tied** to its thread, as the thread's own work is. What
+//! is tied to one thread is ordered. A task that is not could have run anywhere, and races with all.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-use racewatch_events::Report;
+use racewatch_events::{Race, Report, ThreadNumber};
 use racewatch_rt::Release;
 
 use super::task::Apart;
@@ -44,28 +46,47 @@ static USES: Uses = Uses::new();
 /// A system thread that has run strands.
 #[derive(Default)]
 struct Carrier {
-    /// All that has run on it before the present strand.
+    /// The threads of the detector that are tied to it, and have left it at least once.
+    tied: BTreeSet<ThreadNumber>,
+    /// All that those had done by then.
     past: Release,
-    /// The part of it that was bound.
-    bound: Release,
 }
 
 thread_local! {
     static CARRIER: Cell<*mut Carrier> = const { Cell::new(std::ptr::null_mut()) };
-    /// A strand runs that is not bound.
+    /// A strand runs that does not follow its carrier's past.
     static IS_FREE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The thread must be inside the runtime.
-fn with_carrier(event: impl FnOnce(&mut Carrier)) {
+fn with_carrier<R>(event: impl FnOnce(&mut Carrier) -> R) -> R {
     let carrier = CARRIER.replace(std::ptr::null_mut());
     let mut carrier = match carrier.is_null() {
         true => Box::default(),
         // SAFETY: it is the box that is leaked below.
         false => unsafe { Box::from_raw(carrier) },
     };
-    event(&mut carrier);
+    let result = event(&mut carrier);
     CARRIER.set(Box::into_raw(carrier));
+    result
+}
+
+/// The system thread's copy of each module's thread-local variables.
+fn thread_locals() -> Vec<Range<usize>> {
+    let mut blocks = Vec::new();
+    module::each(|module| blocks.push(module.thread_locals()));
+    blocks.retain(|block| block.start != 0);
+    blocks
+}
+
+fn is_tied(running: &Thread) -> bool {
+    // SAFETY: it has no preconditions.
+    let errno = unsafe { libc::__errno_location() }.addr();
+    // libc's variables lead to none of the program's data.
+    let is_used = |block: Range<usize>| !block.contains(&errno) && running.has_accessed(block);
+    !IS_FREE.get()
+        || with_carrier(|carrier| carrier.tied.contains(&running.number()))
+        || thread_locals().into_iter().any(is_used)
 }
 
 /// A strand that runs, and what it has interrupted. It ends on the same system thread.
@@ -73,6 +94,7 @@ pub struct Strand {
     outer: usize,
     was_free: bool,
     top: usize,
+    site: usize,
 }
 
 /// None if the place has had its strands.
@@ -84,10 +106,17 @@ pub fn apart(thread: &mut Thread, name: &'static str, [pc, site]: [usize; 2]) ->
     })
 }
 
-/// The machine stack is the system thread's, and the part below `top` is dead.
-fn switch(inside: Inside, running: &mut Thread, next: *mut Thread, top: usize) {
+/// The machine stack is the system thread's, and the part below `top` is dead. Returns whether
+/// `running` is tied.
+fn switch(inside: Inside, running: &mut Thread, next: *mut Thread, top: usize) -> bool {
     inside.detector.forget(running.stack().start..top);
-    with_carrier(|carrier| running.release(&mut carrier.past));
+    let is_tied = is_tied(running);
+    if is_tied {
+        with_carrier(|carrier| {
+            carrier.tied.insert(running.number());
+            running.release(&mut carrier.past);
+        });
+    }
     let frames = running.save_stack();
     // SAFETY: `running` is on this context's state, and `next` is a leaked box that rests.
     unsafe {
@@ -95,6 +124,7 @@ fn switch(inside: Inside, running: &mut Thread, next: *mut Thread, top: usize) {
         (*next).restore_stack(frames);
         context::current().set_thread(next);
     }
+    is_tied
 }
 
 pub fn enter(apart: Apart, top: usize) -> Option<Strand> {
@@ -111,73 +141,59 @@ pub fn enter(apart: Apart, top: usize) -> Option<Strand> {
             outer,
             was_free: IS_FREE.replace(true),
             top,
+            site: apart.site,
         })
     };
     with_thread_inside(enter).flatten()
 }
 
-pub fn leave(strand: Strand) {
-    let ended = with_thread_inside(|running, inside| {
-        if !IS_FREE.replace(strand.was_free) {
-            with_carrier(|carrier| running.release(&mut carrier.bound));
-        }
+/// Returns the strand's place in the code, if it was tied.
+pub fn leave(strand: Strand) -> Option<usize> {
+    let (ended, was_tied) = with_thread_inside(|running, inside| {
         let ended = context::current().thread();
         let outer = std::ptr::with_exposed_provenance_mut(strand.outer);
-        switch(inside, running, outer, strand.top);
-        ended
-    });
+        (ended, switch(inside, running, outer, strand.top))
+    })?;
+    IS_FREE.set(true);
     if !strand.was_free {
-        with_thread(|outer| with_carrier(|carrier| outer.acquire(&carrier.bound)));
+        tie();
     }
     // SAFETY: `enter` has leaked the box, and it runs no more.
-    with_runtime(|_| ended.map(|ended| drop(unsafe { Box::from_raw(ended) }.finish())));
+    with_runtime(|_| drop(unsafe { Box::from_raw(ended) }.finish()));
+    was_tied.then_some(strand.site)
 }
 
-fn bind_now(thread: &mut Thread) {
+fn follow_carrier(thread: &mut Thread) {
     IS_FREE.set(false);
     with_carrier(|carrier| thread.acquire(&carrier.past));
 }
 
 /// The running task asks which thread runs it.
-pub fn bind() {
+pub fn tie() {
     if IS_FREE.get() {
-        with_thread(bind_now);
+        with_thread(follow_carrier);
     }
 }
 
-/// Drops the races between strands of this system thread, if they may be on data of its own.
+/// Drops the races that come of running in a row on this system thread: those on its thread-local
+/// variables, and those between what is tied to it.
 pub fn excuse(inside: Inside, thread: &mut Thread, reports: &mut Vec<Report>) {
     if CARRIER.get().is_null() {
         return;
     }
     let system_id = |number| inside.detector.system_id(number);
-    let is_in_a_row = |report: &Report| match report {
-        Report::Race(race) => {
-            let [one, other] = [race.current.thread, race.previous.thread];
-            one != other && system_id(one) == system_id(other)
+    let mut is_excused = |race: &Race| {
+        let [one, other] = [race.current.thread, race.previous.thread];
+        if one == other || system_id(one) != system_id(other) {
+            return false;
         }
-        _ => false,
+        let are_tied = with_carrier(|carrier| carrier.tied.contains(&other)) && is_tied(thread);
+        if are_tied {
+            follow_carrier(thread);
+        }
+        are_tied || (thread_locals().iter()).any(|block| block.contains(&race.address))
     };
-    if !reports.iter().any(is_in_a_row) {
-        return;
-    }
-    // SAFETY: it has no preconditions.
-    let errno = unsafe { libc::__errno_location() }.addr();
-    let mut has_own_data = false;
-    module::each(|module| {
-        let variables = module.thread_locals();
-        let is_on =
-            |it: &Report| matches!(it, Report::Race(race) if variables.contains(&race.address));
-        // libc's variables lead to none of the program's data.
-        has_own_data |= match variables.contains(&errno) {
-            true => reports.iter().any(is_on),
-            false => variables.start != 0 && thread.is_used(variables),
-        };
-    });
-    if has_own_data {
-        reports.retain(|report| !is_in_a_row(report));
-        bind_now(thread);
-    }
+    reports.retain(|report| !matches!(report, Report::Race(race) if is_excused(race)));
 }
 
 /// Frames of the functions that the caller calls lie below this.

@@ -39,6 +39,7 @@ impl Handle {
         let apart = self.with(|task, _| task.apart.take()).flatten();
         let strand = apart.and_then(|apart| strand::enter(apart, top));
         self.with(|task, thread| {
+            task.ticket = None;
             task.strand = task.strand.take().or(strand);
             task.waits.iter().for_each(|it| it.acquire(thread));
         });
@@ -49,8 +50,9 @@ impl Handle {
             task.complete(thread);
             task.strand.take()
         });
-        if let Some(strand) = strand.flatten() {
-            strand::leave(strand);
+        if let Some(site) = strand.flatten().and_then(strand::leave) {
+            let queue = self.with(|task, _| Arc::downgrade(&task.team.queue));
+            queue.inspect(|queue| spread::offer_next_task(site, queue));
         }
     }
 
@@ -87,6 +89,8 @@ pub struct Task {
     dependences: Dependences,
     pub apart: Option<Apart>,
     strand: Option<Strand>,
+    /// Its count in the team's queue.
+    ticket: Option<Arc<()>>,
     pub is_final: bool,
     pub is_untied: bool,
     /// It ends a `taskgroup` whose results other threads have a part in.
@@ -153,6 +157,7 @@ impl Task {
             apart: is_apart
                 .then(|| strand::apart(thread, "OpenMP task", [pc, site]))
                 .flatten(),
+            ticket: is_apart.then(|| Arc::clone(&self.team.queue)),
             is_final: self.is_final,
             ..Self::default()
         }
@@ -190,6 +195,7 @@ impl Task {
     pub fn depend(&mut self, child: &mut Self, address: usize, kind: Dependence) {
         let end = self.dependences.add(address, kind, &mut child.waits);
         child.ends.push(end);
+        child.ticket = None;
     }
 
     /// Its body has ended, or its event is fulfilled.

@@ -73,6 +73,8 @@ pub struct Team {
     ordered: [Meeting; LOOPS],
     /// For each thread, the number of the last construct in which it has asked for work.
     pub progress: OnceLock<Box<[AtomicU64]>>,
+    /// Each task that any thread could begin now holds a count.
+    pub queue: Arc<()>,
 }
 
 impl Team {
