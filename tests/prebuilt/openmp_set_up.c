@@ -2,7 +2,6 @@
 // links: -fopenmp
 // also: archive -fopenmp -l:libgomp.a
 // also: static -fopenmp -Wl,-Bstatic -lgomp -Wl,-Bdynamic
-// omits: part of libomp
 // The model is in force also where the user's set-up would keep it out.
 #include "../c/support.h"
 
@@ -13,7 +12,7 @@ __attribute__((constructor)) static void forbid_tools(void) { setenv("OMP_TOOL",
 int main(void) {
     int is_fixed = fixed();
     for (int i = 0; i < 64; i++) cells[i] = i;
-#pragma omp parallel for
+#pragma omp parallel for num_threads(2)
     for (int i = 0; i < 64; i++) {
         cells[i]++;
         if (!is_fixed) total++; // side A

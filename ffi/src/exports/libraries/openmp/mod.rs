@@ -55,7 +55,8 @@ pub static LIBOMP: Library = Library {
     lacks: None,
     entries: &[kmp::ENTRIES],
     beside: &[],
-    inside: &[],
+    // libgomp may be there too, and come first.
+    inside: common::OWN_CALLS,
 };
 
 /// Runs `event` on the task that the calling thread is in, if it is in one.
