@@ -5,8 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const ARCHIVE: &str = "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] \
-                       http://deb.debian.org/debian";
+const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 pub struct Package<'a> {
     /// Debian's, such as `bookworm`.
@@ -31,7 +30,8 @@ pub fn fetch(package: &Package, root: &Path) -> Result<PathBuf> {
     for directory in ["download", "none", "lists/partial"] {
         fs::create_dir_all(root.join(directory))?;
     }
-    let sources = format!("{ARCHIVE} {} main\n", package.release);
+    let (mirror, release) = (mirror()?, package.release);
+    let sources = format!("deb-src [signed-by={KEYRING}] {mirror} {release} main\n");
     fs::write(root.join("sources.list"), sources)?;
     let apt = || {
         let mut apt = Command::new("apt-get");
@@ -56,6 +56,15 @@ pub fn fetch(package: &Package, root: &Path) -> Result<PathBuf> {
     }
     fs::rename(unpacked, &source)?;
     Ok(source)
+}
+
+/// The one that the machine has its own packages from.
+fn mirror() -> Result<String> {
+    let query = ["indextargets", "--format", "$(REPO_URI)", "Label: Debian"];
+    let found = Command::new("apt-get").args(query).output();
+    let found = String::from_utf8(found.context("cannot run apt-get")?.stdout)?;
+    let first = found.lines().next().map(str::to_owned);
+    first.context("apt knows no mirror of Debian: run `apt-get update`")
 }
 
 /// Its output is no part of the results.

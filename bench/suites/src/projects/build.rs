@@ -1,6 +1,6 @@
 //! One project built one way, and its tests. Results are kept until what they rest on changes.
 
-use super::debian;
+use super::debian::{self, Package};
 use super::list::Project;
 use crate::findings::Findings;
 use crate::results::Results;
@@ -102,7 +102,13 @@ impl<'a> Build<'a> {
     /// Builds the project, and returns the CPU time that configuring and building took.
     pub fn seconds(&self) -> Result<f64> {
         self.kept("build.json", &self.inputs, || {
-            let source = debian::fetch(self.project)?;
+            let package = Package {
+                release: "bookworm",
+                name: self.project.package,
+                version: self.project.version,
+                prepare: self.project.prepare,
+            };
+            let source = debian::fetch(&package, &Path::new(ROOT).join("target/debian"))?;
             fs::create_dir_all(&self.tree)?;
             fs::remove_dir_all(&self.tree)?;
             output(Command::new("cp").arg("-aT").arg(source).arg(&self.tree))?;

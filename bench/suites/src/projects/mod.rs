@@ -1,6 +1,7 @@
 //! C and C++ projects, each built by its own build system with only the compiler's name changed.
 
 mod build;
+#[path = "../../../src/build/debian.rs"]
 mod debian;
 mod explained;
 pub mod list;
