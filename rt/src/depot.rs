@@ -1,28 +1,40 @@
 //! The stacks of allocations and spawns, each kept once and for ever.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use racewatch_abi::shadow::SITE_BITS;
 use racewatch_events::Stack;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::rank;
 use crate::spin::SpinLock;
 
 const CROWD: u32 = 1 << 17;
+/// Even a small program has so many.
+const FIRST_STACKS: usize = 400;
 
 /// Fits the site field of a cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct StackId(pub(crate) u32);
 
-#[derive(Default)]
 struct Tables {
     ids: FxHashMap<u64, StackId>,
     /// Where each lies in `frames`, and whether it is cut. Id `n` is at `n - 1`; id 0 is for stacks
     /// that found no room.
     stacks: Vec<(Range<usize>, bool)>,
     frames: Vec<usize>,
+}
+
+impl Default for Tables {
+    fn default() -> Self {
+        Self {
+            ids: FxHashMap::with_capacity_and_hasher(FIRST_STACKS, FxBuildHasher),
+            stacks: Vec::with_capacity(FIRST_STACKS),
+            frames: Vec::with_capacity(8 * FIRST_STACKS),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -47,10 +59,11 @@ impl Depot {
         hash: u64,
         append: impl FnOnce(&mut Vec<usize>) -> bool,
     ) -> StackId {
-        let mut tables = self.tables.lock();
-        if let Some(&id) = tables.ids.get(&hash) {
-            return id;
-        }
+        let tables = &mut *self.tables.lock();
+        let vacant = match tables.ids.entry(hash) {
+            Entry::Occupied(known) => return *known.get(),
+            Entry::Vacant(vacant) => vacant,
+        };
         let id = StackId(tables.stacks.len() as u32 + 1);
         if id.0 >> SITE_BITS != 0 {
             return StackId::default();
@@ -61,8 +74,7 @@ impl Depot {
         let (start, cut) = (tables.frames.len(), append(&mut tables.frames));
         let place = start..tables.frames.len();
         tables.stacks.push((place, cut));
-        tables.ids.insert(hash, id);
-        id
+        *vacant.insert(id)
     }
 
     pub(crate) fn get(&self, id: StackId) -> Stack {

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use racewatch_events::{Memory, ThreadNumber};
 
+use crate::allowance::Allowance;
 use crate::benign::Benign;
 use crate::depot::Depot;
 use crate::epoch::{Epoch, Epochs, ThreadId};
-use crate::history::Allowance;
 use crate::lock::Order;
 use crate::rank;
 use crate::registry::Registry;
@@ -22,6 +22,8 @@ use crate::zeroed::Zeroed;
 
 /// The living threads' rings hold about so many whole histories more than each is sure of.
 const FULL_HISTORIES: usize = 8;
+/// For how many whole trails the living threads have steps, beyond those that each is sure of.
+const FULL_TRAILS: usize = 2;
 
 /// What a user can choose.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +36,8 @@ pub struct Config {
     pub lock_order: bool,
     /// After how many operations at the latest an atomic gets a record of its own. 255 is never.
     pub hot_after: u8,
-    /// How many of its first atomic operations each thread adds to its trail, to explain races.
+    /// How many of its first atomic operations a thread adds to its trail, to explain races. Each
+    /// is sure of an eighth.
     pub trailed_atomics: u64,
     /// How many different reads a plane keeps as tags, however few pages it has.
     pub first_tags: u16,
@@ -79,7 +82,8 @@ pub struct Detector {
     pub(crate) epochs: Epochs,
     pub(crate) sites: Sites,
     pub(crate) depot: Depot,
-    pub(crate) allowance: Allowance,
+    pub(crate) history_events: Allowance,
+    pub(crate) trail_steps: Allowance,
     pub(crate) registry: SpinLock<Registry, rank::Registry>,
     pub(crate) hot: Directory,
     pub(crate) order: Order,
@@ -117,7 +121,10 @@ impl Detector {
             epochs: Epochs::new(config.epoch_bits, config.on_lap_due),
             sites: Sites::new(),
             depot: Depot::default(),
-            allowance: Allowance::new(FULL_HISTORIES * config.history_events),
+            history_events: Allowance::new(FULL_HISTORIES * config.history_events),
+            trail_steps: Allowance::new(
+                FULL_TRAILS.saturating_mul(config.trailed_atomics as usize),
+            ),
             registry: SpinLock::new(Registry::new(config.finished_history_bytes)),
             hot: Directory::new(config.hot_after),
             order: Order::default(),

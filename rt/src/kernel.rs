@@ -27,14 +27,29 @@ pub(crate) unsafe fn discard(range: Range<usize>) {
     unsafe { call(libc::SYS_madvise, [pages.start, pages.len(), advice]) };
 }
 
+/// Gives the pages of `bytes` their memory now, which costs half as much as a fault for each. A kernel
+/// before 5.14 refuses.
+pub(crate) fn populate<T: ?Sized>(bytes: &T) {
+    advise(bytes, libc::MADV_POPULATE_WRITE);
+}
+
 /// Keeps huge pages out of a table of which little is used. Where they are the default, each touch
 /// would take 2 MiB.
 pub(crate) fn keep_sparse<T>(table: &T) {
-    let start = std::ptr::from_ref(table).addr();
-    let pages = start - start % SYSTEM_PAGE..start + size_of::<T>();
-    let advice = libc::MADV_NOHUGEPAGE as usize;
-    // SAFETY: it changes no contents.
-    unsafe { call(libc::SYS_madvise, [pages.start, pages.len(), advice]) };
+    advise(table, libc::MADV_NOHUGEPAGE);
+}
+
+/// `advice` changes no contents.
+fn advise<T: ?Sized>(bytes: &T, advice: libc::c_int) {
+    let start = std::ptr::from_ref(bytes).addr();
+    let pages = start - start % SYSTEM_PAGE..start + size_of_val(bytes);
+    // SAFETY: the pages are mapped, and keep their contents.
+    unsafe {
+        call(
+            libc::SYS_madvise,
+            [pages.start, pages.len(), advice as usize],
+        )
+    };
 }
 
 unsafe fn call(number: libc::c_long, [first, second, third]: [usize; 3]) {

@@ -10,6 +10,7 @@
 //!
 //! Running out of memory or of epochs panics with a message for the user.
 
+mod allowance;
 mod barrier;
 mod benign;
 mod cell;
@@ -19,6 +20,7 @@ mod depot;
 mod detector;
 mod epoch;
 mod finding;
+pub mod hint;
 mod history;
 mod kernel;
 mod lock;

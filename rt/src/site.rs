@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::
 use racewatch_abi::shadow::{ADDRESS_BITS, SITE_BITS};
 use racewatch_events::AccessKind;
 
+use crate::hint::rare;
 use crate::zeroed::Zeroed;
 
 const INDEX_BITS: u32 = SITE_BITS - 1;
@@ -112,7 +113,10 @@ impl Site {
     fn home(self) -> usize {
         let spread = match self.0 & (Self::CALL | Self::ASIDE) {
             0 => 0,
-            _ => hash(self.0) >> 18,
+            _ => {
+                rare();
+                hash(self.0) >> 18
+            }
         };
         (self.neighbourhood() + spread) % ENTRIES
     }
@@ -183,21 +187,14 @@ impl Homes<'_> {
         self.at(site.neighbourhood() % ENTRIES, site)
     }
 
-    /// The same, which tries the second place too.
-    #[inline(always)]
-    pub(crate) fn of_either(self, site: Site) -> Option<SiteId> {
-        self.at_either(site.neighbourhood() % ENTRIES, site)
-    }
-
-    /// The same for any site.
+    /// For any site. It tries the second place too.
     #[inline(always)]
     pub(crate) fn of_any(self, site: Site) -> Option<SiteId> {
-        self.at_either(site.home(), site)
-    }
-
-    #[inline(always)]
-    fn at_either(self, home: usize, site: Site) -> Option<SiteId> {
-        (self.at(home, site)).or_else(|| self.at((home + step(site.0)) % ENTRIES, site))
+        let home = site.home();
+        (self.at(home, site)).or_else(|| {
+            rare();
+            self.at((home + step(site.0)) % ENTRIES, site)
+        })
     }
 
     #[inline(always)]

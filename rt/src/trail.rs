@@ -9,6 +9,7 @@ use racewatch_abi::atomic::Order;
 use racewatch_events::AtomicKind;
 
 use crate::epoch::Epoch;
+use crate::hint::rare;
 
 /// How many steps a trail keeps.
 const STEPS: usize = 512;
@@ -101,7 +102,10 @@ impl Ticks {
             return shared();
         };
         let last = Some(own.load(Relaxed)).filter(|&it| it != 0);
-        let last = last.unwrap_or_else(shared);
+        let last = last.unwrap_or_else(|| {
+            rare();
+            shared()
+        });
         if writes {
             own.store(last + 2, Relaxed);
         }

@@ -165,6 +165,73 @@ fn a_write_meets_a_simultaneous_update_of_a_hot_atomic() {
     assert_eq!(collide_with_hot(ROUNDS / 4, update), ROUNDS / 4);
 }
 
+/// Makes each word a tally, and lets the first thread count there in an epoch that the second knows.
+fn threads_at_tallies(detector: &Detector) -> [Thread<'_>; 2] {
+    let mut main = detector.attach();
+    let [mut first, mut counter, mut other] = [(); 3].map(|()| main.spawn(1));
+    for word in (0..SHARED_ROUNDS).map(|round| DATA + 8 * round) {
+        first.atomic(word, 8, 0x30, || ((), Effect::Update(Order::Relaxed)));
+        assert!(
+            counter
+                .try_tally((word, 8), 0x30, || (), |_| None)
+                .is_some()
+        );
+    }
+    first.release_at(LOCK);
+    counter.release_at(LOCK);
+    other.acquire_at(LOCK);
+    [counter, other]
+}
+
+fn count<T>(thread: &mut Thread, word: usize, operation: impl Fn() -> T) -> T {
+    let effect = || (operation(), Effect::Update(Order::Relaxed));
+    (thread.try_tally((word, 8), 0x10, &operation, |_| None))
+        .unwrap_or_else(|| thread.atomic(word, 8, 0x10, effect))
+}
+
+fn never_hot() -> Detector {
+    Detector::new(Config {
+        hot_after: u8::MAX,
+        ..Config::default()
+    })
+}
+
+#[test]
+fn a_plain_access_meets_a_simultaneous_change_of_a_tally() {
+    for writes in [0, 1] {
+        let detector = never_hot();
+        let access = |thread: &mut Thread, side, word| match side {
+            0 => count(thread, word, || ()),
+            _ => read_or_write(thread, writes, word, 8),
+        };
+        let reported = collide_for(SHARED_ROUNDS, threads_at_tallies(&detector), access);
+        assert_eq!(reported, SHARED_ROUNDS);
+    }
+}
+
+/// A fence after the change acquires a simultaneous release exactly if the change has read it.
+#[test]
+fn a_change_of_a_tally_gathers_only_the_release_that_it_reads() {
+    const MESSAGE: usize = 0x40_0000;
+    let detector = never_hot();
+    let values: Vec<_> = (0..SHARED_ROUNDS).map(|_| AtomicUsize::new(0)).collect();
+    let came_first = AtomicUsize::new(0);
+    let access = |thread: &mut Thread, side, word: usize| {
+        let value = &values[(word - DATA) / 8];
+        let add = || value.fetch_add(1, SeqCst);
+        if side == 1 {
+            thread.write(MESSAGE + word, 8, 0x20);
+            thread.atomic(word, 8, 0x20, || (add(), Effect::Update(Order::Release)));
+        } else {
+            came_first.fetch_add(usize::from(count(thread, word, add) == 0), Relaxed);
+            thread.fence(Order::Acquire);
+            thread.read(MESSAGE + word, 8, 0x10);
+        }
+    };
+    let reported = collide_for(SHARED_ROUNDS, threads_at_tallies(&detector), access);
+    assert_eq!(reported, came_first.into_inner());
+}
+
 #[test]
 fn a_write_is_met_while_its_cells_are_given_back() {
     const CHUNK: usize = 1 << 16;

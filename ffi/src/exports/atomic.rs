@@ -6,6 +6,7 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use racewatch_abi::atomic::{Descriptor, Order};
 use racewatch_events::AtomicKind;
+use racewatch_rt::hint::rare;
 use racewatch_rt::{Effect, Transfer, prefetch};
 
 use super::libraries::atomics;
@@ -42,6 +43,12 @@ trait Operation: Copy {
     /// Runs `perform` for the models of what the kernel has a part in.
     fn watched(self, address: Given<u8>, caller: Caller, perform: impl FnOnce() -> u128) -> u128 {
         atomics::update(address, caller, perform)
+    }
+
+    /// Whether it is sure to be a relaxed read-modify-write.
+    #[inline(always)]
+    fn only_counts(_: Descriptor) -> bool {
+        false
     }
 
     /// Performs it, and gives the old value.
@@ -107,6 +114,11 @@ struct Update<V>(V);
 impl<V: Value> Operation for Update<V> {
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
         turns::atomic::update(address, descriptor, self.0.into(), pc)
+    }
+
+    #[inline(always)]
+    fn only_counts(how: Descriptor) -> bool {
+        how.order == Order::Relaxed
     }
 
     #[inline(always)]
@@ -232,6 +244,33 @@ fn perform_sized<const SIZE: u8, O: Operation>(
             )
         },
     );
+    old.unwrap_or_else(|| {
+        rare();
+        match O::only_counts(Descriptor::decode(descriptor)) {
+            true => count_sized::<SIZE, O>(address, descriptor, operation, caller),
+            false => perform(address, descriptor, operation, caller),
+        }
+    })
+}
+
+/// [`perform_sized`] for an operation that only counts, on an atomic that is not hot.
+#[inline(never)]
+fn count_sized<const SIZE: u8, O: Operation>(
+    address: Given<u8>,
+    descriptor: u32,
+    operation: O,
+    caller: Caller,
+) -> u128 {
+    let (at, how) = decode(address, descriptor, SIZE);
+    let (run, place) = (|| operation.run(at, how).0, at.probe());
+    let transfer = |&old: &u128| Some(operation.transfer(at, how, old));
+    let old = try_with_thread(
+        #[inline(always)]
+        |thread| {
+            thread.expect_one_size(at.one_size);
+            thread.try_tally(place, caller.pc(), run, transfer)
+        },
+    );
     old.unwrap_or_else(|| perform(address, descriptor, operation, caller))
 }
 
@@ -249,7 +288,8 @@ fn load_sized<const SIZE: u8>(
         #[inline(always)]
         |thread| {
             thread.expect_one_size(at.one_size);
-            let transfer = |&old: &u128| Some(load.transfer(at, how, old));
+            let transfer =
+                |&old: &u128| Some(load.transfer(at, Descriptor::decode(descriptor), old));
             thread.try_atomic_load::<false, _>(
                 place,
                 caller.pc(),

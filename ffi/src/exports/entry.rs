@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use racewatch_abi::entry::{Pattern, Pieces, members};
+use racewatch_rt::hint::rare;
 use racewatch_rt::{Fixed, Map, Size, Spot};
 
 use crate::runtime::context::{self, Thread, leave, with_thread, with_thread_or};
@@ -104,7 +105,7 @@ extern "C" fn check_range_slowly<const WRITE: bool>(address: usize, size: usize,
 #[inline(never)]
 pub extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize) {
     match size.wrapping_sub(1) < 8 - address % 8 {
-        true => miss_word::<WRITE>(address, size, pc),
+        true => miss_in_word::<WRITE>(address, size, pc),
         false => miss_range::<WRITE>(address, size, pc),
     }
 }
@@ -112,9 +113,19 @@ pub extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize
 /// [`miss`] for the common sizes.
 pub extern "C" fn miss_sized<const WRITE: bool, const SIZE: usize>(address: usize, pc: usize) {
     match address % SIZE {
-        0 => miss_word::<WRITE>(address, Fixed::<SIZE>, pc),
-        _ => miss::<WRITE>(address, SIZE, pc),
+        0 if SIZE == 8 => miss_word::<WRITE>(address, Fixed::<SIZE>, pc),
+        0 => miss_in_word::<WRITE>(address, SIZE, pc),
+        _ => {
+            rare();
+            miss::<WRITE>(address, SIZE, pc)
+        }
     }
+}
+
+/// The other sizes share this code, which spares the processor's cache.
+#[inline(never)]
+extern "C" fn miss_in_word<const WRITE: bool>(address: usize, size: usize, pc: usize) {
+    miss_word::<WRITE>(address, size, pc);
 }
 
 /// [`miss`] for each of the [`members`] of a group.

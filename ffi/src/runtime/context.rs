@@ -12,6 +12,7 @@ use libc::{siginfo_t, ucontext_t};
 use racewatch_abi::entry::ThreadState;
 use racewatch_abi::options::Options;
 use racewatch_abi::shadow::stamp;
+use racewatch_rt::hint::rare;
 
 use super::deferred::Deferred;
 use super::gate;
@@ -164,6 +165,7 @@ impl Context {
     #[inline(always)]
     pub fn enter(&'static self) -> bool {
         if self.busy.load(Relaxed) {
+            rare();
             return false;
         }
         self.become_busy();
@@ -227,6 +229,7 @@ pub fn with_thread_inside<R>(event: impl FnOnce(&mut Thread, Inside<'_>) -> R) -
 pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce()) {
     let context = current();
     if context.busy.load(Relaxed) {
+        rare();
         return;
     }
     context.become_busy();
@@ -234,6 +237,7 @@ pub fn with_thread_or(event: impl FnOnce(&mut Thread), otherwise: impl FnOnce())
     match unsafe { context.admitted() } {
         Some(thread) => event(thread),
         None => {
+            rare();
             // A signal that came meanwhile is delivered when `otherwise` leaves the runtime.
             context.busy.store(false, Release);
             otherwise()
@@ -256,6 +260,7 @@ pub fn leave(thread: Option<&mut Thread>) {
 pub fn try_with_thread<R>(event: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
     let context = current();
     if context.busy.load(Relaxed) {
+        rare();
         return None;
     }
     context.become_busy();

@@ -1,7 +1,7 @@
 //! The events of a ring, and the two words that hold each.
 
-use racewatch_abi::entry::FRAME_ADDRESS;
-use racewatch_abi::shadow::{ADDRESS_BITS, SITE_SHIFT};
+use racewatch_abi::entry::{FRAME_ADDRESS, members};
+use racewatch_abi::shadow::{ADDRESS_BITS, EPOCH_SHIFT, FREED, SITE_SHIFT};
 use racewatch_events::Hold;
 
 use crate::cell::Cell;
@@ -10,6 +10,7 @@ use crate::site::SiteId;
 
 /// An access has room for depths below this.
 pub(crate) const DEEP: usize = 1 << (64 - ADDRESS_BITS);
+/// An event that is no access has no epoch, and a tag above its number.
 const TAG_SHIFT: u32 = 29;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,69 +52,91 @@ pub(super) enum Event {
         size: usize,
         depth: u32,
     },
+    /// The next access stands for the [`members`] that have these bits.
+    Members(u64),
     Access(Access),
 }
 
-/// A plain access within one word. Its cell tells the size, and leaves the tag at 0 or 1.
+/// An access within one word, which is no free. Its cell tells the size.
 #[inline(always)]
 pub(super) fn encode_word(address: usize, depth: usize, cell: Cell) -> [u64; 2] {
     [(depth << ADDRESS_BITS | address) as u64, cell.0]
 }
 
+/// [`Event::Frame`], below `DEEP`.
+#[inline(always)]
+pub(super) fn encode_frame(level: usize, pc: usize) -> [u64; 2] {
+    [pc as u64, level as u64]
+}
+
 impl Event {
     #[inline(always)]
     pub(super) fn encode(self) -> [u64; 2] {
-        let (wide, high, tag, low) = match self {
+        let (wide, tag, number) = match self {
             Self::Access(it) => {
-                let low = it.site.0 << SITE_SHIFT | it.size as u32;
-                (it.depth << ADDRESS_BITS | it.address, it.epoch.0, 2, low)
+                let low = FREED | u64::from(it.site.0 << SITE_SHIFT) | it.size as u64;
+                let cell = Cell(u64::from(it.epoch.0) << EPOCH_SHIFT | low);
+                return encode_word(it.address, it.depth, cell);
             }
-            Self::Frame { level, pc } => (pc, level, 3, 0),
-            Self::Extent { size, depth } => (size, depth, 4, 0),
-            Self::Hold { level, hold } => (hold.lock, level, 5, hold.exclusive.into()),
-            Self::KeepLocks { count } => (0, count, 6, 0),
+            Self::Frame { level, pc } => (pc, 0, level),
+            Self::Extent { size, depth } => (size, 1, depth),
+            Self::Hold { level, hold } => (hold.lock, 2 + u32::from(hold.exclusive), level),
+            Self::KeepLocks { count } => (0, 4, count),
+            Self::Members(bits) => (bits as usize, 5, 0),
         };
-        let narrow = u64::from(high) << 32 | u64::from(tag << TAG_SHIFT | low);
-        [wide as u64, narrow]
+        [
+            wide as u64,
+            (tag << TAG_SHIFT | number % (1 << TAG_SHIFT)).into(),
+        ]
     }
 
     pub(super) fn decode([wide, narrow]: [u64; 2]) -> Self {
-        let (wide, high, cell) = (wide as usize, (narrow >> 32) as u32, Cell(narrow));
-        let access = |size| {
-            Self::Access(Access {
+        let (wide, cell) = (wide as usize, Cell(narrow));
+        let number = narrow as u32 % (1 << TAG_SHIFT);
+        match narrow >> TAG_SHIFT {
+            0 => Self::Frame {
+                level: number,
+                pc: wide & FRAME_ADDRESS,
+            },
+            1 => Self::Extent {
+                size: wide,
+                depth: number,
+            },
+            tag @ (2 | 3) => Self::Hold {
+                level: number,
+                hold: Hold {
+                    lock: wide,
+                    exclusive: tag == 3,
+                },
+            },
+            4 => Self::KeepLocks { count: number },
+            5 => Self::Members(wide as u64),
+            _ => Self::Access(Access {
                 address: wide % (1 << ADDRESS_BITS),
-                size,
+                size: match narrow & FREED {
+                    0 => cell.bytes().count_ones() as usize,
+                    _ => cell.bytes().into(),
+                },
                 epoch: cell.epoch(),
                 site: cell.site(),
                 depth: wide >> ADDRESS_BITS,
-            })
-        };
-        match narrow as u32 >> TAG_SHIFT {
-            0 | 1 => access(cell.bytes().count_ones() as usize),
-            2 => access(cell.bytes().into()),
-            3 => Self::Frame {
-                level: high,
-                pc: wide & FRAME_ADDRESS,
-            },
-            4 => Self::Extent {
-                size: wide,
-                depth: high,
-            },
-            5 => Self::Hold {
-                level: high,
-                hold: Hold {
-                    lock: wide,
-                    exclusive: narrow & 1 != 0,
-                },
-            },
-            _ => Self::KeepLocks { count: high },
+            }),
         }
     }
 
-    /// Gives an access that follows this event what that has no room for.
-    pub(super) fn extend(self, access: &mut Access) {
-        if let Self::Extent { size, depth } = self {
-            (access.size, access.depth) = (size, depth as usize);
-        }
+    /// The accesses that it stands for, given the event `before` it.
+    pub(super) fn accesses(self, before: Option<Self>) -> impl Iterator<Item = Access> {
+        let (first, bits) = match (before, self) {
+            (Some(Self::Extent { size, depth }), Self::Access(it)) => {
+                let depth = depth as usize;
+                (Some(Access { size, depth, ..it }), 1)
+            }
+            (Some(Self::Members(bits)), Self::Access(it)) => (Some(it), bits),
+            (_, Self::Access(it)) => (Some(it), 1),
+            _ => (None, 0),
+        };
+        first.into_iter().flat_map(move |first| {
+            members(first.address, bits, first.size).map(move |address| Access { address, ..first })
+        })
     }
 }

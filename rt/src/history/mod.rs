@@ -19,7 +19,7 @@ use crate::spin::SpinLock;
 use crate::trail::Trail;
 use event::Event;
 pub(crate) use event::{Access, DEEP};
-pub(crate) use recorder::{Allowance, Recorder, Room};
+pub(crate) use recorder::{Recorder, Room};
 
 /// The bytes of an event.
 const EVENT: usize = size_of::<[u64; 2]>();
@@ -135,13 +135,10 @@ impl History {
     /// The accesses from `position` on, newest first, unless some have been overwritten.
     pub(crate) fn accesses_since(&self, position: usize) -> Option<Vec<Access>> {
         let (mut accesses, mut oldest) = (Vec::new(), self.written.load(Acquire) / EVENT);
-        for (at, event) in self.newest_first().take_while(|it| it.0 >= position) {
+        let mut events = (self.newest_first().take_while(|it| it.0 >= position)).peekable();
+        while let Some((at, event)) = events.next() {
             oldest = at;
-            match (event, accesses.last_mut()) {
-                (Event::Access(access), _) => accesses.push(access),
-                (_, Some(access)) => event.extend(access),
-                _ => {}
-            }
+            accesses.extend(event.accesses(events.peek().map(|it| it.1)));
         }
         (oldest == position).then_some(accesses)
     }
@@ -155,13 +152,9 @@ impl History {
     ) -> Option<Found> {
         let mut events = self.newest_first().peekable();
         let (position, access) = loop {
-            let (position, Event::Access(mut access)) = events.next()? else {
-                continue;
-            };
-            if let Some((_, before)) = events.peek() {
-                before.extend(&mut access);
-            }
-            if access.epoch == epoch && wanted(&access) {
+            let (position, event) = events.next()?;
+            let mut accesses = event.accesses(events.peek().map(|it| it.1));
+            if let Some(access) = accesses.find(|it| it.epoch == epoch && wanted(it)) {
                 break (position, access);
             }
         };
@@ -177,7 +170,7 @@ impl History {
                 }
                 Event::Hold { level, hold } => locks.pushed(level, hold),
                 Event::KeepLocks { count } => locks.shrunk(count),
-                Event::Extent { .. } | Event::Access(_) => {}
+                Event::Extent { .. } | Event::Members(_) | Event::Access(_) => {}
             }
             if missing == 0 && locks.is_done() {
                 break;
@@ -209,15 +202,11 @@ impl Replay {
             if std::mem::replace(&mut self.next, position + 1) != position {
                 self.frames.clear();
             }
-            match (before.replace(event), event) {
-                (_, Event::Frame { level, pc }) => {
-                    self.reach(level as usize + 1)[level as usize] = pc
-                }
-                (before, Event::Access(mut access)) => {
-                    before.inspect(|before| before.extend(&mut access));
-                    visit(access, self.reach(access.depth));
-                }
-                _ => {}
+            if let Event::Frame { level, pc } = event {
+                self.reach(level as usize + 1)[level as usize] = pc;
+            }
+            for access in event.accesses(before.replace(event)) {
+                visit(access, self.reach(access.depth));
             }
         }
     }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use racewatch_events::Hold;
 
-use super::event::{Access, Event, encode_word};
+use super::event::{Access, DEEP, Event, encode_frame, encode_word};
 use super::{EVENT, History, Ring, ring};
+use crate::allowance::{Allowance, Loan};
 use crate::cell::Cell;
 use crate::rank;
 use crate::spin::{SpinGuard, SpinLock};
@@ -17,27 +18,18 @@ use crate::trail::Trail;
 const FIRST_CAPACITY: usize = 128;
 /// It grows to this part of its capacity whatever the other threads have.
 const ASSURED_PART: usize = 4;
-
-/// How many events the rings of the living threads may still add to those that each is sure of.
-#[derive(Clone)]
-pub(crate) struct Allowance(Arc<AtomicUsize>);
-
-impl Allowance {
-    pub(crate) fn new(events: usize) -> Self {
-        Self(Arc::new(events.into()))
-    }
-}
+/// How many events ahead the ring is fetched.
+const AHEAD: usize = 24;
 
 pub(crate) struct Recorder {
     history: Arc<History>,
     ring: Ring,
-    /// In bytes, as are the limits.
-    written: usize,
-    /// Below this, which is 0 or within the ring's current round, an event needs no more than `origin`.
+    /// Below so many bytes an event needs no more than `origin`. It is 0, or within the ring's current
+    /// round and less than `DEEP` events ahead.
     limit: usize,
     /// The same for the short way, which asks whether an access is ignored or aside only here.
     short_limit: usize,
-    /// Where the ring would start if its earlier rounds lay before it.
+    /// The [`origin`](Self::origin) of the round that the limit lies in.
     origin: usize,
     /// The ring wraps only once it has this many events.
     capacity: usize,
@@ -45,13 +37,12 @@ pub(crate) struct Recorder {
     next_pause: usize,
     /// The stacks should be recorded afresh.
     is_stale: bool,
-    allowance: Allowance,
-    /// What the ring has taken from the allowance.
-    borrowed: usize,
+    /// The events that the ring has beyond those that it is sure of.
+    loan: Loan,
 }
 
 impl Recorder {
-    pub(crate) fn new(capacity: usize, allowance: Allowance) -> Self {
+    pub(crate) fn new(capacity: usize, allowance: &Allowance) -> Self {
         assert!(capacity.is_power_of_two());
         let ring = ring(FIRST_CAPACITY.min(capacity), &[]);
         Self {
@@ -60,7 +51,6 @@ impl Recorder {
                 written: AtomicUsize::new(0),
                 trail: SpinLock::default(),
             }),
-            written: 0,
             short_limit: 0,
             limit: 0,
             origin: 0,
@@ -68,8 +58,7 @@ impl Recorder {
             ring,
             capacity,
             is_stale: true,
-            allowance,
-            borrowed: 0,
+            loan: allowance.loan(),
         }
     }
 
@@ -84,7 +73,7 @@ impl Recorder {
     /// The position of the next event.
     #[inline(always)]
     pub(crate) fn position(&self) -> usize {
-        self.written / EVENT
+        self.history.written.load(Relaxed) / EVENT
     }
 
     /// Whether the stacks should be recorded afresh, before the ring loses their outer parts.
@@ -108,22 +97,37 @@ impl Recorder {
     pub(crate) fn make_room(&mut self) {
         if !self.is_stale {
             let round = self.position() & !(self.ring.len() - 1);
-            let origin = self.ring.as_ptr().wrapping_sub(round).expose_provenance();
+            let origin = self.origin();
             if std::mem::replace(&mut self.origin, origin) != origin {
                 self.short_limit = 0;
             }
-            self.limit = (self.next_pause - 1).min(round + self.ring.len()) * EVENT;
+            let end = (round + self.ring.len()).min(self.position() + DEEP);
+            self.limit = end.min(self.next_pause - 1) * EVENT;
         }
     }
 
     /// Room for so many events, on the `SHORT` way or not.
     #[inline(always)]
     pub(crate) fn room<const SHORT: bool>(&mut self, events: usize) -> Option<Room<'_>> {
-        let (at, limit) = (
-            self.written,
-            [self.limit, self.short_limit][usize::from(SHORT)],
-        );
-        (at + (events - 1) * EVENT < limit).then_some(Room { recorder: self, at })
+        let limit = [self.limit, self.short_limit][usize::from(SHORT)];
+        let room = self.room_from(self.origin);
+        (room.at + (events - 1) * EVENT < limit).then_some(room)
+    }
+
+    #[inline(always)]
+    fn room_from(&mut self, origin: usize) -> Room<'_> {
+        let written = &self.history.written;
+        Room {
+            origin,
+            at: written.load(Relaxed),
+            written,
+        }
+    }
+
+    /// Where the ring would start if its earlier rounds lay before it.
+    fn origin(&self) -> usize {
+        let round = self.position() & !(self.ring.len() - 1);
+        self.ring.as_ptr().wrapping_sub(round).expose_provenance()
     }
 
     pub(crate) fn hold(&mut self, level: usize, hold: Hold) {
@@ -154,25 +158,11 @@ impl Recorder {
     }
 
     fn push(&mut self, event: Event) {
-        let (at, mask) = (self.written, self.ring.len() * EVENT - 1);
-        // SAFETY: the length is a power of two.
-        let slot = unsafe { &*self.ring.as_ptr().byte_add(at & mask) };
-        if self.write(slot, at, event.encode()) == self.next_pause * EVENT {
+        // SAFETY: the next event lies in the round that the origin is of.
+        unsafe { self.room_from(self.origin()).write(event.encode()) };
+        if self.position() == self.next_pause {
             self.pause();
         }
-    }
-
-    /// Returns the bytes that are written then.
-    #[inline(always)]
-    fn write(&mut self, slot: &[AtomicU64; 2], at: usize, [wide, narrow]: [u64; 2]) -> usize {
-        // Orders the last count before the overwrite, for the test in `newest_first`.
-        fence(Release);
-        crate::prefetch::to_pass(slot);
-        slot[0].store(wide, Relaxed);
-        slot[1].store(narrow, Relaxed);
-        self.written = at + EVENT;
-        self.history.written.store(at + EVENT, Release);
-        at + EVENT
     }
 
     #[cold]
@@ -195,40 +185,22 @@ impl Recorder {
 
     fn may_double(&mut self) -> bool {
         let more = self.ring.len();
-        if more < self.capacity / ASSURED_PART {
-            return true;
-        }
-        let take = |left: usize| left.checked_sub(more);
-        let is_granted = (self.allowance.0.fetch_update(Relaxed, Relaxed, take)).is_ok();
-        self.borrowed += usize::from(is_granted) * more;
-        is_granted
-    }
-}
-
-impl Drop for Recorder {
-    fn drop(&mut self) {
-        self.allowance.0.fetch_add(self.borrowed, Relaxed);
+        more < self.capacity / ASSURED_PART || self.loan.grow(more)
     }
 }
 
 /// A place for events that makes no call. Its methods are safe for as many as it was made for.
 pub(crate) struct Room<'a> {
-    recorder: &'a mut Recorder,
+    origin: usize,
     at: usize,
+    written: &'a AtomicUsize,
 }
 
 impl Room<'_> {
-    /// Whether there is room for one more, whatever it was made for.
-    #[inline(always)]
-    pub(crate) fn has_more(&self) -> bool {
-        self.at < self.recorder.limit
-    }
-
     #[inline(always)]
     pub(crate) unsafe fn frame(&mut self, level: usize, pc: usize) {
-        let level = level as u32;
         // SAFETY: the caller promises the same.
-        unsafe { self.write(Event::Frame { level, pc }.encode()) };
+        unsafe { self.write(encode_frame(level, pc)) };
     }
 
     /// Says that the thread holds `count` locks, of which it has just taken `innermost`.
@@ -243,25 +215,48 @@ impl Room<'_> {
         unsafe { self.write(event.encode()) };
     }
 
+    /// Lets the next access stand for a group with these `bits`.
+    #[inline(always)]
+    pub(crate) unsafe fn members(&mut self, bits: u64) {
+        // SAFETY: the caller promises the same.
+        unsafe { self.write(Event::Members(bits).encode()) };
+    }
+
     /// One that [needs no extent](Access::is_short).
     #[inline(always)]
     pub(crate) unsafe fn access(&mut self, access: Access) {
+        self.prefetch();
         // SAFETY: the caller promises the same.
         unsafe { self.write(Event::Access(access).encode()) };
     }
 
-    /// A plain access within one word, under fewer than `DEEP` frames.
+    /// An access within one word, under fewer than `DEEP` frames.
     #[inline(always)]
     pub(crate) unsafe fn word_access(&mut self, address: usize, depth: usize, cell: Cell) {
+        self.prefetch();
         // SAFETY: the caller promises the same.
         unsafe { self.write(encode_word(address, depth, cell)) };
     }
 
     #[inline(always)]
-    unsafe fn write(&mut self, event: [u64; 2]) {
-        debug_assert!(self.at < self.recorder.limit);
-        let slot = std::ptr::with_exposed_provenance(self.recorder.origin.wrapping_add(self.at));
-        // SAFETY: below the limit, the place is in the round that the origin was made for.
-        self.at = self.recorder.write(unsafe { &*slot }, self.at, event);
+    fn slot(&self) -> *const [AtomicU64; 2] {
+        std::ptr::with_exposed_provenance(self.origin.wrapping_add(self.at))
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        crate::prefetch::to_pass(self.slot().wrapping_add(AHEAD));
+    }
+
+    #[inline(always)]
+    unsafe fn write(&mut self, [wide, narrow]: [u64; 2]) {
+        // SAFETY: the room lies in the round that the origin was made for.
+        let slot = unsafe { &*self.slot() };
+        // Orders the last count before the overwrite, for the test in `newest_first`.
+        fence(Release);
+        slot[0].store(wide, Relaxed);
+        slot[1].store(narrow, Relaxed);
+        self.at += EVENT;
+        self.written.store(self.at, Release);
     }
 }

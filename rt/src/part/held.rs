@@ -145,7 +145,7 @@ impl HeldLocks {
         }
     }
 
-    /// [`record`](Self::record), if that takes no more than one event.
+    /// [`record`](Self::record) after a change, if that takes no more than one event.
     ///
     /// # Safety
     ///
@@ -153,7 +153,7 @@ impl HeldLocks {
     #[inline(always)]
     pub(crate) unsafe fn record_quickly(&mut self, room: &mut Room) -> bool {
         let count = self.locks.len();
-        if self.changed && count - self.recorded <= 1 {
+        if count - self.recorded <= 1 {
             // SAFETY: the caller promises the same.
             unsafe { room.locks(count, self.locks.get(self.recorded).map(Held::hold)) };
             (self.recorded, self.shown, self.changed) = (count, count, false);

@@ -2,14 +2,14 @@
 
 use super::aside::Aside;
 use super::held::HeldLocks;
-use super::stack::{CallStack, Frames, append_stack};
+use super::stack::{CallStack, Frames, Lack, append_stack};
 use crate::cell::Cell;
 use crate::depot::{Depot, StackId};
 use crate::detector::Detector;
 use crate::epoch::Epoch;
-use crate::history::{self, DEEP, Recorder, Room};
-use crate::shadow::WORD;
-use crate::site::{Homes, Site, Sites};
+use crate::history::{self, Recorder};
+use crate::shadow::bytes_of;
+use crate::site::{Homes, Site, SiteId, Sites};
 
 const CACHED_STACKS: usize = 128;
 
@@ -33,7 +33,7 @@ impl<'d> Log<'d> {
             depot: &detector.depot,
             stack: CallStack::new(),
             held: HeldLocks::default(),
-            recorder: Recorder::new(detector.config.history_events, detector.allowance.clone()),
+            recorder: Recorder::new(detector.config.history_events, &detector.history_events),
             aside: Aside::new(detector),
             kept: [(0, StackId::default()); CACHED_STACKS],
         }
@@ -43,110 +43,136 @@ impl<'d> Log<'d> {
     /// stored, since another thread may look for it at once.
     #[inline(always)]
     pub(crate) fn access(&mut self, epoch: Epoch, site: Site, address: usize, size: usize) -> Cell {
-        let id = self.sites.intern(site);
-        let access = |depth| history::Access {
-            address,
-            size,
-            epoch,
-            site: id,
-            depth,
-        };
-        let call = match access(0)
-            .is_short()
-            .then(|| self.catch_up::<false>())
-            .flatten()
-        {
-            Some((mut room, frames)) => {
-                // SAFETY: it was left for one access.
-                unsafe { room.access(access(frames.depth())) };
-                frames.call_into_std()
-            }
-            None => self.record_slowly(access(self.stack.depth())),
-        };
-        // The cell outlasts the history, so it gets the more telling of the two places.
-        let telling = call.map_or(id, |pc| self.sites.intern(site.in_call(pc)));
-        Cell::new(epoch, telling, site.kind())
+        Cell::new(epoch, self.add(epoch, site, address, size), site.kind())
     }
 
-    /// Returns the call that led into std.
+    /// Returns the site for the cell. All callers share this code, which spares the processor's cache.
     #[inline(never)]
-    fn record_slowly(&mut self, access: history::Access) -> Option<usize> {
+    fn add(&mut self, epoch: Epoch, site: Site, address: usize, size: usize) -> SiteId {
+        let is_short = size <= u8::MAX.into();
+        (is_short.then(|| self.add_quickly::<false>(epoch, site, (address, 1), size)))
+            .flatten()
+            .unwrap_or_else(|| self.add_slowly(epoch, site, address, size))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_slowly(&mut self, epoch: Epoch, site: Site, address: usize, size: usize) -> SiteId {
         if self.aside.is_on() && self.stack.has_changed() {
             // It must see each stack before the history does.
             self.aside.matters(&self.stack);
         }
-        let afresh = self.recorder.take_staleness();
+        let (id, afresh) = (self.sites.intern(site), self.recorder.take_staleness());
         self.held.record(&mut self.recorder, afresh);
         (self.stack).record(&mut self.recorder, afresh, self.aside.is_on());
-        self.recorder.access(access);
+        self.recorder.access(history::Access {
+            address,
+            size,
+            epoch,
+            site: id,
+            depth: self.stack.depth(),
+        });
         self.recorder.make_room();
-        self.stack.call_into_std()
+        // The cell outlasts the history, so it gets the more telling of the two places.
+        let in_call = |pc| self.sites.intern(site.in_call(pc));
+        self.stack.call_into_std().map_or(id, in_call)
     }
 
-    /// Records the frames and the locks with no call, if that leaves room for an access.
+    /// [`add`](Self::add) for the members that `bits` name, if that takes no call.
     #[inline(always)]
-    fn catch_up<const SHORT: bool>(&mut self) -> Option<(Room<'_>, Frames<'_>)> {
-        let frames = self.stack.whole().filter(|it| it.depth() < DEEP)?;
-        let mut room = self.recorder.room::<SHORT>(frames.depth() + 2)?;
-        if self.aside.is_on() && !frames.is_open() {
-            return None;
-        }
-        // SAFETY: there is room for each frame, for the locks and for the access.
-        let has_locks = unsafe {
-            frames.record_quickly(&mut room);
-            self.held.record_quickly(&mut room)
+    fn add_quickly<const SHORT: bool>(
+        &mut self,
+        epoch: Epoch,
+        site: Site,
+        (address, bits): (usize, u64),
+        size: usize,
+    ) -> Option<SiteId> {
+        let frames = self.stack.whole()?;
+        catch_up::<SHORT, true>(frames, &mut self.recorder, &self.aside)?;
+        let id = self.homes.of_any(site)?;
+        let telling = match frames.call_into_std() {
+            Some(pc) => self.homes.of_any(site.in_call(pc))?,
+            None => id,
         };
-        has_locks.then_some((room, frames))
+        let mut room = self.recorder.room::<SHORT>(3)?;
+        // SAFETY: there is room for the locks, the members and the access.
+        unsafe {
+            if self.held.has_changed() {
+                self.held.record_quickly(&mut room).then_some(())?;
+            }
+            if bits != 1 {
+                room.members(bits);
+            }
+            room.access(history::Access {
+                address,
+                size,
+                epoch,
+                site: id,
+                depth: frames.depth(),
+            });
+        }
+        Some(telling)
     }
 
-    /// [`access`](Self::access) for a plain one to `bytes` of a word, if the history has all that
-    /// leads to it. It makes no call.
+    /// [`access`](Self::access) for a plain one to `bytes` of a word, in the commonest case.
     #[inline(always)]
     pub(crate) fn word<const WRITE: bool>(
-        &mut self,
-        site: Site,
-        at: usize,
-        bytes: u8,
-    ) -> Option<Cell> {
-        let frames = self.stack.whole().filter(|it| it.is_plain())?;
-        let mut room = self
-            .recorder
-            .room::<true>(1)
-            .filter(|_| !self.held.has_changed())?;
-        let stamp = self.stack.state().stamp.get();
-        let cell = Cell::stamped::<WRITE>(stamp, self.homes.of_plain(site)?, bytes);
-        // SAFETY: it was made for one event.
-        unsafe { room.word_access(at, frames.depth(), cell) };
-        Some(cell)
-    }
-
-    /// The same, also after calls and locks, and inside std.
-    #[inline(always)]
-    pub(crate) fn word_after_calls<const WRITE: bool>(
         &mut self,
         site: Site,
         address: usize,
         bytes: u8,
     ) -> Option<Cell> {
-        self.group::<WRITE>(site)?.member(address, WORD, bytes)
+        let state = self.stack.state();
+        let cell = |id| Cell::stamped::<WRITE>(state.stamp.get(), id, bytes);
+        self.add_word::<true>(site, address, cell)
     }
 
-    /// Logs any number of plain accesses of one site, in the same cases.
+    /// [`access`](Self::access) for one within a word that is not aside. The commonest case is in line.
     #[inline(always)]
-    pub(crate) fn group<const WRITE: bool>(&mut self, site: Site) -> Option<Group<'_>> {
-        let (stamp, homes) = (self.stack.state().stamp.get(), self.homes);
-        let logged = Cell::stamped::<WRITE>(stamp, homes.of_either(site)?, 0);
-        let (room, frames) = self.catch_up::<true>()?;
-        let telling = match frames.call_into_std() {
-            Some(pc) => logged.with_site(homes.of_any(site.in_call(pc))?),
-            None => logged,
-        };
-        Some(Group {
-            room,
-            depth: frames.depth(),
-            logged,
-            telling,
-        })
+    pub(crate) fn atomic(&mut self, epoch: Epoch, site: Site, address: usize, size: usize) -> Cell {
+        let cell = |id| Cell::new(epoch, id, site.kind()).with_bytes(bytes_of(address, size));
+        (self.add_word::<false>(site, address, cell))
+            .unwrap_or_else(|| cell(self.add(epoch, site, address, size)))
+    }
+
+    #[inline(always)]
+    fn add_word<const SHORT: bool>(
+        &mut self,
+        site: Site,
+        address: usize,
+        cell: impl FnOnce(SiteId) -> Cell,
+    ) -> Option<Cell> {
+        let frames = self.stack.whole().filter(|_| !self.held.has_changed())?;
+        catch_up::<SHORT, false>(frames, &mut self.recorder, &self.aside)?;
+        let cell = cell(self.homes.of_plain(site)?);
+        let mut room = self.recorder.room::<SHORT>(1)?;
+        // SAFETY: it was made for one event.
+        unsafe { room.word_access(address, frames.depth(), cell) };
+        Some(cell)
+    }
+
+    /// [`word`](Self::word) for the members of a group, also after locks and inside std. The cell is that of a
+    /// whole word.
+    #[inline(always)]
+    pub(crate) fn group<const WRITE: bool>(
+        &mut self,
+        site: Site,
+        address: usize,
+        bits: u64,
+        size: usize,
+    ) -> Option<Cell> {
+        let id = self.add_group(site, address, bits, size)?;
+        Some(Cell::stamped::<WRITE>(
+            self.stack.state().stamp.get(),
+            id,
+            u8::MAX,
+        ))
+    }
+
+    #[inline(never)]
+    fn add_group(&mut self, site: Site, address: usize, bits: u64, size: usize) -> Option<SiteId> {
+        let epoch = Cell(self.stack.state().stamp.get()).epoch();
+        self.add_quickly::<true>(epoch, site, (address, bits), size)
     }
 
     /// Opens the short way for the next accesses, unless they may belong aside.
@@ -182,37 +208,17 @@ impl<'d> Log<'d> {
     }
 }
 
-/// Logs plain accesses of one site.
-pub(crate) struct Group<'a> {
-    room: Room<'a>,
-    depth: usize,
-    /// The cells for the history and for the words, with no bytes.
-    logged: Cell,
-    telling: Cell,
-}
-
-impl Group<'_> {
-    /// Returns the cell for each word of an access to these `bytes`. Its `size` matters only if it
-    /// is more than a word. It declines once the ring needs care.
-    #[inline(always)]
-    pub(crate) fn member(&mut self, address: usize, size: usize, bytes: u8) -> Option<Cell> {
-        self.room.has_more().then_some(())?;
-        let (logged, depth) = (self.logged, self.depth);
-        let with_bytes = |cell: Cell| Cell(cell.0 | u64::from(bytes));
-        let access = history::Access {
-            address,
-            size,
-            epoch: logged.epoch(),
-            site: logged.site(),
-            depth,
-        };
-        // SAFETY: it has room for one more.
-        unsafe {
-            match size > WORD {
-                true => self.room.access(access),
-                false => self.room.word_access(address, depth, with_bytes(logged)),
-            }
-        }
-        Some(with_bytes(self.telling))
+/// Records the frames that the history lacks, if that takes no call.
+#[inline(always)]
+fn catch_up<const SHORT: bool, const IN_STD: bool>(
+    frames: Frames,
+    recorder: &mut Recorder,
+    aside: &Aside,
+) -> Option<()> {
+    if let Lack::Innermost = frames.lack::<IN_STD>()? {
+        let room = recorder.room::<SHORT>(frames.depth() + 1);
+        // SAFETY: there is room for each frame.
+        unsafe { frames.record_quickly(&mut room.filter(|_| !aside.is_on())?) };
     }
+    Some(())
 }

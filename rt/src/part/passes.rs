@@ -130,8 +130,7 @@ fn poll(poller: &Poller, log: &mut Log, epoch: Epoch, key: Key, pc: usize) {
 #[inline(always)]
 fn log_use(log: &mut Log, epoch: Epoch, key: Key, kind: AccessKind, pc: usize) -> Cell {
     let (address, size) = (key.address(), key.size());
-    (log.access(epoch, Site::new(pc, kind, size), address, size))
-        .with_bytes(bytes_of(address, size))
+    log.atomic(epoch, Site::new(pc, kind, size), address, size)
 }
 
 pub(crate) struct Passes<'d> {
@@ -259,15 +258,6 @@ impl<'d> LockedHot<'_, 'd> {
         self.pass.hot
     }
 
-    /// Turns away the loads that take no lock, ahead of an operation that may release. Returns the
-    /// version from before.
-    #[inline(always)]
-    pub(crate) fn announce(&self) -> u64 {
-        let version = self.hot().version();
-        self.hot().set_version(version + 1);
-        version
-    }
-
     /// Records the thread's access, unless it has made the same in this epoch. It supersedes those
     /// that the thread knows by now, since whoever learns of this epoch will know them too.
     #[inline(always)]
@@ -287,17 +277,15 @@ impl<'d> LockedHot<'_, 'd> {
         if std::mem::replace(latest, epoch) == epoch {
             return;
         }
-        let thread = view.id();
+        let (thread, new) = (view.id(), log_use(log, epoch, key, kind, pc));
         let visit = visits.place(
             thread,
             #[inline(always)]
             |it, searches| view.recalls(it) || searches && view.knows(it),
         );
-        if visit.as_ref().is_some_and(|it| it.epoch() == epoch) {
-            return;
-        }
-        let new = log_use(log, epoch, key, kind, pc);
         match visit {
+            // The pass was dropped meanwhile. The first access of the epoch stays.
+            Some(visit) if visit.epoch() == epoch => {}
             Some(visit) => visit.set(thread, new),
             None => visits.add(thread, new, &mut |it| view.knows(it)),
         }
@@ -366,6 +354,11 @@ impl Location for Latest<'_, '_> {
                 self.pass.acquired = self.version;
             }
         }
+    }
+
+    #[inline(always)]
+    fn is_acquired(&self) -> bool {
+        self.pass.acquired == self.version
     }
 
     #[inline(always)]

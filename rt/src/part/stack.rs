@@ -230,6 +230,13 @@ impl CallStack {
 #[derive(Clone, Copy)]
 pub(crate) struct Frames<'a>(&'a [Cell<usize>], usize);
 
+/// The frames that a history does not have yet.
+pub(crate) enum Lack {
+    Nothing,
+    /// One or more.
+    Innermost,
+}
+
 impl Frames<'_> {
     #[inline(always)]
     pub(crate) fn depth(self) -> usize {
@@ -241,20 +248,22 @@ impl Frames<'_> {
         self.1
     }
 
-    /// Whether the history has them, and an access just under them may take the short way.
+    /// What the history lacks of them, unless they are barred or end in std and that is not `IN_STD`.
     #[inline(always)]
-    pub(crate) fn is_open(self) -> bool {
-        self.top() & (RECORDED | BARRED) == RECORDED
+    pub(crate) fn lack<const IN_STD: bool>(self) -> Option<Lack> {
+        const _: () = assert!(RECORDED >> 61 == 4 && (FRAME_OF_STD | BARRED) >> 61 == 3);
+        let marks = match IN_STD {
+            true => self.top() & !FRAME_OF_STD,
+            false => self.top(),
+        };
+        match marks >> 61 {
+            4 => Some(Lack::Nothing),
+            0 => Some(Lack::Innermost),
+            _ => None,
+        }
     }
 
-    /// Whether they [are open](Self::is_open), and do not end in std.
-    #[inline(always)]
-    pub(crate) fn is_plain(self) -> bool {
-        const _: () = assert!((RECORDED | FRAME_OF_STD | BARRED) == usize::MAX << 61);
-        self.top() >> 61 == RECORDED >> 61
-    }
-
-    /// [`CallStack::record`], for fewer than `DEEP` frames that no screen looks at.
+    /// [`CallStack::record`], for frames that no screen looks at and whose innermost is new.
     ///
     /// # Safety
     ///
@@ -262,7 +271,7 @@ impl Frames<'_> {
     #[inline(always)]
     pub(crate) unsafe fn record_quickly(self, room: &mut Room) {
         let (mut level, mut frame) = (self.depth() - 1, self.top());
-        while frame & RECORDED == 0 {
+        loop {
             // SAFETY: the caller vouches for the room, and the level is below the depth.
             unsafe {
                 room.frame(level, frame);
@@ -271,6 +280,9 @@ impl Frames<'_> {
                     break;
                 };
                 (level, frame) = (outer, self.0.get_unchecked(outer).get());
+            }
+            if frame & RECORDED != 0 {
+                break;
             }
         }
     }

@@ -36,6 +36,10 @@ impl Effect {
 pub(crate) trait Location {
     /// Shows it. It may leave out what an earlier load of this thread has taken as `order` would.
     fn show(&mut self, order: Order, take: impl FnMut(&Release));
+    /// Whether the thread is known to have acquired it.
+    fn is_acquired(&self) -> bool {
+        false
+    }
     /// Drops it. It may keep what `comes_again`.
     fn clear(&mut self, comes_again: impl FnOnce(&Release) -> bool);
     /// Where more is added to it.
@@ -93,15 +97,16 @@ impl Fences {
         // [intro.races] 5: a read-modify-write continues the release sequences before it. A store
         // ends them, even those of its own thread.
         let is_store = matches!(effect, Effect::Store(_));
+        let is_acquired = location.is_acquired();
         if is_store {
-            location.clear(|published| order.releases() && view.has_seen(published));
+            location.clear(|it| order.releases() && (is_acquired || view.has_seen(it)));
         }
         if order.releases() {
             // [atomics.order] 2: it heads a new one.
             let release = location.extend();
-            let covers = is_store || view.has_seen(release);
+            let covers = is_store || is_acquired || view.has_seen(release);
             view.release_over(release, covers);
-        } else if self.released.summary.is_some() {
+        } else if self.has_released() {
             // [atomics.fences] 2 and 3: it publishes what came before the last release fence.
             self.publish(location.extend());
         }
@@ -123,6 +128,12 @@ impl Fences {
         if order.releases() {
             view.release_over(&mut self.released, true);
         }
+    }
+
+    /// Whether a relaxed store would publish anything.
+    #[inline(always)]
+    pub(crate) fn has_released(&self) -> bool {
+        self.released.summary.is_some()
     }
 
     /// What an acquire fence would acquire now.

@@ -3,25 +3,35 @@
 use super::log::Log;
 use super::synchronize::Fences;
 use super::view::View;
+use crate::allowance::Loan;
+use crate::detector::Detector;
 use crate::trail::{CALLERS, OwnTicks, Step, Ticks, Transfer};
 
 /// A load that finds nothing new costs one unit of the allowance, and any other step this many.
 const STEP_COST: u64 = 16;
+/// A thread gets its steps in so many parts, and is sure of the first.
+const PARTS: u64 = 8;
 
 pub(crate) struct TrailWriter<'d> {
     ticks: &'d Ticks,
     /// At 0 the trail has ended, and an atomic operation pays only for this test.
     allowance: u64,
+    /// The steps of one part, and those beyond the first part.
+    part: u64,
+    loan: Loan,
     /// The address, tick, pc and value of the last step. A load takes its tick late, so the tick
     /// alone does not show that it has read something new.
     last: (usize, u64, usize, u64),
 }
 
 impl<'d> TrailWriter<'d> {
-    pub(crate) fn new(ticks: &'d Ticks, steps: u64) -> Self {
+    pub(crate) fn new(detector: &'d Detector) -> Self {
+        let part = detector.config.trailed_atomics.div_ceil(PARTS);
         Self {
-            ticks,
-            allowance: steps.saturating_mul(STEP_COST),
+            ticks: &detector.ticks,
+            allowance: part.saturating_mul(STEP_COST),
+            part,
+            loan: detector.trail_steps.loan(),
             last: (0, 0, 0, 0),
         }
     }
@@ -40,9 +50,12 @@ impl<'d> TrailWriter<'d> {
         pc: usize,
         value: u64,
     ) -> bool {
-        let tick = self.ticks.take(address, false, Some(own));
-        let repeats = self.last == (address, tick, pc, value) && self.allowance > 1;
-        self.allowance -= u64::from(repeats);
+        let repeats = (self.last.0, self.last.2, self.last.3) == (address, pc, value)
+            && self.last.1 == self.ticks.take(address, false, Some(own))
+            && self.allowance > 1;
+        if repeats {
+            self.allowance -= 1;
+        }
         repeats
     }
 
@@ -78,7 +91,11 @@ impl<'d> TrailWriter<'d> {
             });
         }
         if self.allowance == 0 {
-            log.recorder.trail().ended_at = Some(position);
+            let has_all = self.loan.units() as u64 == (PARTS - 1) * self.part;
+            match !has_all && self.loan.grow(self.part as usize) {
+                true => self.allowance = self.part.saturating_mul(STEP_COST),
+                false => log.recorder.trail().ended_at = Some(position),
+            }
         }
     }
 }

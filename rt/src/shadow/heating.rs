@@ -69,7 +69,7 @@ impl Page<'_> {
         Some((hot, state))
     }
 
-    /// Takes back the hot records that share a byte with `span`.
+    /// Takes back the hot records that share a byte with `span`, and ends the tallies there.
     #[inline(always)]
     pub(crate) fn cool(&mut self, span: Span) {
         self.cool_for(span, Fate::Kept, |_, cell| cell);
@@ -84,6 +84,7 @@ impl Page<'_> {
         fate: Fate,
         sift: impl FnMut(usize, Cell) -> Cell,
     ) {
+        self.end_tallies(span, fate == Fate::Kept);
         if (self.existing_extra()).is_some_and(|it| it.hot.words() & span.word_bits() != 0) {
             self.cool_slowly(span, fate, sift);
         }

@@ -11,7 +11,7 @@ use racewatch_abi::shadow::{
     WORD_IN_REGION, WRITE_CELL_OFFSET, hits,
 };
 
-use super::{PAGE, PAGE_WORDS, Plane, REGION, Region, WORD, Word, bytes_of, pieces};
+use super::{PAGE, PAGE_WORDS, REGION, Region, WORD, Word, bytes_of, pieces};
 use crate::cell::Slot;
 
 /// The cells of a region. Those past its end stay zero.
@@ -186,12 +186,13 @@ impl Spot<'_> {
     #[inline(always)]
     pub fn hits_shared_group(self, state: &ThreadState, bits: u64, size: usize) -> bool {
         let (plane, stamp) = (self.region.plane(state.plane.get()), state.stamp.get());
-        let hit = |plane: &Plane, at| hits(plane.recent(at).0, stamp, bytes_of(at, size.min(WORD)));
         // The plane has the words of this region only.
         let is_in_region = self.address % REGION <= REGION - GROUP_MEMBERS * size;
         plane.filter(|_| is_in_region).is_some_and(|plane| {
+            let recent = plane.recents();
+            let hit = |at| hits(recent(at).0, stamp, bytes_of(at, size.min(WORD)));
             members(self.address, bits, size)
-                .all(|at| (0..size.div_ceil(WORD)).all(|word| hit(plane, at + word * WORD)))
+                .all(|at| (0..size.div_ceil(WORD)).all(|word| hit(at + word * WORD)))
         })
     }
 

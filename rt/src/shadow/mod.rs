@@ -11,6 +11,7 @@ mod census;
 mod give_back;
 mod heating;
 pub(crate) mod hot;
+mod lists;
 mod map;
 mod objects;
 mod page;
@@ -19,6 +20,7 @@ mod plane;
 mod runs;
 mod shapes;
 mod spill;
+mod tally;
 mod word;
 
 use std::ops::Range;
@@ -325,8 +327,7 @@ pub(crate) fn is_in_page(range: &Range<usize>) -> bool {
 #[inline(always)]
 pub(crate) fn bytes_of(address: usize, size: usize) -> u8 {
     debug_assert!(address % WORD + size <= WORD);
-    match size {
-        WORD => u8::MAX,
-        _ => (((1_u32 << size) - 1) << (address % WORD)) as u8,
-    }
+    let ones = (1_u32 << size) - 1;
+    // A table or a branch would cost sizes that vary more. For a whole word the offset is 0.
+    (ones as u8).rotate_left((address % WORD) as u32)
 }

@@ -9,6 +9,7 @@ use super::objects::Objects;
 use super::runs::Orphans;
 use super::shapes::Shapes;
 use super::spill::Spill;
+use super::tally::Tallies;
 use super::{PAGE, PAGE_WORDS, ReadCell, Region, WORD, Word};
 use crate::cell::Cell;
 use crate::clock::Release;
@@ -118,6 +119,7 @@ pub(crate) struct Extra {
     pub(crate) spill: Spill,
     pub(crate) objects: Objects,
     pub(crate) orphans: Orphans,
+    pub(super) tallies: Tallies,
     pub(crate) hot: Shelf,
     pub(crate) shapes: Shapes,
 }
@@ -352,6 +354,8 @@ impl<'a> Page<'a> {
         if affected == 0 {
             return;
         }
+        let first = self.start + affected.trailing_zeros() as usize * WORD;
+        (self.region.planes(self.state.readers)).for_each(|plane| plane.prefetch(first));
         for cells in set_bits(affected).map(|word| self.word(word)) {
             cells.set_read(ReadCell::of(cells.read_cell().access()));
         }

@@ -3,8 +3,9 @@
 use racewatch_abi::shadow::ROW_SIZE;
 
 use super::page::{Page, PageState};
-use super::{PAGE, PAGE_WORDS, REGION, ReadCell, Region, Word};
+use super::{CHUNK, PAGE, PAGE_WORDS, REGION, ReadCell, Region, WORD, Word};
 use crate::cell::Cell;
+use crate::kernel;
 use crate::prefetch;
 use crate::rank;
 use crate::spin::{SpinGuard, SpinLock};
@@ -17,6 +18,18 @@ impl Region {
             cells: self.cells.word(address),
             region: self,
             state: &self.pages[address % REGION / PAGE].0,
+        }
+    }
+
+    /// A program that has used all of one chunk and begins on the next will use all of that.
+    fn populate_if_next(&self, address: usize) {
+        let start = address % REGION / CHUNK * CHUNK;
+        let is_full = |before| self.chunk(before).touched() == u128::MAX;
+        if self.chunk(start).touched() == 0 && start.checked_sub(CHUNK).is_some_and(is_full) {
+            for row in [&self.cells.reads, &self.cells.writes] {
+                kernel::populate(&row[start / WORD..(start + CHUNK) / WORD]);
+            }
+            kernel::populate(&self.pages[start / PAGE..(start + CHUNK) / PAGE]);
         }
     }
 }
@@ -77,6 +90,7 @@ impl<'a> Locked<'a> {
     #[inline(never)]
     fn touch(mut self, address: usize) -> Self {
         self.1.touch();
+        self.0.populate_if_next(address);
         let fill = self.0.chunk(address).touch(address);
         if fill != Cell::EMPTY {
             self.0

@@ -1,47 +1,28 @@
-//! A list of further cells for each word of a page.
+//! Further cells for each word of a page.
 
 use super::PAGE_WORDS;
+use super::lists::Lists;
 use crate::cell::Cell;
 
-/// The offset of a node's end, in bytes. 0 ends a list.
-type Link = u32;
-
-#[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-struct Node {
-    cell: Cell,
-    next: Link,
-}
-
-/// In this order, so that all but the heads share a cache line.
+/// Most words that have any have one, which takes no search.
 #[repr(C)]
 pub(crate) struct Spill {
     words: u64,
-    nodes: Vec<Node>,
-    unused: Link,
-    heads: [Link; PAGE_WORDS],
+    /// A bit for each word that has some among the `others`.
+    crowded: u64,
+    others: Option<Box<Lists>>,
+    first: [Cell; PAGE_WORDS],
 }
 
 impl Default for Spill {
     fn default() -> Self {
         Self {
             words: 0,
-            nodes: Vec::new(),
-            unused: 0,
-            heads: [0; PAGE_WORDS],
+            crowded: 0,
+            others: None,
+            first: [Cell::EMPTY; PAGE_WORDS],
         }
     }
-}
-
-/// The node that `link` leads to.
-///
-/// # Safety
-///
-/// `nodes` are those of the spill in which the link was found, and it is not 0.
-#[inline(always)]
-unsafe fn follow<'a>(nodes: *mut Node, link: Link) -> &'a mut Node {
-    // SAFETY: a spill's links are made by `add_node`, and its nodes are never removed.
-    unsafe { &mut *nodes.byte_add(link as usize).sub(1) }
 }
 
 impl Spill {
@@ -51,7 +32,7 @@ impl Spill {
         Box::default()
     }
 
-    /// A bit for each word whose list is not empty.
+    /// A bit for each word that has a cell.
     #[inline(always)]
     pub(crate) fn words(&self) -> u64 {
         self.words
@@ -60,23 +41,20 @@ impl Spill {
     #[inline(always)]
     pub(crate) fn push(&mut self, word: usize, cell: Cell) {
         debug_assert!(!cell.is_empty());
-        let (word, link) = match self.unused {
-            0 => (word % PAGE_WORDS, self.add_node()),
-            link => (word % PAGE_WORDS, link),
-        };
-        // SAFETY: the link is this spill's.
-        let node = unsafe { follow(self.nodes.as_mut_ptr(), link) };
-        let next = std::mem::replace(&mut self.heads[word], link);
-        self.unused = std::mem::replace(node, Node { cell, next }).next;
+        let word = word % PAGE_WORDS;
         self.words |= 1 << word;
+        match self.first[word].is_empty() {
+            true => self.first[word] = cell,
+            false => self.push_other(word, cell),
+        }
     }
 
-    #[cold]
     #[inline(never)]
-    fn add_node(&mut self) -> Link {
-        let (cell, next) = (Cell::EMPTY, 0);
-        self.nodes.push(Node { cell, next });
-        Link::try_from(size_of_val(&*self.nodes)).expect("a page has fewer accesses")
+    fn push_other(&mut self, word: usize, cell: Cell) {
+        self.others
+            .get_or_insert_with(Lists::boxed)
+            .push(word, cell);
+        self.crowded |= 1 << word;
     }
 
     /// Replaces each cell of a word, and drops those that become empty. Returns whether any is left.
@@ -93,28 +71,22 @@ impl Spill {
         mut change: impl FnMut(Cell) -> Cell,
         mut cell: Cell,
     ) -> bool {
-        let (word, nodes) = (word % PAGE_WORDS, self.nodes.as_mut_ptr());
-        let mut link = &mut self.heads[word];
-        while *link != 0 {
-            // SAFETY: the link is this spill's. No list has a node twice.
-            let node = unsafe { follow(nodes, *link) };
-            node.cell = change(node.cell);
-            if { node.cell }.is_empty() {
-                if cell.is_empty() {
-                    let dropped = std::mem::replace(link, node.next);
-                    node.next = std::mem::replace(&mut self.unused, dropped);
-                    continue;
-                }
-                node.cell = std::mem::take(&mut cell);
-            }
-            link = &mut node.next;
+        let word = word % PAGE_WORDS;
+        let mut first = self.first[word];
+        if !first.is_empty() {
+            first = change(first);
         }
-        if !cell.is_empty() {
-            self.push(word, cell);
-        } else if self.heads[word] == 0 {
-            self.words &= !(1 << word);
-            return false;
+        if first.is_empty() {
+            first = std::mem::take(&mut cell);
         }
-        true
+        self.first[word] = first;
+        if self.crowded >> word & 1 != 0 || !cell.is_empty() {
+            let others = self.others.get_or_insert_with(Lists::boxed);
+            others.exchange(word, change, cell);
+            self.crowded = others.words();
+        }
+        let has_any = !first.is_empty() || self.crowded >> word & 1 != 0;
+        self.words = self.words & !(1 << word) | u64::from(has_any) << word;
+        has_any
     }
 }

@@ -7,13 +7,10 @@ use racewatch_events::AccessKind;
 use super::Thread;
 use super::home::Home;
 use crate::clock::Release;
+use crate::hint::rare;
 use crate::part::ignored::Ignore;
-use crate::part::log::Log;
-use crate::part::passes::LockedHot;
-use crate::part::synchronize::{Effect, Fences, Location};
-use crate::part::trail_writer::TrailWriter;
-use crate::part::view::View;
-use crate::shadow::hot::Key;
+use crate::part::synchronize::{Effect, Location};
+use crate::shadow::hot::{Guard, Hot, Key};
 use crate::shadow::{PAGE, Page, Span};
 use crate::trail::Transfer;
 
@@ -46,35 +43,51 @@ impl Location for InPage<'_, '_> {
     }
 }
 
-/// Runs `operation` on a hot atomic, and accounts for it.
-#[inline(always)]
-fn perform<T>(
-    hot: LockedHot,
-    key: Key,
-    parts: (&mut View, &mut Log, &mut Fences),
-    trail: &mut TrailWriter,
-    pc: usize,
-    operation: impl FnOnce() -> (T, Effect),
-    transfer: impl FnOnce(&T) -> Option<Transfer>,
-) -> T {
-    let began = (key, hot.announce());
-    let (result, effect) = operation();
-    if trail.have_room() {
-        if let Some(transfer) = transfer(&result) {
-            let location = (key.address(), Some(&hot.hot().ticks));
-            trail.add(parts.0, parts.1, parts.2, location, pc, transfer);
+impl<'d> Thread<'d> {
+    /// Runs `operation` on a hot atomic, and accounts for it.
+    #[inline(always)]
+    fn perform<T>(
+        &mut self,
+        (key, hot, state): (Key, &'d Hot, Guard<'d>),
+        pc: usize,
+        operation: impl FnOnce() -> (T, Effect),
+        transfer: impl FnOnce(&T) -> Option<Transfer>,
+    ) -> T {
+        let began = (key, hot.announce());
+        let (result, effect) = operation();
+        if self.trail.have_room() {
+            rare();
+            if let Some(transfer) = transfer(&result) {
+                let (view, location) = (&self.checker.view, (key.address(), Some(&hot.ticks)));
+                (self.trail).add(view, &self.log, &self.fences, location, pc, transfer);
+            }
         }
+        match effect {
+            Effect::Load(order) => self.account_hot::<true, false>(state, began, pc, order),
+            Effect::Store(order) => self.account_hot::<false, true>(state, began, pc, order),
+            Effect::Update(order) => self.account_hot::<true, true>(state, began, pc, order),
+        }
+        result
     }
-    // The caller mostly knows the kind, and so has the code of only that one.
-    match effect {
-        Effect::Load(it) => hot.account(began, parts, pc, Effect::Load(it)),
-        Effect::Store(it) => hot.account(began, parts, pc, Effect::Store(it)),
-        Effect::Update(it) => hot.account(began, parts, pc, Effect::Update(it)),
-    }
-    result
-}
 
-impl Thread<'_> {
+    /// Operations of all sizes share this code, which spares the processor's cache.
+    #[inline(never)]
+    fn account_hot<const READS: bool, const WRITES: bool>(
+        &mut self,
+        state: Guard<'d>,
+        began: (Key, u64),
+        pc: usize,
+        order: Order,
+    ) {
+        let effect = match (READS, WRITES) {
+            (true, true) => Effect::Update(order),
+            (_, true) => Effect::Store(order),
+            _ => Effect::Load(order),
+        };
+        let parts = (&mut self.checker.view, &mut self.log, &mut self.fences);
+        (self.passes.with_pass(began.0, state)).account(began, parts, pc, effect);
+    }
+
     /// Runs `operation`, which performs an atomic operation of `size` bytes, and accounts for it in
     /// one step with it.
     #[inline(always)]
@@ -103,8 +116,8 @@ impl Thread<'_> {
         match self.find_home(key, pc, writes) {
             Home::Hot(state) => {
                 let hot = self.passes.with_pass(key, state);
-                let parts = (&mut self.checker.view, &mut self.log, &mut self.fences);
-                perform(hot, key, parts, &mut self.trail, pc, operation, transfer)
+                let locked = (key, hot.hot(), hot.state);
+                self.perform(locked, pc, operation, transfer)
             }
             Home::Page(page) => {
                 let (result, effect) = operation();
@@ -130,16 +143,8 @@ impl Thread<'_> {
         }
         let key = Key::atomic(address, size, self.one_size);
         let hot = self.passes.lock(&mut self.checker.view, key, writes)?;
-        let parts = (&mut self.checker.view, &mut self.log, &mut self.fences);
-        Some(perform(
-            hot,
-            key,
-            parts,
-            &mut self.trail,
-            pc,
-            operation,
-            transfer,
-        ))
+        let locked = (key, hot.hot(), hot.state);
+        Some(self.perform(locked, pc, operation, transfer))
     }
 
     /// [`atomic`](Self::atomic) for a load, which is faster and may run `load` twice.
@@ -176,7 +181,7 @@ impl Thread<'_> {
         may_use_hot.then_some(())?;
         let (key, epoch) = (Key::atomic(address, size, self.one_size), self.epoch());
         let (result, hot) = (self.passes.get(key)?).load(epoch, &mut self.log, pc, order, load)?;
-        if let Some(transfer) = transfer(&result).filter(|_| self.trail.have_room()) {
+        if let Some(transfer) = self.trail.have_room().then(|| transfer(&result)).flatten() {
             if !self.trail.repeats(address, &hot.ticks, pc, transfer.old) {
                 let (view, location) = (&self.checker.view, (address, Some(&hot.ticks)));
                 (self.trail).add(view, &self.log, &self.fences, location, pc, transfer);

@@ -4,11 +4,9 @@ use racewatch_abi::entry::members;
 
 use super::Thread;
 use super::miss::kind;
-use crate::cell::Cell;
-use crate::part::checker::Checker;
+use crate::hint::rare;
 use crate::part::ignored::Ignore;
-use crate::part::log::Group;
-use crate::shadow::{PAGE, Spot, WORD, bytes_of};
+use crate::shadow::{PAGE, Spot};
 use crate::site::Site;
 
 impl<'d> Thread<'d> {
@@ -18,20 +16,40 @@ impl<'d> Thread<'d> {
     pub fn miss_group<const WRITE: bool, const SIZE: usize>(
         &mut self,
         address: usize,
+        bits: u64,
+        pc: usize,
+    ) {
+        let length = (u64::BITS - (bits | 1).leading_zeros()) as usize * SIZE;
+        if address % PAGE + length > PAGE {
+            rare();
+            return self.miss_across_pages::<WRITE, SIZE>(address, bits, pc);
+        }
+        let left = match self.shadow.map().spot(address) {
+            Some(spot) => self.try_group::<WRITE, SIZE>(spot, bits, pc),
+            None => bits,
+        };
+        if left != 0 {
+            rare();
+            self.access_each::<WRITE>(address, left, SIZE, pc);
+        }
+    }
+
+    #[inline(never)]
+    fn miss_across_pages<const WRITE: bool, const SIZE: usize>(
+        &mut self,
+        address: usize,
         mut bits: u64,
         pc: usize,
     ) {
-        let site = Site::of_call(pc, kind::<WRITE>(), SIZE);
         while let Some(first) = members(address, bits, SIZE).next() {
             let skipped = bits.trailing_zeros();
             // Those that lie in the page of the first.
             let near = (PAGE - first % PAGE) / SIZE;
             let near = bits >> skipped & !u64::MAX.checked_shl(near as u32).unwrap_or(0);
-            let spot = self.shadow.map().spot(first).filter(|_| near != 0);
-            let left = spot.map_or(near | 1, |it| self.try_group::<WRITE, SIZE>(it, near, site));
             bits &= !((near | 1) << skipped);
-            if left != 0 {
-                self.access_each::<WRITE>(first, left, SIZE, pc);
+            match near {
+                0 => self.access_each::<WRITE>(first, 1, SIZE, pc),
+                _ => self.miss_group::<WRITE, SIZE>(first, near, pc),
             }
         }
     }
@@ -55,59 +73,21 @@ impl<'d> Thread<'d> {
         &mut self,
         spot: Spot<'d>,
         bits: u64,
-        site: Site,
+        pc: usize,
     ) -> u64 {
         let Spot { address, region } = spot;
         let is_shared = !WRITE && spot.is_shared();
         if !is_shared {
             region.place(address).prefetch::<WRITE>();
         }
-        let Some(group) = self.log.group::<WRITE>(site) else {
+        let site = Site::of_call(pc, kind::<WRITE>(), SIZE);
+        let Some(new) = self.log.group::<WRITE>(site, address, bits, SIZE) else {
             return bits;
         };
-        let checker = &mut self.checker;
-        if !is_shared {
-            let mut page = region.lock(address);
-            return each::<SIZE>(
-                checker,
-                group,
-                address,
-                bits,
-                #[inline(always)]
-                |checker, at, new| checker.try_member(&mut page, at, new.plain::<WRITE>()),
-            );
+        let (group, checker) = ((address, bits), &mut self.checker);
+        match is_shared {
+            true => checker.read_shared_members::<SIZE>(region, group, new),
+            false => checker.record_members::<WRITE, SIZE>(region.lock(address), group, new),
         }
-        let Some(plane) = checker.plane_in(region) else {
-            return bits;
-        };
-        each::<SIZE>(
-            checker,
-            group,
-            address,
-            bits,
-            #[inline(always)]
-            |checker, at, new| checker.try_shared_member(plane, at, new.plain::<false>()),
-        )
     }
-}
-
-/// Logs the members, until `record` declines a word. Returns the others.
-#[inline(always)]
-fn each<'d, const SIZE: usize>(
-    checker: &mut Checker<'d>,
-    mut group: Group,
-    address: usize,
-    mut bits: u64,
-    mut record: impl FnMut(&mut Checker<'d>, usize, Cell) -> bool,
-) -> u64 {
-    while let Some(member) = members(address, bits, SIZE).next() {
-        let Some(new) = group.member(member, SIZE, bytes_of(member, SIZE.min(WORD))) else {
-            break;
-        };
-        if !(0..SIZE.div_ceil(WORD)).all(|word| record(checker, member + word * WORD, new)) {
-            break;
-        }
-        bits &= bits - 1;
-    }
-    bits
 }

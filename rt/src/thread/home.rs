@@ -41,6 +41,7 @@ impl<'d> Thread<'d> {
         let place = self.shadow.region(key.address()).place(key.address());
         place.prefetch::<true>();
         let (mut page, span) = (place.lock().open(key.address()), key.span());
+        page.end_tallies(span, true);
         if may_be_hot
             && is_in_word(key.address(), key.size())
             && (key.is_object() || !self.may_be_mixed(&mut page, span))

@@ -7,6 +7,7 @@ use racewatch_events::AccessKind;
 
 use super::Thread;
 use crate::cell::Cell;
+use crate::hint::rare;
 use crate::part::ignored::Ignore;
 use crate::prefetch;
 use crate::shadow::{Locked, Page, Spot, WORD, bytes_of};
@@ -27,7 +28,8 @@ pub trait Size: Copy {
 impl Size for usize {
     #[inline(always)]
     fn get(self) -> usize {
-        self
+        // It changes nothing, and tells the compiler how small the size is.
+        self % (2 * WORD)
     }
 }
 
@@ -86,30 +88,39 @@ impl<'d> Thread<'d> {
         leave: impl Leave<'d>,
     ) {
         let site = Site::of_call(pc, size.kind::<WRITE>(), size.get());
-        match (self.log).word::<WRITE>(site, spot.address, bytes_of(spot.address, size.get())) {
-            Some(new) => self.record_logged::<WRITE, SHARED>(spot, site, new, size, leave),
-            None => self.miss_after_calls::<WRITE, SHARED>(spot, site, size, leave),
+        let bytes = bytes_of(spot.address, size.get());
+        let Some(new) = self.log.word::<WRITE>(site, spot.address, bytes) else {
+            rare();
+            return self.miss_unusually::<WRITE>(spot, site, size.get(), leave);
+        };
+        let new = new.plain::<WRITE>().with_bytes(bytes);
+        match SHARED {
+            true => self.read_shared(spot, site, new, leave),
+            false => self.record_logged::<WRITE>(spot, site, new, leave),
         }
     }
 
     #[inline(never)]
-    fn miss_after_calls<const WRITE: bool, const SHARED: bool>(
+    fn miss_unusually<const WRITE: bool>(
         &mut self,
         spot: Spot<'d>,
         site: Site,
-        size: impl Size,
+        size: usize,
         leave: impl Leave<'d>,
     ) {
-        let bytes = bytes_of(spot.address, size.get());
-        match self
-            .log
-            .word_after_calls::<WRITE>(site, spot.address, bytes)
-        {
-            Some(new) => self.record_logged::<WRITE, SHARED>(spot, site, new, size, leave),
-            None => self.miss_slowly::<WRITE>(spot.address, site, size.get(), leave),
+        let Some(new) = self.log.group::<WRITE>(site, spot.address, 1, size) else {
+            return self.miss_slowly::<WRITE>(spot.address, site, size, leave);
+        };
+        let new = new
+            .plain::<WRITE>()
+            .with_bytes(bytes_of(spot.address, size));
+        match !WRITE && spot.is_shared() {
+            true => self.read_shared(spot, site, new, leave),
+            false => self.record_logged::<WRITE>(spot, site, new, leave),
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn miss_slowly<const WRITE: bool>(
         &mut self,
@@ -126,33 +137,34 @@ impl<'d> Thread<'d> {
     }
 
     #[inline(always)]
-    fn record_logged<const WRITE: bool, const SHARED: bool>(
+    fn record_logged<const WRITE: bool>(
         &mut self,
         Spot { address, region }: Spot<'d>,
         site: Site,
         new: Cell,
-        size: impl Size,
         leave: impl Leave<'d>,
     ) {
-        let new = new
-            .plain::<WRITE>()
-            .with_bytes(bytes_of(address, size.get()));
-        if SHARED {
-            prefetch::to_read(std::ptr::without_provenance::<u8>(address));
-            return match self.checker.try_shared(region, address, new) {
-                true => leave(None),
-                false => self.read_slowly(Spot { address, region }, site, new, leave),
-            };
-        }
         let place = region.place(address);
         place.prefetch::<WRITE>();
         let Some(page) = place.try_lock() else {
+            rare();
             return self.wait_and_record::<WRITE>(Spot { address, region }, site, new, leave);
         };
         if !(self.checker).try_simply(place.cells, || page.has_spill(address / WORD), new) {
+            rare();
             return self.record_locked::<WRITE>(page, address, site, new, leave);
         }
         drop(page);
+        leave(None);
+    }
+
+    #[inline(always)]
+    fn read_shared(&mut self, spot: Spot<'d>, site: Site, new: Cell, leave: impl Leave<'d>) {
+        prefetch::to_read(std::ptr::without_provenance::<u8>(spot.address));
+        if !self.checker.try_shared(spot.region, spot.address, new) {
+            rare();
+            return self.read_slowly(spot, site, new, leave);
+        }
         leave(None);
     }
 
@@ -190,6 +202,7 @@ impl<'d> Thread<'d> {
             drop(page);
             return leave(None);
         }
+        rare();
         self.record_complex::<WRITE>(page, address, site, new);
         leave(Some(self));
     }

@@ -17,6 +17,7 @@ mod private;
 mod stack;
 mod strand;
 mod sweep;
+mod tally;
 mod weak;
 
 use std::ops::Range;
@@ -99,7 +100,7 @@ impl<'d> Thread<'d> {
             fences: Fences::default(),
             passes: Passes::new(detector),
             sweeps: Sweeps::new(&detector.forgettings),
-            trail: TrailWriter::new(&detector.ticks, detector.config.trailed_atomics),
+            trail: TrailWriter::new(detector),
             ignored: Ignored::default(),
             inside_locks: 0,
             one_size: false,

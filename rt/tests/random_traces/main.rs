@@ -12,6 +12,7 @@ use kept_out::{KeptOut, SITES};
 use naive::{Access, Conflict, Naive};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use racewatch_abi::atomic::Order;
 use racewatch_abi::entry::members;
 use racewatch_events::{AccessKind, Race};
 use racewatch_rt::{Config, Detector, Effect, Release, Thread};
@@ -99,6 +100,10 @@ impl<'d> Run<'d> {
             Step::Atomic(_, Effect::Load(order)) if time % 4 != 0 => {
                 thread.atomic_load(start, size, pc, *order, || ());
             }
+            Step::Atomic(_, Effect::Update(Order::Relaxed))
+                if thread
+                    .try_tally((start, size), pc, || (), |_| None)
+                    .is_some() => {}
             Step::Atomic(_, effect) => thread.atomic(start, size, pc, || ((), *effect)),
             Step::Allocate(_) => thread.allocate(start, size, pc),
             _ => thread.free(start, pc),
@@ -315,6 +320,11 @@ proptest! {
 
     #[test]
     fn finds_it_among_many_shared_reads(trace in trace::of_readers(), careful in 100..400_usize) {
+        check(&trace, careful, true, KeptOut::default());
+    }
+
+    #[test]
+    fn finds_it_among_tallies(trace in trace::of_counters(), careful in 50..400_usize) {
         check(&trace, careful, true, KeptOut::default());
     }
 

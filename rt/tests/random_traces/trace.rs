@@ -131,3 +131,23 @@ pub fn of_readers() -> impl Strategy<Value = Vec<(usize, Step)>> {
     ];
     prop::collection::vec((0..60_usize, step), 0..400)
 }
+
+/// A trace in which threads come and go, and mostly count.
+pub fn of_counters() -> impl Strategy<Value = Vec<(usize, Step)>> {
+    select(&[1, 4, 8][..]).prop_flat_map(|size: usize| {
+        let counter =
+            move || (0..32 / size).prop_map(move |it| SMALL + it * size..SMALL + (it + 1) * size);
+        let step = prop_oneof![
+            60 => counter().prop_map(|it| Step::Atomic(it, Effect::Update(Order::Relaxed))),
+            2 => (counter(), effect()).prop_map(|(bytes, effect)| Step::Atomic(bytes, effect)),
+            3 => counter().prop_map(Step::Read),
+            6 => Just(Step::Lock(SYNC + 64)),
+            10 => Just(Step::Unlock(SYNC + 64)),
+            4 => Just(Step::Spawn),
+            2 => any::<bool>().prop_map(Step::Finish),
+            1 => Just(Step::Allocate(0)),
+            6 => step(),
+        ];
+        prop::collection::vec((0..60_usize, step), 0..400)
+    })
+}

@@ -2,8 +2,10 @@
 //! is left in the [`View`].
 
 mod aside;
+mod group;
 mod ordinary;
 mod shared;
+mod tally;
 mod word;
 
 use std::ops::Range;
@@ -19,6 +21,7 @@ use crate::epoch::{Epoch, ThreadId};
 use crate::shadow::{CHUNK, PAGE, Page, Shadow, Span, is_in_page, pieces, set_bits};
 use crate::site::{SiteId, Sites};
 use aside::Fill;
+pub(crate) use tally::Counting;
 
 pub(crate) struct Checker<'d> {
     detector: &'d Detector,

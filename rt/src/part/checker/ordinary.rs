@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::Checker;
 use crate::cell::Cell;
+use crate::hint::rare;
 use crate::shadow::{PAGE, Page, ReadCell, WORD, Word};
 
 impl Checker<'_> {
@@ -57,8 +58,11 @@ impl Checker<'_> {
         let cells = page.word(word);
         let read = cells.read_cell();
         let is_known = read.is_last() && self.view.recalls(read.epoch());
-        if !is_known && !self.follows_all(page, word) {
-            return false;
+        if !is_known {
+            rare();
+            if !self.follows_all(page, word) {
+                return false;
+            }
         }
         let (old, mut cell) = (rival_for_cell(cells, read, new), new);
         let mut displaced = old.less(new.bytes());
@@ -70,6 +74,7 @@ impl Checker<'_> {
                 page.exchange_spill(word, |old| old.less(new.bytes()), displaced);
             }
         } else if !read.is_last() {
+            rare();
             self.spill_read(page, word, new, displaced);
         } else if !displaced.is_empty() {
             // Whoever follows the last read follows those that were left in the spill.
@@ -135,24 +140,35 @@ impl Checker<'_> {
         new: Cell,
     ) -> usize {
         let mut known = ReadCell::EMPTY.last_if(true);
-        let after = match WRITE {
-            true => ReadCell::beside(new),
-            false => ReadCell::of(new).last_if(true),
-        };
         for (word, cells) in words.clone().zip(page.words(words.clone())) {
-            let read = cells.read_cell();
-            if !read.is_last_like(known) {
-                if !read.is_last() || !self.view.recalls(read.epoch()) {
-                    return word;
-                }
-                known = read;
+            if !self.try_whole::<WRITE>(cells, &mut known, new) {
+                return word;
             }
-            if WRITE {
-                cells.write().set(new);
-            }
-            cells.set_read(after);
         }
         words.end
+    }
+
+    /// The same for one word. `known` is the last read cell that has passed.
+    #[inline(always)]
+    pub(super) fn try_whole<const WRITE: bool>(
+        &self,
+        cells: Word,
+        known: &mut ReadCell,
+        new: Cell,
+    ) -> bool {
+        let read = cells.read_cell();
+        if !read.is_last_like(*known) {
+            if !read.is_last() || !self.view.recalls(read.epoch()) {
+                rare();
+                return false;
+            }
+            *known = read;
+        }
+        match WRITE {
+            true => cells.set((new, ReadCell::beside(new))),
+            false => cells.set_read(ReadCell::of(new).last_if(true)),
+        }
+        true
     }
 }
 

@@ -47,8 +47,10 @@ impl<'d> Checker<'d> {
 
     /// Makes `new` the word's latest read. Returns what was in its place, and what is now.
     #[inline(always)]
-    fn publish(&self, plane: &Plane, address: usize, new: Cell) -> Option<(Seen, Seen)> {
+    pub(super) fn publish(&self, plane: &Plane, address: usize, new: Cell) -> Option<(Seen, Seen)> {
+        // A read does not stand for the change of a tally.
         let old = plane.look(address, self.planes.owner)?;
+        (old.cell.is_empty() || old.cell.is_atomic() == new.is_atomic()).then_some(())?;
         let now = match old.cell.bytes() & !new.bytes() {
             0 => plane.replace(address, old, new),
             _ if old.cell.is_like(new) => {
@@ -193,7 +195,7 @@ impl<'d> Checker<'d> {
     }
 
     /// The thread's plane, ready for reads of the page.
-    fn join<'p>(&mut self, page: &mut Page<'p>) -> Option<&'p Plane> {
+    pub(super) fn join<'p>(&mut self, page: &mut Page<'p>) -> Option<&'p Plane> {
         let (plane, number) =
             (self.planes).provide(page.region(), self.detector.config.first_tags)?;
         if plane.look(page.start, self.planes.owner).is_none() {

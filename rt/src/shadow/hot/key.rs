@@ -35,6 +35,12 @@ impl Key {
         (self.0 & SIZE) as usize
     }
 
+    /// All but the address.
+    #[inline(always)]
+    pub(crate) fn shape(self) -> u8 {
+        self.0 as u8
+    }
+
     #[inline(always)]
     pub(crate) fn is_object(self) -> bool {
         self.0 & OBJECT != 0

@@ -106,6 +106,15 @@ impl Hot {
         std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
     }
 
+    /// Turns away the loads that take no lock, ahead of an operation that may release. Returns the
+    /// version from before. The lock must be held.
+    #[inline(always)]
+    pub(crate) fn announce(&self) -> u64 {
+        let version = self.version();
+        self.set_version(version + 1);
+        version
+    }
+
     /// Asks for the lines that a new access and a release need, beside that of the lock.
     #[inline(always)]
     pub(crate) fn prefetch(&self, key: Key) {

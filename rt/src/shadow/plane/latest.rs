@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU16};
 
 use crate::cell::{Cell, Slot};
+use crate::prefetch;
 use crate::shadow::{REGION, WORD};
 
 const WORDS: usize = REGION / WORD;
@@ -21,7 +22,7 @@ pub(crate) struct Seen {
     pub(crate) cell: Cell,
     /// Means nothing in a wide page.
     tag: u16,
-    is_wide: bool,
+    pub(super) is_wide: bool,
 }
 
 impl Seen {
@@ -72,6 +73,14 @@ impl Latest {
     }
 
     #[inline(always)]
+    pub(super) fn prefetch(&self, address: usize) {
+        match self.is_wide() {
+            true => prefetch::to_read(&self.cells[index(address)]),
+            false => prefetch::to_read(&self.tags[index(address)]),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn get(&self, address: usize, is_wide: bool) -> Seen {
         let (cell, tag) = match is_wide {
             true => (self.cells[index(address)].get_in_order(), 0),
@@ -85,9 +94,15 @@ impl Latest {
 
     #[inline(always)]
     pub(super) fn replace(&self, address: usize, old: Seen, cell: Cell) -> Option<Seen> {
-        let tag = if old.is_wide { 0 } else { self.tag_of(cell)? };
-        let new = Seen { cell, tag, ..old };
+        let new = self.like(old, cell)?;
         self.exchange(address, old, new).then_some(new)
+    }
+
+    /// `cell`, in the form that `old` has.
+    #[inline(always)]
+    pub(super) fn like(&self, old: Seen, cell: Cell) -> Option<Seen> {
+        let tag = if old.is_wide { 0 } else { self.tag_of(cell)? };
+        Some(Seen { cell, tag, ..old })
     }
 
     #[inline(always)]

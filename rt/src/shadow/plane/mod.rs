@@ -13,9 +13,10 @@
 
 mod latest;
 mod rest;
+mod tally;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use bytemuck::Zeroable;
 use smallvec::SmallVec;
@@ -24,6 +25,7 @@ use super::page::{Span, set_bits};
 use super::{PAGE, REGION, WORD};
 use crate::cell::Cell;
 use crate::epoch::ThreadId;
+use crate::prefetch;
 use crate::rank;
 use crate::spin::{SpinGuard, SpinLock};
 use latest::Latest;
@@ -48,6 +50,8 @@ impl Owner {
 pub(crate) struct Plane {
     latest: Latest,
     pages: [PageHead; PAGES],
+    /// The owner holds it while it changes a tally.
+    counting: SpinLock<(), rank::Hot>,
     rests: SpinLock<Rests, rank::Reader>,
 }
 
@@ -56,10 +60,29 @@ pub(crate) struct Plane {
 struct PageHead {
     /// 0 if the page has no read here. It changes under the lock of the page.
     owner: AtomicU32,
+    /// That of the atomics in the words that are `counted`.
+    shape: AtomicU8,
+    /// A bit for each tally that the owner may change.
+    counted: AtomicU64,
     /// A bit for each word that is cleared. Only a shared one is for longer than a moment.
     cleared: AtomicU64,
     /// A bit for each word that `rests` may have something for. It changes under their lock.
     with_rests: AtomicU64,
+}
+
+pub(crate) struct Renewal<'a> {
+    plane: &'a Plane,
+    new: Seen,
+    cleared: u64,
+}
+
+impl Renewal<'_> {
+    #[inline(always)]
+    pub(crate) fn apply(&self, address: usize) -> bool {
+        let Self { plane, new, .. } = *self;
+        (plane.renewable(address, new.is_wide, self.cleared, new.cell))
+            .is_some_and(|old| plane.latest.exchange(address, old, new))
+    }
 }
 
 // SAFETY: it consists of integers, booleans and optional boxes.
@@ -89,7 +112,14 @@ impl Plane {
     /// The latest read of a word, if the owner has made it since the plane became wide.
     #[inline(always)]
     pub(crate) fn recent(&self, address: usize) -> Cell {
-        self.latest.get(address, self.latest.is_wide()).cell
+        self.recents()(address)
+    }
+
+    /// The same for many words.
+    #[inline(always)]
+    pub(crate) fn recents(&self) -> impl Fn(usize) -> Cell {
+        let is_wide = self.latest.is_wide();
+        move |address| self.latest.get(address, is_wide).cell
     }
 
     /// The latest read of a word, if `owner` has joined its page.
@@ -125,20 +155,37 @@ impl Plane {
     }
 
     /// [`look`](Self::look) and [`replace`](Self::replace), if the word is cleared and its latest read is
-    /// of the same bytes. A write of those would take that read, so the word need not stay cleared.
+    /// of the same bytes.
     #[inline(always)]
     pub(crate) fn renew(&self, address: usize, owner: Owner, cell: Cell) -> bool {
         let renew = |is_wide| {
-            let old = self.latest.get(address, is_wide);
-            old.cell.bytes() == cell.bytes()
-                && self.is_cleared(address)
-                && self.latest.replace(address, old, cell).is_some()
+            let cleared = self.head(address).cleared.load(SeqCst);
+            (self.renewable(address, is_wide, cleared, cell))
+                .is_some_and(|old| self.latest.replace(address, old, cell).is_some())
         };
         match self.head(address).owner.load(Relaxed) ^ owner.0 {
             0 => !self.latest.is_wide() && renew(false),
             1 => renew(true),
             _ => false,
         }
+    }
+
+    /// The latest read of a word that is among the `cleared`, if it is of the bytes of `cell`. A write
+    /// of those would take that read, so the word need not stay cleared.
+    #[inline(always)]
+    fn renewable(&self, address: usize, is_wide: bool, cleared: u64, cell: Cell) -> Option<Seen> {
+        let old = self.latest.get(address, is_wide);
+        (old.cell.bytes() == cell.bytes() && cleared & bit_of(address) != 0).then_some(old)
+    }
+
+    /// Prepares to [`renew`](Self::renew) many words in the page of `address` with one cell.
+    #[inline(always)]
+    pub(crate) fn renewal(&self, address: usize, owner: Owner, cell: Cell) -> Option<Renewal<'_>> {
+        Some(Renewal {
+            plane: self,
+            new: self.latest.like(self.look(address, owner)?, cell)?,
+            cleared: self.head(address).cleared.load(SeqCst),
+        })
     }
 
     /// [`replace`](Self::replace), which keeps the other bytes of `old`.
@@ -195,6 +242,7 @@ impl Plane {
         let (is_wide, slot) = (self.latest.is_wide(), &self.head(start).owner);
         let (before, now) = (slot.load(Relaxed), owner.0 | u32::from(is_wide));
         self.head(start).cleared.store(0, SeqCst);
+        self.head(start).counted.store(0, Relaxed);
         if before == 0 {
             self.latest.count_page();
         } else {
@@ -219,6 +267,13 @@ impl Plane {
         slot.store(now, SeqCst);
     }
 
+    /// Asks for the lines that [`take`](Self::take) will need, so that those of many planes come together.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, address: usize) {
+        prefetch::to_read(self.head(address));
+        self.latest.prefetch(address);
+    }
+
     /// Takes out the reads of `span` in some `words` of the locked page at `start`, which are no
     /// longer marked as shared. Returns at least those of the words that still have one.
     pub(super) fn take(
@@ -235,6 +290,7 @@ impl Plane {
         if cleared.load(SeqCst) & words != 0 {
             cleared.fetch_and(!words, SeqCst);
         }
+        self.stop_counting(start, words);
         let (mut left, mut remains) = (0, SmallVec::<[_; 2]>::new());
         for word in set_bits(words) {
             let (address, bytes) = (start + word * WORD, span.bytes(word));
