@@ -86,7 +86,7 @@ impl Event {
         };
         [
             wide as u64,
-            (tag << TAG_SHIFT | number % (1 << TAG_SHIFT)).into(),
+            ((tag << TAG_SHIFT) | (number % (1 << TAG_SHIFT))).into(),
         ]
     }
 
