@@ -47,8 +47,8 @@ wrappers! {
     around(allocate_third) [__kmpc_aligned_alloc];
     around(allocate_array) [omp_calloc kmp_calloc];
     around(allocate_aligned_array) [omp_aligned_calloc];
-    // Each thread has its own copy of a reduction's variable.
-    ahead(tie) [__kmpc_task_reduction_get_th_data];
+    // Each thread has its own copy of a reduction's variable, and of one that is `threadprivate`.
+    ahead(tie) [__kmpc_task_reduction_get_th_data __kmpc_threadprivate_cached];
     // The first thread to come sets up the copies of all.
     around(unseen) [__kmpc_taskred_modifier_init __kmpc_task_reduction_modifier_init];
     around(end_reductions) [__kmpc_task_reduction_modifier_fini];
