@@ -145,6 +145,9 @@ pub const ASSEMBLY_ACQUIRE: &str = "__racewatch_assembly_acquire";
 pub const SYSTEM_CALL_BEGIN: &str = "__racewatch_system_call_begin";
 /// The same with `i64 result` after the number: it has returned.
 pub const SYSTEM_CALL_END: &str = "__racewatch_system_call_end";
+/// Any of the last four with this ending changes no register and no flag. The word at the top of its
+/// caller's stack is the address or the number, and a system call has the kernel's registers.
+pub const IN_PLACE: &str = "_in_place";
 
 /// This prefix and the name of one of [`PLAIN_ROUTINES`] is libc's routine, without the check that
 /// the runtime adds to it.

@@ -75,6 +75,7 @@ pub fn main(program: Program) -> i32 {
         Some(tools::LINKER) => link::main(&words),
         Some(tools::REPEATER) => repeat::main(&words),
         Some(tools::ARCHIVER) => link::archive(&words),
+        Some(tools::ASSEMBLER) => c::assembler::main(&words),
         Some(tools::CARGO_CC) => c::for_cargo(Language::C, &words),
         Some(tools::CARGO_CXX) => c::for_cargo(Language::Cxx, &words),
         name => match name.and_then(Language::of_name) {

@@ -23,6 +23,9 @@ pub const CARGO_CC: &str = "racewatch-cargo-cc";
 pub const CARGO_CXX: &str = "racewatch-cargo-c++";
 /// Called by this name, we instrument a static library.
 pub const ARCHIVER: &str = "racewatch-archive";
+/// Called by this name, we are gcc's assembler. The link has a folder to itself.
+pub const ASSEMBLER: &str = "as";
+pub const ASSEMBLER_FOLDER: &str = "racewatch-as";
 /// A hash of the runtime and the pass. It is part of the linker's path, and so of the rustflags:
 /// cargo rebuilds what another racewatch built.
 pub const IDENTITY: &str = env!("RACEWATCH_IDENTITY");
@@ -95,6 +98,11 @@ impl Tools {
         self.directory().join("stubs")
     }
 
+    /// Holds our `as`, and nothing else.
+    pub fn assembler(&self) -> PathBuf {
+        self.directory().join(ASSEMBLER_FOLDER)
+    }
+
     /// Holds `libracewatch.a` and `libracewatch.so`.
     pub fn libraries(&self) -> PathBuf {
         self.directory().join("lib")
@@ -150,7 +158,7 @@ impl Tools {
         if is_new {
             remove_stale(&cache.join("tools"));
         }
-        for name in [LINKER, REPEATER] {
+        for name in [LINKER, REPEATER, &format!("{ASSEMBLER_FOLDER}/{ASSEMBLER}")] {
             tools.link(name)?;
         }
         // This shows that the directory can be written, and marks it as used.

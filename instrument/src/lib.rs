@@ -5,6 +5,7 @@
 mod cache;
 mod clang;
 mod file;
+pub mod gcc_assembly;
 mod link;
 mod llvm;
 mod pass;

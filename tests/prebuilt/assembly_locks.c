@@ -1,5 +1,6 @@
 // expect: race
-// only: clang
+// also: piped -pipe -O0
+// also: whole -O2 -flto
 // Locks and flags whose release is a plain instruction in inline assembly.
 #include "../c/support.h"
 
@@ -39,6 +40,24 @@ static void consume(void) {
     value += seen;
 }
 
+static void with_bit(unsigned *lock) {
+    __asm__ volatile("1: lock; btsl $0, %0 # a comment; lock\n jc 1b" : "+m"(*lock) : : "memory", "cc");
+    value++;
+    give(lock);
+}
+
+static void with_static_bit(void) { with_bit(&held); }
+
+// The flags, the registers and the red zone stay as they are, also for an operand on the stack.
+static NOINLINE void keeps_state(void) {
+    int count = 1;
+    char is_zero;
+    double number = 1.5;
+    __asm__ volatile("lock decl %0; setz %1; addsd %2, %2" : "+m"(count), "=q"(is_zero), "+x"(number) : : "cc");
+    __asm__ volatile("lock; orl $0, (%%rsp)" : : : "memory", "cc");
+    assert(count == 0 && is_zero && number == 3);
+}
+
 // Another lock orders nothing, and a load releases nothing.
 static void with_own_lock(void) {
     static _Thread_local unsigned own;
@@ -51,6 +70,8 @@ int main(void) {
     unordered(with_lock, with_lock);
     unordered(with_ticket, with_ticket);
     unordered(publish, consume);
+    unordered(with_static_bit, with_static_bit);
+    keeps_state();
     in_turn(with_own_lock, with_own_lock);
-    return value + raced != 8;
+    return value + raced != 10;
 }

@@ -21,7 +21,7 @@ const ROW: &str = r"(?xs)^\s* (?:\#\[(?<mark>dry|apart|may_fail)\])? \s* \[(?<li
 
 pub fn trials() -> Vec<Trial> {
     let [any, with_our_pass, _] = c::compilers();
-    let routes: [&[&str]; 2] = [&["LIBC", "SYSCALL", "HOOKS"], &["ASSEMBLY"]];
+    let routes: [&[&str]; 2] = [&["LIBC", "SYSCALL", "HOOKS", "ASSEMBLY"], &["ASSEMBLY"]];
     let trials = [any, with_our_pass].into_iter().zip(routes);
     let trials = trials.map(|((label, [compiler, _], pass), routes)| {
         let is_installed = c::is_installed(&compiler);

@@ -73,6 +73,7 @@ pub fn instrument(family: Family, tools: &Tools) -> Vec<OsString> {
         flags.extend(names.map(|name| joined("-fno-builtin-", name)));
         flags.extend(NO_INLINE_STRINGS.map(Into::into));
         flags.push(joined("-isystem", tools.headers().join("gcc")));
+        flags.push(joined("-B", tools.assembler().join("")));
     }
     flags
 }

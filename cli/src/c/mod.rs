@@ -4,6 +4,7 @@
 //! With both we change the link. docs/c.md describes it.
 
 mod arguments;
+pub mod assembler;
 mod cache;
 mod clang;
 mod compiler;

@@ -7,6 +7,7 @@ pub mod symbol;
 pub mod barrier;
 pub mod blocked;
 pub mod blocks;
+#[macro_use]
 pub mod code;
 pub mod descriptor;
 pub mod environment;

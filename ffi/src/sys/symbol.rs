@@ -13,6 +13,10 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 pub struct Caller(f64);
 
 impl Caller {
+    pub fn at(pc: usize) -> Self {
+        Self(f64::from_bits(pc as u64))
+    }
+
     #[inline(always)]
     pub fn pc(self) -> usize {
         self.0.to_bits() as usize

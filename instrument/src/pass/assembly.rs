@@ -50,16 +50,19 @@ pub fn announce_order<'c>(module: &Module<'c>, function: Value<'c>) {
             .to_lowercase();
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-        let is_atomic = |word: &&str| *word == "lock" || word.starts_with("xchg");
         match words[..] {
             ["syscall"] => _ = block.system_call(),
             // An aligned vector move is how 16 bytes are loaded and stored atomically.
             ["vmovdqa", "xmmword", ..] => block.atomic(&words, true),
             ["vmovdqa", ..] if words.contains(&"xmmword") => block.atomic(&words, false),
-            _ if words.iter().any(is_atomic) => block.atomic(&words, true),
+            _ if words.iter().any(|word| is_atomic(word)) => block.atomic(&words, true),
             _ => _ = block.lone_access(&text),
         }
     }
+}
+
+pub fn is_atomic(word: &str) -> bool {
+    word == "lock" || word.starts_with("xchg")
 }
 
 /// Locks and flags are given back with these, and polled with `mov`, `cmp` or `test`.
@@ -69,7 +72,7 @@ const PLAIN: [&str; 11] = [
 
 /// The operands of the block's one instruction, if that is among [`PLAIN`], and whether it may write.
 /// Fences, pauses and jumps do not count.
-fn lone_instruction(text: &str) -> Option<(&str, bool)> {
+pub fn lone_instruction(text: &str) -> Option<(&str, bool)> {
     let without_label = |line| match str::split_once(line, ':') {
         Some((label, rest)) if label.trim().chars().all(char::is_alphanumeric) => rest.trim(),
         _ => line.trim(),

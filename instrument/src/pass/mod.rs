@@ -7,7 +7,7 @@ mod access;
 mod address;
 pub mod allocator;
 mod arms;
-mod assembly;
+pub mod assembly;
 mod atomic;
 pub mod clang;
 mod cover;

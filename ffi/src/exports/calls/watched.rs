@@ -5,8 +5,11 @@
 
 use std::ffi::{c_int, c_long};
 
+use iced_x86::Register::{R8, R9, R10, RAX, RDI, RDX, RSI};
+
 use super::call::Call;
 use super::table;
+use crate::sys::code::Frame;
 use crate::sys::symbol::Caller;
 
 fn before(number: c_long, mut call: Call) {
@@ -46,6 +49,25 @@ announcements! {
 
 export!("globl", "__racewatch_system_call_begin", begin);
 export!("globl", "__racewatch_system_call_end", end);
+saving_all!("__racewatch_system_call_begin_in_place", begin_in_place);
+saving_all!("__racewatch_system_call_end_in_place", end_in_place);
+
+fn call_in(frame: &Frame<c_long>) -> Call {
+    let arguments = [RDI, RSI, RDX, R10, R8, R9].map(|it| frame.registers.get(it) as usize);
+    Call::new(arguments, frame.pc)
+}
+
+extern "C" fn begin_in_place(frame: &Frame<c_long>) {
+    before(frame.kept, call_in(frame));
+}
+
+extern "C" fn end_in_place(frame: &Frame<c_long>) {
+    after(
+        frame.kept,
+        frame.registers.get(RAX) as isize,
+        call_in(frame),
+    );
+}
 
 // A hook comes here with its number in `rax`. That travels as a float, like the caller.
 symbol!("globl", "racewatch_pre_hook", ["movq xmm0, rax", "movq xmm1, [rsp]", "jmp {0}"], sym pre);

@@ -4,6 +4,7 @@ use racewatch_abi::atomic::Order;
 use racewatch_rt::{Effect, Ignore};
 
 use crate::runtime::context::with_thread;
+use crate::sys::code::Frame;
 use crate::sys::symbol::Caller;
 use crate::turns;
 
@@ -12,6 +13,8 @@ const ADDRESS_LIMIT: usize = 1 << 47;
 
 export!("globl", "__racewatch_assembly_release", release);
 export!("globl", "__racewatch_assembly_acquire", acquire);
+saving_all!("__racewatch_assembly_release_in_place", release_in_place);
+saving_all!("__racewatch_assembly_acquire_in_place", acquire_in_place);
 
 /// Makes the edge of an atomic operation but no access, since the pointer may be only a value.
 pub fn order(address: usize, size: usize, effect: Effect, pc: usize) {
@@ -32,4 +35,12 @@ extern "C" fn release(address: usize, size: usize, caller: Caller) {
 extern "C" fn acquire(address: usize, size: usize, caller: Caller) {
     order(address, size, Effect::Load(Order::Acquire), caller.pc());
     turns::atomic::after_assembly(address, caller.pc());
+}
+
+extern "C" fn release_in_place(frame: &Frame<usize>) {
+    release(frame.kept, 1, Caller::at(frame.pc));
+}
+
+extern "C" fn acquire_in_place(frame: &Frame<usize>) {
+    acquire(frame.kept, 1, Caller::at(frame.pc));
 }

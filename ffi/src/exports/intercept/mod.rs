@@ -43,6 +43,7 @@ mod wait;
 /// Finds the functions that ours hide. There is one thread yet.
 pub fn start() {
     crate::sys::plain::resolve();
+    crate::sys::code::start();
     malloc::start();
     malloc::keep_large_blocks_in_heap();
     loader::start();

@@ -6,13 +6,14 @@
 
 mod image;
 mod patch;
+#[macro_use]
 mod probe;
 mod slot;
 mod stubs;
 
 pub use image::{Function, Image};
 pub use patch::Patch;
-pub use probe::{Flags, Note, Observer, Registers};
+pub use probe::{Flags, Frame, HAS_XSAVE, Note, Observer, Registers, start};
 pub use slot::hook_virtual;
 
 /// The function that a hook stands in front of. It travels in `xmm1`, after the hook's

@@ -56,16 +56,22 @@ pub(super) struct Kept {
     note: Note,
 }
 
+/// The state of the code that has called a function of [`saving_all`].
 #[repr(C)]
-struct Frame {
-    registers: Registers,
+pub struct Frame<T> {
+    pub registers: Registers,
     flags: Flags,
-    _stub: usize,
-    kept: Kept,
+    pub pc: usize,
+    /// What it has at the top of its stack.
+    pub kept: T,
 }
 
 /// Without it there are no vector registers beyond those that `fxsave` saves.
-static HAS_XSAVE: AtomicBool = AtomicBool::new(false);
+pub static HAS_XSAVE: AtomicBool = AtomicBool::new(false);
+
+pub fn start() {
+    HAS_XSAVE.store(is_x86_feature_detected!("xsave"), Relaxed);
+}
 
 /// Defines a function that calls `$handler` with a [`Frame`]. The mask stands for the SSE, AVX and
 /// AVX-512 registers, which take up to 2,688 bytes with the header at 512.
@@ -93,7 +99,7 @@ macro_rules! saving_all {
             "pop \\r", ".endr",
             "popfq",
             "ret",
-        ], sym $handler, sym HAS_XSAVE);
+        ], sym $handler, sym crate::sys::code::HAS_XSAVE);
     };
 }
 
@@ -105,16 +111,15 @@ unsafe extern "C" {
     fn racewatch_probe_after();
 }
 
-extern "C" fn before(frame: &mut Frame) {
+extern "C" fn before(frame: &mut Frame<Kept>) {
     frame.kept.note = frame.kept.observer.before(&frame.registers);
 }
 
-extern "C" fn after(frame: &mut Frame) {
+extern "C" fn after(frame: &mut Frame<Kept>) {
     frame.kept.observer.after(frame.kept.note, frame.flags);
 }
 
 /// What a stub calls before its instruction, and after it.
 pub(super) fn entries() -> [usize; 2] {
-    HAS_XSAVE.store(is_x86_feature_detected!("xsave"), Relaxed);
     [racewatch_probe_before, racewatch_probe_after].map(|entry| entry as *const () as usize)
 }
