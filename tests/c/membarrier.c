@@ -37,6 +37,25 @@ static void use_lightly(void) {
     USE(late);      // side C
 }
 
+// So many that no table of hashes keeps them apart.
+static int stored[4096], loaded[4096], elsewhere;
+
+static void store_many(void) {
+    elsewhere = 1; // side D
+    for (int i = 0; i < 4096; i++) __atomic_store_n(&stored[i], 1, __ATOMIC_RELAXED);
+}
+
+static void load_others(void) {
+    for (int i = 0; i < 4096; i++) USE(__atomic_load_n(fixed() ? &stored[i] : &loaded[i], __ATOMIC_RELAXED));
+    heavy();
+    USE(elsewhere); // side D
+}
+
+// An atomic turn would be a light half, so this one is not checked.
+static volatile int has_stored;
+__attribute__((no_sanitize("thread"))) static NOINLINE int swap_stored(int now) { return now ? has_stored = now : has_stored; }
+static void *store_and_tell(void *unused) { return store_many(), swap_stored(1), unused; }
+
 int main(void) {
     pthread_t thread = spawn(wait_for_registration, NULL);
     await_turn(&turn, 1);
@@ -48,4 +67,9 @@ int main(void) {
 
     unordered(read_lightly, reclaim);
     unordered(publish, use_lightly);
+
+    thread = spawn(store_and_tell, NULL);
+    while (!swap_stored(0)) sched_yield();
+    load_others();
+    pthread_join(thread, NULL);
 }

@@ -1,4 +1,4 @@
-// expect: clean
+// expect: race
 // also: libcxx -stdlib=libc++ -static-libstdc++
 // The rest of the standard library that threads may use at once, each part by two of them.
 #include <atomic>
@@ -98,6 +98,9 @@ static void text() {
 #endif
     };
     twice(format);
+#ifdef __GLIBCXX__ // libc++ leaves it to the program to order these
+    unordered([] { std::locale::global(std::locale("C.UTF-8")); }, format);
+#endif
     std::locale::global(std::locale("C.UTF-8"));
     twice(format);
 #if __cpp_lib_syncbuf
@@ -117,9 +120,29 @@ static void system_facilities() {
 #endif
 }
 
+static int beside_text, beside_facilities, after_signal;
+
+// The library's inner workings do not order its users, and a wait follows only its signal.
+static void races() {
+    static void (*const use)() = [] {
+        USE(std::regex_match("ab", std::regex("\\w+"))), std::ostringstream() << 1.5 << std::put_money(100.0L);
+    };
+    auto between_texts = [] { use(), beside_text++, use(); }; // side text
+    in_turn(between_texts, between_texts);
+    static void (*const list)() = [] { USE(std::filesystem::directory_iterator("/")->path().c_str()[0]); };
+    auto between_lists = [] { list(), beside_facilities++, list(); }; // side lists
+    in_turn(between_lists, between_lists);
+    static std::latch latch(1);
+    auto signal = [] { latch.count_down(), after_signal++; }; // side latch
+    auto wait = [] { latch.wait(), after_signal++; };         // side latch
+    in_turn(signal, wait);
+    USE(beside_text), USE(beside_facilities), USE(after_signal);
+}
+
 int main() {
     lock<std::mutex>(), lock<std::recursive_timed_mutex>(), lock<std::shared_mutex>(), lock<std::shared_timed_mutex>();
     waits();
     text();
     system_facilities();
+    races();
 }

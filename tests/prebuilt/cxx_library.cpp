@@ -10,6 +10,7 @@
 #include <cstring>
 #include <filesystem>
 #include <future>
+#include <iomanip>
 #include <iostream>
 #include <locale>
 #include <memory>
@@ -73,6 +74,19 @@ static void locales() {
     });
     auto print = [] { std::cout << "some text " << std::string("more") << 1 << std::endl; };
     unordered(print, print);
+}
+
+// Each is the first use of a local static of the library's, or of libc's one `lconv`.
+static void first_uses() {
+    auto use = [] {
+        std::thread([] {}).join();
+        std::ostringstream out;
+        out.imbue(std::locale("C.UTF-8"));
+        out << 1.5;
+        std::tm time{};
+        std::istringstream("Monday May") >> std::get_time(&time, "%A %B");
+    };
+    unordered(use, use);
 }
 
 static int value;
@@ -162,6 +176,7 @@ static void races() {
 }
 
 int main() {
+    first_uses();
     shared_counts();
     locales();
     once();

@@ -63,7 +63,17 @@ static void use_tables(void) {
     g_variant_unref(g_variant_new("(si)", "text", 1));
     g_date_time_unref(g_date_time_new_now_utc());
     g_object_unref(g_object_new(G_TYPE_OBJECT, NULL));
-    g_object_unref(g_simple_action_new("action", NULL));
+    GSimpleAction *action = g_simple_action_new("action", NULL);
+    g_signal_connect(action, "notify::enabled", G_CALLBACK(sched_yield), NULL);
+    g_object_set(action, "enabled", FALSE, NULL);
+    g_object_unref(action);
+    g_message("a message with its time");
+    GCancellable *cancellable = g_cancellable_new();
+    g_cancellable_cancel(cancellable);
+    g_object_unref(cancellable);
+    GFileInfo *info = g_file_info_new();
+    g_file_info_set_attribute_string(info, "own::name", "text");
+    g_object_unref(info);
 }
 
 static GAsyncQueue *queue;
@@ -156,6 +166,23 @@ static void objects(void) {
     twice(drop_references);
 }
 
+static GCancellable *cancellable;
+static gulong handler;
+
+static void on_cancelled(GCancellable *cancellable, char *text) { value += *text; }
+static void connect_handler(void) { handler = g_cancellable_connect(cancellable, G_CALLBACK(on_cancelled), g_strdup("data"), g_free); }
+static void cancel(void) { value++, g_cancellable_cancel(cancellable); }
+static void disconnect(void) { g_cancellable_disconnect(cancellable, handler), value++; }
+static void find_cancelled(void) { g_assert_true(g_cancellable_set_error_if_cancelled(cancellable, NULL)); value++; }
+
+static void cancellables(void) {
+    void (*const pairs[][2])(void) = {{connect_handler, cancel}, {cancel, connect_handler}, {cancel, find_cancelled}};
+    for (int i = 0; i < 3; i++) cancellable = g_cancellable_new(), unordered(pairs[i][0], pairs[i][1]);
+    cancellable = g_cancellable_new();
+    connect_handler();
+    unordered(cancel, disconnect);
+}
+
 static int beside_others, under_readers, after_push;
 
 static void use_others(void) {
@@ -192,7 +219,7 @@ static void write_slice(void) { slice->data = NULL; } // side slice
 static void free_slice(void) { g_slice_free(GList, slice); } // side slice
 
 int main(void) {
-    locks(), twice(use_once), twice(use_tables), queues(), objects();
+    locks(), twice(use_once), twice(use_tables), queues(), objects(), cancellables();
 
     bytes = g_bytes_new("text", 4);
     queue = g_async_queue_new();

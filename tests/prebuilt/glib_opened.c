@@ -1,6 +1,6 @@
 // expect: race
 // links: -Wl,--as-needed -lglib-2.0
-// A library that comes with `dlopen`, for its opener alone, has its model too.
+// A library that comes with `dlopen`, for its opener alone, has its model too, also the second time.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -24,6 +24,7 @@ static void with_own(void) {
 }
 
 int main(void) {
+    assert(dlclose(dlopen("libglib-2.0.so.0", RTLD_NOW | RTLD_LOCAL)) == 0);
     void *glib = dlopen("libglib-2.0.so.0", RTLD_NOW | RTLD_LOCAL);
     lock = dlsym(glib, "g_mutex_lock"), unlock = dlsym(glib, "g_mutex_unlock");
     unordered(with_one, with_one);

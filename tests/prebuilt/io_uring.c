@@ -3,6 +3,7 @@
 // shows: 'io_uring'
 // omits: not instrumented
 #include <liburing.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ static void submit(void) {
     before = 1;
     io_uring_prep_nop(entry());
     io_uring_submit(&ring);
-    if (!fixed()) after = 1; // side A
+    if (!fixed()) after = 1; // side A // side bell
 }
 
 static void complete(void) {
@@ -112,6 +113,15 @@ static void receive_plainly(void) {
     USE(connected);
 }
 
+static int bell;
+
+static void hear_bell(void) {
+    eventfd_t count;
+    assert(eventfd_read(bell, &count) == 0);
+    USE(before);
+    USE(after); // side bell
+}
+
 // The new ring may lie where the other thread's did.
 static void use_own_ring(void) {
     struct io_uring own;
@@ -133,4 +143,6 @@ int main(void) {
     assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     unordered(send_through_ring, receive_plainly);
     unordered(use_own_ring, use_own_ring);
+    assert(io_uring_register_eventfd(&ring, bell = eventfd(0, 0)) == 0);
+    unordered(submit, hear_bell);
 }

@@ -5,7 +5,6 @@ mod caches;
 mod clang;
 mod compiler;
 mod exports;
-mod hosts;
 mod litmus;
 mod litmus_in_c;
 mod mixed;

@@ -31,7 +31,7 @@ pub fn with_each_compiler(name: &str, test: impl Fn(&Project, &str)) {
     }
 }
 
-fn works(command: &str) -> bool {
+pub fn works(command: &str) -> bool {
     let mut words = command.split(' ').chain(["--version"]);
     let output = Command::new(words.next().unwrap()).args(words).output();
     output.is_ok_and(|output| output.status.success())

@@ -18,7 +18,7 @@ pub fn is_one() -> bool {
     })
 }
 
-/// Whether `pc` lies in a loaded module that is not instrumented.
-pub fn owns(pc: usize) -> bool {
-    module::at(pc, |module| !are_instrumented(&module.imports())) == Some(true)
+/// Of the module that holds `address`, if one does.
+pub fn is_instrumented(address: usize) -> Option<bool> {
+    module::at(address, |module| are_instrumented(&module.imports()))
 }

@@ -1,13 +1,11 @@
 //! The slots through which a module calls the functions of others.
 
 use std::ffi::{CStr, c_char};
-use std::ops::Range;
 
 use libc::{Elf64_Rela, Elf64_Sym};
-use rustix::mm::{MprotectFlags, mprotect};
+use rustix::mm::MprotectFlags;
 
-use super::kernel::PAGE;
-use super::module::Module;
+use super::module::{Module, while_writable};
 
 const DT_NEEDED: usize = 1;
 const DT_PLTRELSZ: usize = 2;
@@ -24,8 +22,7 @@ const R_X86_64_JUMP_SLOT: u32 = 7;
 pub struct Import {
     name: *const c_char,
     slot: usize,
-    /// The loader has made its page read-only.
-    is_protected: bool,
+    rights: MprotectFlags,
 }
 
 impl Import {
@@ -40,28 +37,17 @@ impl Import {
     ///
     /// The module has been relocated, and `function` can take the place of the imported one.
     pub unsafe fn bind(&self, function: usize) {
-        let page = (self.slot - self.slot % PAGE) as *mut _;
-        // SAFETY: the page stays readable throughout, and ends with the rights that it had.
-        let allow = |rights| !self.is_protected || unsafe { mprotect(page, PAGE, rights) }.is_ok();
-        if allow(MprotectFlags::READ | MprotectFlags::WRITE) {
-            // SAFETY: the slot is a word of the module's table of offsets, and is writable now.
-            unsafe { (self.slot as *mut usize).write_volatile(function) };
-            allow(MprotectFlags::READ);
-        }
+        // SAFETY: the slot is a word of the module's table of offsets, and is writable then.
+        let write = || unsafe { (self.slot as *mut usize).write_volatile(function) };
+        while_writable(
+            self.slot..self.slot + size_of::<usize>(),
+            self.rights,
+            write,
+        );
     }
 }
 
 impl Module<'_> {
-    fn values(&self, wanted: usize) -> impl Iterator<Item = usize> {
-        let entries = self
-            .segments(libc::PT_DYNAMIC)
-            .flat_map(|it| it.step_by(16));
-        // SAFETY: the segment is mapped, and consists of tags with their values.
-        let entries = entries.map(|entry| unsafe { *(entry as *const [usize; 2]) });
-        let entries = entries.take_while(|&[tag, _]| tag != 0);
-        entries.filter_map(move |[tag, value]| (tag == wanted).then_some(value))
-    }
-
     /// glibc adds the base to such a value, unless the segment is read-only.
     fn table(&self, tag: usize) -> Option<usize> {
         let value = self.values(tag).next()?;
@@ -96,8 +82,6 @@ impl Module<'_> {
         let Some((symbols, strings)) = self.table(DT_SYMTAB).zip(self.table(DT_STRTAB)) else {
             return Vec::new();
         };
-        let pages = |it: Range<usize>| it.start - it.start % PAGE..it.end - it.end % PAGE;
-        let protected = self.segments(libc::PT_GNU_RELRO).next().map_or(0..0, pages);
         let import = |relocation: &Elf64_Rela| {
             let (index, kind) = (relocation.r_info >> 32, relocation.r_info as u32);
             if kind != R_X86_64_GLOB_DAT && kind != R_X86_64_JUMP_SLOT {
@@ -106,10 +90,11 @@ impl Module<'_> {
             // SAFETY: a relocation's index lies in the table of symbols.
             let symbol = unsafe { *(symbols as *const Elf64_Sym).add(index as usize) };
             let slot = self.base + relocation.r_offset as usize;
-            (symbol.st_shndx == 0 && symbol.st_value == 0).then(|| Import {
+            (symbol.st_shndx == 0 && symbol.st_value == 0).then_some(())?;
+            Some(Import {
                 name: (strings + symbol.st_name as usize) as *const c_char,
                 slot,
-                is_protected: protected.contains(&slot),
+                rights: self.rights_at(slot)?,
             })
         };
         let tables = [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)].into_iter();

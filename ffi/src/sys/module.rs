@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
-use rustix::mm::MprotectFlags;
+use rustix::mm::{MprotectFlags, mprotect};
+
+use super::kernel::PAGE;
 
 const DT_FINI: usize = 13;
 const RETURN: u8 = 0xc3;
@@ -21,7 +23,7 @@ pub struct Module<'a> {
 }
 
 impl Module<'_> {
-    pub(super) fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
+    fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
         let headers = self
             .headers
             .iter()
@@ -32,6 +34,17 @@ impl Module<'_> {
         })
     }
 
+    /// The values of a tag in its dynamic section.
+    pub(super) fn values(&self, wanted: usize) -> impl Iterator<Item = usize> {
+        let entries = self
+            .segments(libc::PT_DYNAMIC)
+            .flat_map(|it| it.step_by(16));
+        // SAFETY: the segment is mapped, and consists of tags with their values.
+        let entries = entries.map(|entry| unsafe { *(entry as *const [usize; 2]) });
+        let entries = entries.take_while(|&[tag, _]| tag != 0);
+        entries.filter_map(move |[tag, value]| (tag == wanted).then_some(value))
+    }
+
     pub fn addresses(&self) -> Range<usize> {
         let span = |all: Range<usize>, one: Range<usize>| all.start..one.end;
         self.segments(libc::PT_LOAD).reduce(span).unwrap_or(0..0)
@@ -39,7 +52,6 @@ impl Module<'_> {
 
     /// What the loader has allowed the program to do with the page of `address`.
     pub fn rights_at(&self, address: usize) -> Option<MprotectFlags> {
-        const PAGE: usize = 4096;
         let holds = |pages: Range<usize>| {
             (pages.start / PAGE..pages.end / PAGE).contains(&(address / PAGE))
         };
@@ -63,12 +75,7 @@ impl Module<'_> {
 
     /// A `ret` in the module's `_fini`. That has no unwind table, so a backtrace stops at it.
     pub fn return_instruction(&self) -> Option<usize> {
-        let dynamic = self.segments(libc::PT_DYNAMIC).next()?;
-        // SAFETY: the segment is mapped, and consists of tags with their values.
-        let mut entries = dynamic
-            .step_by(16)
-            .map(|entry| unsafe { *(entry as *const [usize; 2]) });
-        let start = self.base + entries.find(|&[tag, _]| tag == DT_FINI)?[1];
+        let start = self.base + self.values(DT_FINI).next()?;
         let code = self
             .segments(libc::PT_LOAD)
             .find(|code| code.contains(&start))?;
@@ -108,6 +115,24 @@ pub fn at<R>(address: usize, look: impl Fn(&Module) -> R) -> Option<R> {
         }
     });
     result
+}
+
+/// Runs `write` while the pages of `bytes` are writable too, beside their `usual` protection.
+pub(super) fn while_writable(
+    bytes: Range<usize>,
+    usual: MprotectFlags,
+    write: impl FnOnce(),
+) -> Option<()> {
+    let start = bytes.start / PAGE * PAGE;
+    let pages = std::ptr::with_exposed_provenance_mut(start);
+    let protect = |rights| match usual.contains(MprotectFlags::WRITE) {
+        true => Some(()),
+        // SAFETY: no right that the program counts on is taken away.
+        false => unsafe { mprotect(pages, bytes.end - start, rights) }.ok(),
+    };
+    protect(usual | MprotectFlags::WRITE)?;
+    write();
+    protect(usual)
 }
 
 /// The definition of `name` that ours would hide, or 0.

@@ -156,7 +156,7 @@ impl Release {
 
     /// Adds what `other` has published.
     #[inline]
-    pub(crate) fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         if self.clock.is_empty() {
             self.assign(&other.clock, other.summary);
         } else if self.summary.is_none() || self.summary != other.summary {

@@ -1,6 +1,7 @@
 //! The process's one set of [`Channels`].
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use racewatch_rt::{Act, Channels, File, Ignore, Kernel, Release, SpinLock};
 
@@ -10,6 +11,12 @@ use crate::sys::descriptor::Machine;
 static CHANNELS: SpinLock<Channels> = SpinLock::new(Channels::new());
 /// With `io_sync=2`, all output.
 static EVERYTHING: SpinLock<Option<Release>> = SpinLock::new(None);
+static OUTPUTS: AtomicUsize = AtomicUsize::new(0);
+
+/// Changes with each output, before that reaches the kernel.
+pub fn outputs() -> usize {
+    OUTPUTS.load(Relaxed)
+}
 
 /// What the kernel has said of a descriptor.
 pub type Known = Option<(c_int, Option<File>)>;
@@ -53,6 +60,9 @@ pub fn on(
         pc,
     };
     event(&mut CHANNELS.lock(), &mut act);
+    if way == Way::Out {
+        OUTPUTS.fetch_add(1, Relaxed);
+    }
     match (io_sync, way) {
         (0, _) => thread.end_ignoring(Ignore::Sync),
         (2, Way::In) => thread.acquire(EVERYTHING.lock().get_or_insert_default()),

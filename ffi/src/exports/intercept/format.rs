@@ -171,7 +171,7 @@ fn print<C: Character>(
     match to {
         Output::Stream(stream) => {
             stdio::uses(stream, pc);
-            stdio::talks(stream, Way::Out, pc);
+            stdio::puts_out(stream, pc);
         }
         Output::Descriptor(fd) => {
             channel::with(Way::Out, None, pc, &mut |it, act| {
@@ -269,7 +269,7 @@ fn scan<C: Character>(
     let arguments = list.read();
     let count = call();
     if let Input::Stream(stream) = from {
-        stdio::talks(stream, Way::In, pc);
+        stdio::has_taken_in(stream, pc);
     }
     check(count, pc, |ranges, count| {
         // glibc measures all of it first.

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use racewatch_abi::atomic::Order;
 use racewatch_rt::Effect;
 
+use crate::exports::libraries::statics::set_initialising;
 use crate::runtime::context::with_thread;
 use crate::sys::errno::keeping_errno;
 
@@ -42,6 +43,9 @@ fn begin(guard: &AtomicU32, pc: usize) -> bool {
                 .unwrap_or_else(|old| old)
         };
         let old = perform(guard, Effect::Load(Order::Acquire), pc, claim);
+        if old == 0 {
+            set_initialising(guard.as_ptr().addr(), true);
+        }
         if old == 0 || old & DONE != 0 {
             return old == 0;
         }
@@ -56,6 +60,7 @@ fn begin(guard: &AtomicU32, pc: usize) -> bool {
 
 /// An attempt that throws happens before the next one too.
 fn end(guard: &AtomicU32, state: u32, pc: usize) {
+    set_initialising(guard.as_ptr().addr(), false);
     if perform(guard, Effect::Store(Order::Release), pc, || {
         guard.swap(state, SeqCst)
     }) & AWAITED

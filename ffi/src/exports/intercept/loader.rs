@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use racewatch_rt::{Backoff, SpinLock};
 
-use crate::exports::libraries::{patched, rebind};
+use crate::exports::libraries::{patched, rebind, statics};
 use crate::findings;
 use crate::runtime::context::{self, with_runtime, with_thread};
 use crate::sys::errno::keeping_errno;
@@ -51,6 +51,7 @@ fn notice_changes() -> bool {
         come.chain(gone)
             .for_each(|module| runtime.detector.forget(module.clone()));
         if now != before {
+            statics::keep_only(runtime, &now);
             patched::adopt(runtime, |it| !before.contains(&it.addresses()));
         }
         now != before

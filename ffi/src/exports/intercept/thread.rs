@@ -146,6 +146,7 @@ extern "C" fn on_end(round: *mut c_void) {
     turns::thread::before_end();
     with_runtime(|inside| {
         signal_stack::withdraw(|addresses| inside.detector.forget(addresses));
+        crate::exports::libraries::membarrier::thread_ends(inside);
         let thread = context::current().end()?;
         let (number, past) = (thread.number(), thread.finish());
         let end = JOINABLE.lock().get(&pthread_self()).cloned();

@@ -2,10 +2,10 @@
 
 use racewatch_rt::Ignore;
 
-use super::cxx;
 use super::hook::{acquire_word, ignoring, release_word, set_ignoring};
 use super::locked::{Role, loads_field};
 use super::model::{Library, Model, Place};
+use super::{cxx, statics};
 use crate::runtime::context::with_thread;
 use crate::sys::given::Given;
 use crate::sys::unwinder::finally;
@@ -83,10 +83,9 @@ fn declare_if_standard(base: usize) {
         linked_address!("_ZNSt3__15wcerrE"),
         linked_address!("_ZNSt3__15wclogE"),
     ];
-    if streams
-        .iter()
-        .any(|&start| (start..=start + STREAM_HEAD).contains(&base))
-    {
+    // The link has those of a static library, and those that were copied into the executable.
+    let is_linked = |&start: &usize| (start..=start + STREAM_HEAD).contains(&base);
+    if statics::is_own(base) || streams.iter().any(is_linked) {
         with_thread(|thread| {
             thread.declare_benign(base + 24..base + 36);
             thread.declare_benign(base + 144..base + 152);
@@ -101,6 +100,21 @@ hooks! { HOOKS:
         ignoring(&[Ignore::Sync], || real(flag, Given::of(&mut once).cast(), attempt));
         acquire_word(flag, size_of::<usize>(), pc);
     };
+
+    // They read a named locale through `localeconv`, whose result is one for all threads.
+    fn read_locale as
+        "_ZNSt3__115numpunct_bynameIcE6__initEPKc"
+        "_ZNSt3__115numpunct_bynameIwE6__initEPKc"
+        "_ZNSt3__115numpunct_bynameIcEC1EPKcm"
+        "_ZNSt3__115numpunct_bynameIwEC1EPKcm"
+        "_ZNSt3__115numpunct_bynameIcEC1ERKNS_12basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEEEm"
+        "_ZNSt3__115numpunct_bynameIwEC1ERKNS_12basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEEEm"
+        "_ZNSt3__117moneypunct_bynameIcLb0EE4initEPKc"
+        "_ZNSt3__117moneypunct_bynameIcLb1EE4initEPKc"
+        "_ZNSt3__117moneypunct_bynameIwLb0EE4initEPKc"
+        "_ZNSt3__117moneypunct_bynameIwLb1EE4initEPKc"
+        (facet: usize, name: usize, references: usize)
+        = |real, _| ignoring(&[Ignore::Accesses], || real(facet, name, references));
 
     fn init as "_ZNSt3__18ios_base4initEPv" (base: usize, buffer: usize) = |real, _| {
         real(base, buffer);

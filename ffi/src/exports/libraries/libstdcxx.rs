@@ -1,13 +1,18 @@
 //! GNU's C++ library: its counts of references, and the caches of its locales.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
 use iced_x86::{Instruction, OpKind};
 use racewatch_rt::Ignore;
 
 use super::cxx;
-use super::hook::ignoring;
+use super::hook::{acquire, ignoring, release};
 use super::locked::{Role, loads_field};
 use super::model::{Library, Model, Place};
 use crate::runtime::context::{with_runtime, with_thread};
+
+/// Each copy of the library has this function.
+pub const MARK: &str = "_ZN9__gnu_cxx27__verbose_terminate_handlerEv";
 
 pub const MODEL: Model = Model {
     names: &["libstdc++"],
@@ -51,7 +56,24 @@ fn declare_tables(facet: usize) {
     with_thread(|thread| thread.declare_benign(facet + 56..facet + 570));
 }
 
+/// The program has set a global locale. Its address stands for that locale.
+static HAS_GLOBAL: AtomicBool = AtomicBool::new(false);
+
 hooks! { LOCALES:
+    // Then each stream copies it under one lock, but follows only the call that has set it.
+    fn global as "_ZNSt6locale6globalERKS_" (old: usize, new: usize) -> usize = |real, _| {
+        release(HAS_GLOBAL.as_ptr().addr());
+        HAS_GLOBAL.store(true, SeqCst);
+        real(old, new)
+    };
+    fn locale as "_ZNSt6localeC1Ev" (copy: usize) = |real, _| {
+        if !HAS_GLOBAL.load(SeqCst) {
+            return real(copy);
+        }
+        ignoring(&[Ignore::Sync], || real(copy));
+        acquire(HAS_GLOBAL.as_ptr().addr());
+    };
+
     fn ctype as "_ZNSt5ctypeIcEC2EPKtbm" "_ZNSt5ctypeIcEC2EP15__locale_structPKtbm"
         (facet: usize, first: usize, second: usize, third: usize, fourth: usize) = |real, _| {
         real(facet, first, second, third, fourth);

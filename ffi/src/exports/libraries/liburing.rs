@@ -33,6 +33,8 @@ wrappers! {
     around(register_files) [io_uring_register_files];
     around(update_files) [io_uring_register_files_update];
     around(register_buffers) [io_uring_register_buf_ring];
+    around(register_bell) [io_uring_register_eventfd io_uring_register_eventfd_async];
+    around(unregister_bell) [io_uring_unregister_eventfd];
     around(make_buffers) [io_uring_setup_buf_ring];
     around(set_up_plainly) [io_uring_setup];
     around(enter) [io_uring_enter io_uring_enter2];
@@ -159,6 +161,16 @@ fn register_buffers(call: Call) -> usize {
     after(call, |key| {
         io_uring::registered(key, layout::REGISTER_BUFFER_RING, call.pointer(1), 1)
     })
+}
+
+fn register_bell(call: Call) -> usize {
+    after(call, |key| {
+        io_uring::have_registered_bell(key, Some(call.words[1] as c_int))
+    })
+}
+
+fn unregister_bell(call: Call) -> usize {
+    after(call, |key| io_uring::have_registered_bell(key, None))
 }
 
 fn make_buffers(call: Call) -> usize {

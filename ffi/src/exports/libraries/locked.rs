@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
-use super::hook::{acquire_word, release_word};
+use super::hook::{acquire, acquire_word, release_word};
 use crate::sys::code::{Flags, Note, Observer, Registers};
 use crate::sys::given::Given;
 
@@ -25,6 +25,9 @@ pub enum Role {
     /// To add one takes a reference or a lock, and acquires. To take one away releases, and acquires
     /// if the count ends. Any other change does both.
     CompareExchange,
+    /// The same for a count that has flags in its word. Only its end acquires the word. Every change
+    /// acquires the next word, where the object has been published.
+    FlaggedCount,
     Both,
     Acquire,
     Release,
@@ -133,6 +136,12 @@ impl Observer for Site {
                     addend() != Some(1),
                     addend() != Some(-1) || new & SMALLEST_COUNT == 0,
                 )
+            }
+            Role::FlaggedCount => {
+                acquire(address + size_of::<usize>());
+                let new = registers.get(self.instruction.op1_register());
+                let drops = addend() == Some(-1);
+                (drops, drops && new & SMALLEST_COUNT == 0)
             }
             Role::Both => (true, true),
             Role::Check { .. } | Role::Acquire => (false, true),

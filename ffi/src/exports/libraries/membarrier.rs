@@ -4,67 +4,86 @@
 //! - What comes before a store happens before the `membarrier` of a thread that has loaded from there.
 //! - What comes before a `membarrier` happens before a load from where its thread has stored since.
 //!
-//! Two light halves make no edge. Addresses with the same hash count as one.
+//! Two light halves make no edge.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use racewatch_abi::atomic::Order;
 use racewatch_rt::{Release, SpinLock};
 
-use crate::runtime::context::{self, with_thread};
+use crate::runtime::context::{self, Inside, Thread, with_thread};
 use crate::runtime::gate;
 
-const PLACES: usize = 1024;
-
+/// What the stores to one address have published.
+#[derive(Default)]
 struct Place {
-    stores: SpinLock<Option<Release>>,
-    /// A thread has stored here after its `membarrier`.
-    follows_barrier: AtomicBool,
+    /// For a barrier that follows a load: all that came before them.
+    stores: Release,
+    /// For a load: what came before their threads' barriers.
+    barriers: Release,
 }
 
+/// A thread's part.
+#[derive(Default)]
+struct Own {
+    /// What its next barrier acquires.
+    loaded: Release,
+    /// What came before its last barrier.
+    barred: Option<Release>,
+}
+
+const SHARDS: usize = 256;
+
 static IS_USED: AtomicBool = AtomicBool::new(false);
-static ALL: [Place; PLACES] = [const {
-    Place {
-        stores: SpinLock::new(None),
-        follows_barrier: AtomicBool::new(false),
-    }
-}; PLACES];
-/// What has come before the barriers.
-static BARRIERS: SpinLock<Option<Release>> = SpinLock::new(None);
+static PLACES: [SpinLock<BTreeMap<usize, Place>>; SHARDS] =
+    [const { SpinLock::new(BTreeMap::new()) }; SHARDS];
 /// What the other threads had done when the program first showed that it uses the call.
 static UNWATCHED: SpinLock<Option<Release>> = SpinLock::new(None);
 
 thread_local! {
-    /// A bit for each place that the thread has loaded from since its last barrier.
-    static LOADED: [Cell<u64>; PLACES / 64] = const { [const { Cell::new(0) }; PLACES / 64] };
-    static HAS_BARRED: Cell<bool> = const { Cell::new(false) };
+    /// It lies in our heap, so it is used and freed only inside the runtime.
+    static OWN: ManuallyDrop<RefCell<Option<Box<Own>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
-fn place_of(address: usize) -> usize {
-    address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - PLACES.ilog2())
+fn with_own(event: impl FnOnce(&mut Thread, &mut Own)) {
+    with_thread(|thread| {
+        if thread.synchronises() {
+            OWN.with(|own| event(thread, own.borrow_mut().get_or_insert_default()));
+        }
+    });
+}
+
+pub fn thread_ends(_: Inside) {
+    OWN.with(|own| own.take());
+}
+
+fn shard(address: usize) -> &'static SpinLock<BTreeMap<usize, Place>> {
+    &PLACES[address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SHARDS.ilog2())]
 }
 
 pub fn storing(address: usize) {
     if IS_USED.load(SeqCst) {
-        let place = &ALL[place_of(address)];
-        with_thread(|thread| {
-            if thread.synchronises() {
-                thread.release(place.stores.lock().get_or_insert_default());
-                place.follows_barrier.fetch_or(HAS_BARRED.get(), SeqCst);
-            }
+        with_own(|thread, own| {
+            let mut places = shard(address).lock();
+            let place = places.entry(address).or_default();
+            thread.release(&mut place.stores);
+            own.barred.as_ref().inspect(|past| place.barriers.add(past));
         });
     }
 }
 
 pub fn loaded(address: usize) {
     if IS_USED.load(SeqCst) {
-        let place = place_of(address);
-        LOADED.with(|bits| bits[place / 64].set(bits[place / 64].get() | 1 << (place % 64)));
-        if ALL[place].follows_barrier.load(SeqCst) {
-            with_thread(|thread| thread.acquire(BARRIERS.lock().get_or_insert_default()));
-        }
+        with_own(|thread, own| {
+            if let Some(place) = shard(address).lock().get(&address) {
+                own.loaded.add(&place.stores);
+                thread.acquire(&place.barriers);
+            }
+        });
     }
 }
 
@@ -80,15 +99,11 @@ pub fn called(command: c_int) {
     if command & BARRING == 0 {
         return;
     }
-    HAS_BARRED.set(true);
-    with_thread(|thread| {
+    with_own(|thread, own| {
         thread.acquire(UNWATCHED.lock().get_or_insert_default());
-        let loaded = LOADED.with(|bits| bits.each_ref().map(Cell::take));
-        for place in (0..PLACES).filter(|place| loaded[place / 64] >> (place % 64) & 1 != 0) {
-            thread.acquire(ALL[place].stores.lock().get_or_insert_default());
-        }
+        thread.acquire(&std::mem::take(&mut own.loaded));
         thread.fence(Order::SeqCst);
-        thread.release(BARRIERS.lock().get_or_insert_default());
+        thread.release(own.barred.get_or_insert_default());
     });
 }
 

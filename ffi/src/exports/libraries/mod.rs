@@ -29,4 +29,5 @@ pub mod patched;
 pub mod semaphore_sets;
 pub mod shared_memory;
 pub mod signal_waits;
+pub mod statics;
 mod tbb;

@@ -10,8 +10,10 @@ use memmap2::Mmap;
 
 use super::hook::Hooks;
 use super::locked::{self, Role};
+use super::statics;
 use crate::findings;
 use crate::sys::code::{Function, Image, Patch};
+use crate::sys::imports::are_instrumented;
 use crate::sys::module::Module;
 
 pub struct Model {
@@ -34,7 +36,7 @@ pub struct Library<'a> {
     model: &'a Model,
     image: &'a Image<'a>,
     patch: Patch<'a>,
-    /// Its addresses, unless it is a part of the executable.
+    /// Its addresses, unless it is a part of another module.
     pub shared: Option<Range<usize>>,
 }
 
@@ -98,30 +100,72 @@ impl Library<'_> {
 /// Puts those of `models` on the module that are meant for it.
 pub fn apply(models: &[&Model], module: &Module) {
     let (path, addresses) = (module.path.to_bytes(), module.addresses());
-    let is_shared = !path.is_empty();
     let file_name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     let is_file = |name: &&str| {
         (file_name.strip_prefix(name.as_bytes())).is_some_and(|rest| rest.starts_with(b".so"))
     };
-    let is_meant = |model: &&&Model| match is_shared {
-        true => model.names.iter().any(is_file),
-        false => (model.is_linked)(&addresses),
-    };
-    let models: Vec<_> = models.iter().filter(is_meant).collect();
-    if models.is_empty() {
+    let found = models.iter().filter_map(|&model| match path.is_empty() {
+        true => (model.is_linked)(&addresses).then_some((model, model.names[0])),
+        false => Some((model, model.names.iter().copied().find(is_file)?)),
+    });
+    let found: Vec<_> = found.collect();
+    if !found.is_empty() {
+        let file = file_of(module);
+        let image = file
+            .as_ref()
+            .and_then(|file| Image::parse(file, module.base));
+        for (model, name) in found {
+            install(model, name, module, image.as_ref(), !path.is_empty());
+        }
+    }
+}
+
+/// The same for a copy that a static link has put into an instrumented shared library, such as an
+/// extension. That has the function `mark`.
+pub fn apply_to_copy(model: &Model, mark: &str, module: &Module) {
+    if module.path.is_empty() || module.needs(model.names) || !are_instrumented(&module.imports()) {
         return;
     }
-    let path = OsStr::from_bytes(if is_shared { path } else { b"/proc/self/exe" });
-    // SAFETY: a file that is changed while it is loaded breaks the program too.
-    let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-    let image = file
+    let file = file_of(module).filter(|file| Image::has_name(file, mark));
+    if let Some(image) = file
         .as_ref()
+        .and_then(|file| Image::parse(file, module.base))
+    {
+        install(model, model.names[0], module, Some(&image), false);
+    }
+}
+
+fn file_of(module: &Module) -> Option<Mmap> {
+    let path = module.path.to_bytes();
+    let path = OsStr::from_bytes(if path.is_empty() {
+        b"/proc/self/exe"
+    } else {
+        path
+    });
+    // SAFETY: a file that is changed while it is loaded breaks the program too.
+    File::open(path)
+        .and_then(|file| unsafe { Mmap::map(&file) })
         .ok()
-        .and_then(|file| Image::parse(file, module.base));
-    // A stripped executable does not say where a library's functions are.
-    let has_names = |image: &&Image| is_shared || !image.is_stripped;
-    for model in models {
-        let is_whole = image.as_ref().filter(has_names).is_some_and(|image| {
+}
+
+/// The library `is_shared` if it is all of the module.
+fn install(
+    model: &Model,
+    name: &'static str,
+    module: &Module,
+    image: Option<&Image>,
+    is_shared: bool,
+) {
+    let addresses = module.addresses();
+    match image {
+        _ if is_shared => statics::add([addresses.clone()].into_iter()),
+        Some(image) => statics::add(image.guards.iter().map(|&guard| guard..guard + 1)),
+        None => {}
+    }
+    // A stripped module does not say where a static library's functions are.
+    let is_whole = image
+        .filter(|image| is_shared || !image.is_stripped)
+        .is_some_and(|image| {
             let (patch, shared) = (Patch::new(image), is_shared.then(|| addresses.clone()));
             let mut library = Library {
                 model,
@@ -134,7 +178,5 @@ pub fn apply(models: &[&Model], module: &Module) {
             let is_unknown_version = is_shared && library.patch.is_empty();
             !is_unknown_version && library.patch.apply(&addresses)
         });
-        let name = model.names.iter().copied().find(is_file);
-        findings::note_model(name.unwrap_or(model.names[0]), is_whole);
-    }
+    findings::note_model(name, is_whole);
 }

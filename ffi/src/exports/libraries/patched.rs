@@ -26,6 +26,7 @@ pub fn adopt(_: Inside, new: impl Fn(&Module) -> bool) {
         module::each(|module| {
             if new(&module) {
                 model::apply(MODELS, &module);
+                model::apply_to_copy(&libstdcxx::MODEL, libstdcxx::MARK, &module);
             }
         })
     });

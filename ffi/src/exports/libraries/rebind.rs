@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use racewatch_abi::entry::FRAME_OF_STD;
 use racewatch_rt::{SpinLock, rank};
 
-use super::{deep_binding, liburing, openmp};
+use super::{deep_binding, hook, liburing, openmp};
 use crate::exports::entry;
 use crate::findings;
-use crate::runtime::context::{self, Inside};
+use crate::runtime::context::Inside;
 use crate::sys::given::Given;
 use crate::sys::imports::{Import, are_instrumented};
 use crate::sys::scope::Scope;
@@ -123,7 +123,7 @@ pub fn around(
         caller,
         wrapper,
     });
-    context::current().state.depth.set(depth);
+    hook::leave(depth);
     result
 }
 

@@ -1,6 +1,7 @@
 //! A lock or semaphore in a shared mapping is one object at all its addresses. A word of ours stands
 //! for it, for as long as its file is mapped.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ops::Range;
@@ -37,6 +38,13 @@ static SHARED: SpinLock<Shared> = SpinLock::new(Shared {
 });
 /// The start of the first mapping and the end of the last, or zeros.
 static BOUNDS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+/// Counts the changes to the mappings.
+static VERSION: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// The last stretch between two mappings in which the thread has used an object, and the version then.
+    static GAP: Cell<[usize; 3]> = const { Cell::new([0; 3]) };
+}
 
 #[inline(always)]
 fn may_be_shared(range: Range<usize>) -> bool {
@@ -47,6 +55,7 @@ fn change(change: impl FnOnce(&mut Shared)) {
     with_runtime(|_| {
         let mut shared = SHARED.lock();
         change(&mut shared);
+        VERSION.fetch_add(1, Relaxed);
         let mappings = &shared.mappings;
         BOUNDS[0].store(mappings.keys().next().copied().unwrap_or(0), Relaxed);
         BOUNDS[1].store(
@@ -95,10 +104,18 @@ pub fn unmapping(range: Range<usize>) {
 pub fn identity(address: usize) -> usize {
     #[cold]
     fn find(address: usize) -> Option<usize> {
+        let [start, end, version] = GAP.get();
+        if (start..end).contains(&address) && version == VERSION.load(Relaxed) {
+            return None;
+        }
         with_runtime(|inside| {
             let mut shared = SHARED.lock();
-            let (_, &mapping) =
-                (shared.mappings.range(..=address).next_back()).filter(|it| address < it.1.end)?;
+            let (_, &mapping) = shared.mappings.range(..=address).next_back()?;
+            if address >= mapping.end {
+                let (&next, _) = shared.mappings.range(address..).next()?;
+                GAP.set([mapping.end, next, VERSION.load(Relaxed)]);
+                return None;
+            }
             let stand_ins = shared.stand_ins.entry(mapping.source).or_default();
             let word = stand_ins
                 .entry(address.wrapping_add(mapping.shift))

@@ -9,6 +9,9 @@ use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 type Elf<'file> = ElfFile64<'file, object::LittleEndian>;
 
+/// How the names of the guards of the local statics in the namespace `std` start.
+const GUARDS: [&str; 3] = ["_ZGVZNSt", "_ZGVZNKSt", "_ZGVZSt"];
+
 pub struct Image<'file> {
     /// It names only what it exports.
     pub is_stripped: bool,
@@ -18,6 +21,8 @@ pub struct Image<'file> {
     /// The address and name of each function, in order. An address may have several names, or an
     /// empty one.
     entries: Vec<(usize, &'file [u8])>,
+    /// The guards of the local statics of C++'s standard library, as far as it names them.
+    pub guards: Vec<usize>,
 }
 
 /// A function with the padding after it, or the part of one that the compiler has set apart as cold.
@@ -46,6 +51,14 @@ fn unwound(elf: &Elf) -> Option<Vec<u64>> {
 }
 
 impl<'file> Image<'file> {
+    /// Whether the file defines the symbol. That takes a fraction of the time to parse it.
+    pub fn has_name(file: &[u8], name: &str) -> bool {
+        Elf::parse(file).is_ok_and(|elf| {
+            let mut symbols = elf.dynamic_symbols().chain(elf.symbols());
+            symbols.any(|it| it.is_definition() && it.name_bytes() == Ok(name.as_bytes()))
+        })
+    }
+
     /// `base` is what the loader has added to the file's addresses.
     pub fn parse(file: &'file [u8], base: usize) -> Option<Self> {
         let elf = Elf::parse(file).ok()?;
@@ -60,7 +73,14 @@ impl<'file> Image<'file> {
             .filter(|entry| (start..start + text.len()).contains(&entry.0))
             .collect();
         entries.sort_by_key(|&(address, name)| address << 1 | usize::from(name.is_empty()));
+        let is_guard = |name: &[u8]| GUARDS.iter().any(|it| name.starts_with(it.as_bytes()));
+        let guards = (elf.symbols())
+            .filter(|symbol| {
+                symbol.kind() == SymbolKind::Data && symbol.name_bytes().is_ok_and(is_guard)
+            })
+            .map(|symbol| base + symbol.address() as usize);
         Some(Self {
+            guards: guards.collect(),
             is_stripped: elf.symbol_table().is_none(),
             text,
             start,
@@ -93,6 +113,16 @@ impl<'file> Image<'file> {
         let end = entries.map(|it| it.0).find(|&next| next > start);
         let addresses = start..end.unwrap_or(self.addresses().end);
         Some(Function { name, addresses })
+    }
+
+    /// The function, or if it has no name the last before it that has.
+    pub fn named_near(&self, function: &Function) -> Option<Function<'file>> {
+        let end = (self.entries).partition_point(|it| it.0 <= function.addresses.start);
+        let &(start, name) = self.entries[..end].iter().rfind(|it| !it.1.is_empty())?;
+        Some(Function {
+            name,
+            addresses: start..function.addresses.end,
+        })
     }
 
     pub fn bytes(&self, addresses: Range<usize>) -> &'file [u8] {

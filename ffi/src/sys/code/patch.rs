@@ -11,8 +11,9 @@ use rustix::mm::MprotectFlags;
 
 use super::image::{Function, Image};
 use super::probe::Observer;
-use super::stubs::{JUMP, Stubs, distance, while_writable};
+use super::stubs::{JUMP, Stubs, distance};
 use crate::sys::given::Given;
+use crate::sys::module::while_writable;
 
 const JUMP_SIZE: usize = 5;
 /// The first bytes of some instructions. A long conditional jump starts with the escape.

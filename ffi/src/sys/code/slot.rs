@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use super::stubs::{HOOK_START, Stubs, while_writable};
+use super::stubs::{HOOK_START, Stubs};
 use crate::sys::given::Given;
-use crate::sys::module;
+use crate::sys::module::{self, while_writable};
 
 /// Puts `hook` in front of the virtual function number `index` of the object's class, unless it is
 /// there. `exclusively` runs the change inside the runtime, one at a time.

@@ -7,8 +7,8 @@ use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 
 use super::image::Image;
 use super::probe::{self, Kept, Observer};
+use crate::sys::kernel::PAGE;
 
-pub(super) const PAGE: usize = 4096;
 pub(super) const JUMP: u8 = 0xe9;
 const RED_ZONE: usize = 128;
 /// `movq xmm0, [rsp]` and the start of `movq xmm1, [rip + …]`, by which a hook is known.
@@ -177,19 +177,4 @@ fn map(place: usize, size: usize) -> Option<usize> {
     let memory =
         unsafe { mmap_anonymous(std::ptr::without_provenance_mut(place), size, access, flags) };
     Some(memory.ok()?.expose_provenance())
-}
-
-/// Runs `write` while the pages of `bytes` are writable too, beside their `usual` protection.
-pub(super) fn while_writable(
-    bytes: Range<usize>,
-    usual: MprotectFlags,
-    write: impl FnOnce(),
-) -> Option<()> {
-    let start = bytes.start / PAGE * PAGE;
-    let pages = std::ptr::with_exposed_provenance_mut(start);
-    // SAFETY: no right that the program counts on is taken away.
-    let protect = |rights| unsafe { mprotect(pages, bytes.end - start, rights) }.ok();
-    protect(usual | MprotectFlags::WRITE)?;
-    write();
-    protect(usual)
 }

@@ -3,7 +3,6 @@
 use std::ffi::c_int;
 
 use crate::exports::calls::call::{Call, Phase, Word};
-use crate::exports::intercept::channel::Way;
 use crate::exports::intercept::ranges::{Bytes, WHOLE, extent};
 use crate::exports::intercept::state::{LOCALE, State};
 use crate::exports::intercept::stdio;
@@ -65,14 +64,14 @@ impl Call {
     #[inline(always)]
     pub fn puts_out(&self, stream: Word) {
         if self.phase == Phase::Release {
-            stdio::talks(stream.value, Way::Out, self.pc);
+            stdio::puts_out(stream.value, self.pc);
         }
     }
 
     #[inline(always)]
     pub fn takes_in(&self, stream: Word) {
         if self.phase == Phase::Acquire {
-            stdio::talks(stream.value, Way::In, self.pc);
+            stdio::has_taken_in(stream.value, self.pc);
         }
     }
 
@@ -104,7 +103,9 @@ impl Call {
         if self.phase == Phase::Offer && stream.value != 0 {
             self.use_now(descriptor_of_stream(stream));
         }
-        self.puts_out(stream);
+        if self.phase == Phase::Release {
+            stdio::flushes(stream.value, self.pc);
+        }
     }
 
     pub fn closes_stream(&mut self, stream: Word) {

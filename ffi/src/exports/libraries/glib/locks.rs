@@ -10,8 +10,8 @@ use racewatch_events::Hold;
 use racewatch_rt::{Ignore, LockTraits};
 
 use super::super::hook::{ALL, ignoring, set_ignoring};
-use super::objects;
 use super::own::Part;
+use super::{cancellables, objects};
 use crate::runtime::context::{Thread, with_thread};
 
 thread_local! {
@@ -31,9 +31,8 @@ pub fn is_untold() -> bool {
     IS_UNTOLD.get()
 }
 
-/// GIO's global locks also guard what it keeps for the program, such as a cancellable's handlers.
 fn is_of_table(lock: usize) -> bool {
-    matches!(Part::at(lock), Some(Part::Glib | Part::Gobject))
+    Part::at(lock).is_some()
 }
 
 fn set_in_table(is_inside: bool) {
@@ -85,7 +84,12 @@ impl Mutex {
     fn set_held(self, is_held: bool) {
         match (is_of_table(self.lock), is_held) {
             _ if is_untold() => {}
-            (true, _) => set_in_table(is_held),
+            (true, _) => {
+                if Part::at(self.lock) == Some(Part::Gio) {
+                    cancellables::set_held(is_held);
+                }
+                set_in_table(is_held)
+            }
             (false, true) => {
                 self.tell(|thread, hold, traits| thread.take_lock(hold, traits, 1, self.pc))
             }
@@ -116,7 +120,7 @@ impl Indirect {
         }
     }
 
-    /// Under GObject's, the program initialises its classes.
+    /// Under GObject's, the program initialises its classes, and under GIO's its modules.
     fn recursive(lock: usize) -> Self {
         Self {
             is_of_table: Part::at(lock) == Some(Part::Glib),

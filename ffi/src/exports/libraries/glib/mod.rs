@@ -3,16 +3,19 @@
 //! Queues, pools, main contexts and tasks each rest on a mutex of their own, and order their users
 //! through it. Counts of references and bit locks are told from their instructions.
 //!
-//! The locks and atomics in the static data of GLib and GObject guard tables of the whole process,
+//! The locks and atomics in the static data of the three guard tables of the whole process,
 //! such as those of quarks, types and signals. They promise the program nothing, and order nothing.
 
 mod blocks;
+mod cancellables;
 mod locks;
 mod objects;
 mod once;
 mod own;
 
-use super::hook::{acquire, release};
+use racewatch_rt::Ignore;
+
+use super::hook::{acquire, ignoring, release};
 use super::locked::{Role, is_load, is_locked, is_store, usual_role};
 use super::model::{Library, Model, Place};
 use own::Part;
@@ -29,7 +32,10 @@ pub const GOBJECT: Model = shared_only(&["libgobject-2.0"], |library| {
     watch(library, Part::Gobject);
 });
 
-pub const GIO: Model = shared_only(&["libgio-2.0"], |library| watch(library, Part::Gio));
+pub const GIO: Model = shared_only(&["libgio-2.0"], |library| {
+    library.hook(cancellables::HOOKS);
+    watch(library, Part::Gio);
+});
 
 /// In a static link its data cannot be told from the program's.
 const fn shared_only(names: &'static [&'static str], prepare: fn(&mut Library)) -> Model {
@@ -59,20 +65,18 @@ const GETTERS: &[&str] = &[
     "g_atomic_pointer_get",
     "g_atomic_ref_count_compare",
     "g_main_loop_is_running",
-    "g_cancellable_is_cancelled",
 ];
 const SETTERS: &[&str] = &["g_atomic_int_set", "g_atomic_pointer_set"];
 /// These set by an exchange what a getter loads.
-const EXCHANGERS: &[&str] = &[
-    "g_main_loop_quit",
-    "g_main_loop_run",
-    "g_cancellable_cancel",
-];
+const EXCHANGERS: &[&str] = &["g_main_loop_quit", "g_main_loop_run"];
 /// The last owner of an object disposes of it before it drops its reference.
 const UNREF: &[&str] = &["g_object_unref"];
+/// All objects of a class share the closures of its signals.
+const CLOSURES: &[&str] = &["g_closure_", "_g_closure_", "g_cclosure_", "closure_"];
 
 fn role(
     &Place {
+        image,
         function,
         instruction,
         ..
@@ -90,7 +94,15 @@ fn role(
     {
         Some(Role::Check { sole: 1 })
     } else {
-        usual_role(instruction)
+        let is_of_closure = || {
+            image
+                .named_near(function)
+                .is_some_and(|it| it.is_named(CLOSURES))
+        };
+        match usual_role(instruction) {
+            Some(Role::CompareExchange) if is_of_closure() => Some(Role::FlaggedCount),
+            role => role,
+        }
     }
 }
 
@@ -112,6 +124,10 @@ hooks! { TABLES:
         acquire(handlers());
         real(a, b, c, d)
     };
+
+    // Older versions take the time of a message from `localtime`, whose result is one for all threads.
+    fn g_log_writer_format_fields(level: usize, fields: usize, count: usize, has_colour: usize) -> usize
+        = |real, _| ignoring(&[Ignore::Accesses], || real(level, fields, count, has_colour));
 
     fn g_dataset_id_set_data_full(location: usize, key: u32, data: usize, destroy: usize) = |real, _| {
         acquire(location);

@@ -1,6 +1,5 @@
 //! What GObject promises beyond its counts: a class is ready when it is handed out, and a weak
-//! reference gives what was set. A signal's closure orders its connection before its calls by the
-//! atomics in it.
+//! reference gives what was set. A signal's closure is connected before it is called.
 
 use std::cell::Cell;
 
@@ -40,6 +39,12 @@ hooks! { HOOKS:
     fn g_type_class_unref as "g_type_class_unref" "g_param_spec_pool_lookup"
         (first: usize, second: usize, third: usize, fourth: usize) -> usize
         = |real, _| ignoring(&[Ignore::Sync], || real(first, second, third, fourth));
+
+    // It is a part of each connection. The probes of the closure's count acquire this word.
+    fn g_closure_sink(closure: usize) = |real, _| {
+        release(closure + size_of::<usize>());
+        real(closure)
+    };
 
     fn g_weak_ref_set as "g_weak_ref_set" "g_weak_ref_init" (reference: usize, object: usize) = |real, _| {
         release(reference);

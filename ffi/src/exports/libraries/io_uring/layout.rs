@@ -14,7 +14,10 @@ pub const OFFSET_OF_ENTRIES: usize = 0x1000_0000;
 pub const ENTER_GETS_EVENTS: u32 = 1;
 
 pub const REGISTER_FILES: u32 = 2;
+pub const REGISTER_EVENTFD: u32 = 4;
+pub const UNREGISTER_EVENTFD: u32 = 5;
 pub const REGISTER_FILES_UPDATE: u32 = 6;
+pub const REGISTER_EVENTFD_ASYNC: u32 = 7;
 pub const REGISTER_BUFFER_RING: u32 = 22;
 /// Where a ring of provided buffers has its tail.
 pub const TAIL_OF_BUFFERS: usize = 14;

@@ -152,6 +152,10 @@ pub fn have_registered_buffers(key: Key, group: u16, address: usize) {
     with_ring(key, |ring| _ = ring.buffer_rings.insert(group, address));
 }
 
+pub fn have_registered_bell(key: Key, fd: Option<c_int>) {
+    with_ring(key, |ring| ring.bell = fd);
+}
+
 /// Comes after `io_uring_register` has succeeded.
 pub fn registered(key: Key, operation: u32, argument: Given, count: u32) {
     match operation {
@@ -166,6 +170,10 @@ pub fn registered(key: Key, operation: u32, argument: Given, count: u32) {
             let group = argument.field(size_of::<u64>() + size_of::<u32>()).read();
             have_registered_buffers(key, group, argument.cast().read());
         }
+        layout::REGISTER_EVENTFD | layout::REGISTER_EVENTFD_ASYNC => {
+            have_registered_bell(key, Some(argument.cast().read()))
+        }
+        layout::UNREGISTER_EVENTFD => have_registered_bell(key, None),
         _ => {}
     }
 }

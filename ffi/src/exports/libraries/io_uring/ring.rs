@@ -39,6 +39,8 @@ pub struct Ring {
     pub files: BTreeMap<u32, c_int>,
     /// The rings of provided buffers, by their groups.
     pub buffer_rings: BTreeMap<u16, usize>,
+    /// The eventfd that tells of its completions.
+    pub bell: Option<c_int>,
     /// How far we have come in each queue.
     submitted: u32,
     completed: u32,
@@ -80,6 +82,7 @@ impl Ring {
             memory,
             files: BTreeMap::new(),
             buffer_rings: BTreeMap::new(),
+            bell: None,
             submitted: 0,
             completed: 0,
             is_in_chain: false,
@@ -110,6 +113,16 @@ impl Ring {
             }
         }
         self.submitted = tail;
+        if let Some(bell) = self.bell {
+            channel::on(
+                user.thread,
+                user.inside,
+                Way::Out,
+                None,
+                user.pc,
+                &mut |it, act| it.writes_unseen(act, bell),
+            );
+        }
         messages
     }
 
