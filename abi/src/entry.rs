@@ -100,6 +100,14 @@ pub const ATOMIC_UPDATE: &str = "__racewatch_atomic_update";
 pub const ATOMIC_COMPARE_EXCHANGE: &str = "__racewatch_atomic_compare_exchange";
 /// `void (i32 order)`: performs a fence between threads.
 pub const FENCE: &str = "__racewatch_fence";
+/// `void (i32 order)`: stands for a `SeqCst` fence that binds only the compiler.
+pub const COMPILER_FENCE: &str = "__tsan_atomic_signal_fence";
+
+/// `void ()`: libtest is about to start a test's thread.
+pub const TEST_SPAWN: &str = "__racewatch_test_spawn";
+/// `void (ptr panic)`: the calling thread's test has returned, or its thread is about to. If the test
+/// has a finding, this calls `void panic(ptr text, i64 length, ptr location)`, and so unwinds.
+pub const TEST_END: &str = "__racewatch_test_end";
 
 /// `void (ptr name, i64 length)`: gives the calling thread's whole name, of which the kernel keeps
 /// only 15 bytes. The name ends at `length` or at a NUL.

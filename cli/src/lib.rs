@@ -36,6 +36,7 @@ use commands::Tool;
 use console::Console;
 use racewatch_abi::EXIT_FAILURE;
 use racewatch_abi::options::Color;
+use racewatch_sched::journal::SEARCHER;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
@@ -74,6 +75,7 @@ pub fn main(program: Program) -> i32 {
     {
         Some(tools::LINKER) => link::main(&words),
         Some(tools::REPEATER) => repeat::main(&words),
+        Some(SEARCHER) => repeat::search_started(&words),
         Some(tools::ARCHIVER) => link::archive(&words),
         Some(tools::ASSEMBLER) => c::assembler::main(&words),
         Some(tools::CARGO_CC) => c::for_cargo(Language::C, &words),

@@ -5,20 +5,21 @@
 
 use crate::explore::{self, Kind, Program};
 use crate::link::{DOCTESTS, program_name};
-use crate::processes::exit_code;
 use crate::session::{Event, Member, RepeatSettings};
 use crate::signals;
 use crate::tail::Tail;
-use anyhow::{Context, Result};
+use crate::toolchain::locate;
+use anyhow::{Context, Result, bail};
 use racewatch_abi::EXIT_FINDING;
 use racewatch_abi::options::Options;
 use racewatch_report::Collector;
+use racewatch_sched::journal::SEARCHER_VARIABLE;
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
@@ -39,10 +40,28 @@ pub fn main(words: &[OsString]) -> Result<i32> {
     } else {
         job.repeat()?
     };
-    if let Some(signal) = status.signal() {
-        signals::die_of(signal);
-    }
-    Ok(exit_code(status))
+    Ok(signals::end_as(status))
+}
+
+/// Searches the program that a test runner has started, and that has become us.
+pub fn search_started(words: &[OsString]) -> Result<i32> {
+    let (member, settings) = Member::join()?;
+    let ([path, called, arguments @ ..], Some(settings)) = (words, settings.repeat) else {
+        bail!("there is nothing to search");
+    };
+    let command = || {
+        let mut command = Command::new(path);
+        command.arg0(called).env_remove(SEARCHER_VARIABLE);
+        command
+    };
+    let program = Program {
+        name: &program_name(path.as_ref()),
+        path: path.as_ref(),
+        command: &command,
+        arguments,
+        kind: Kind::Started,
+    };
+    explore::main(&member, &settings.search, &program)
 }
 
 /// A program to repeat.
@@ -57,12 +76,12 @@ struct Job<'a> {
 impl Job<'_> {
     /// Whether a test program is only asked for its tests' names.
     fn only_lists(&self) -> bool {
-        self.settings.tests && self.words.iter().any(|word| word == "--list")
+        self.settings.kind == Kind::Tests && self.words.iter().any(|word| word == "--list")
     }
 
     /// Under nextest, a program runs one test, which is named after `--exact`.
     fn nextest_test(&self) -> Option<&OsString> {
-        env::var_os("NEXTEST_RUN_ID").filter(|_| self.settings.tests)?;
+        env::var_os("NEXTEST_RUN_ID").filter(|_| self.settings.kind == Kind::Tests)?;
         self.words
             .iter()
             .skip_while(|word| *word != "--exact")
@@ -121,11 +140,11 @@ impl Job<'_> {
         let kind = match self.nextest_test() {
             _ if self.name == DOCTESTS => Kind::Doctests,
             Some(test) => Kind::OneTest(test.to_string_lossy().into_owned()),
-            None if self.settings.tests => Kind::Tests,
-            None => Kind::Plain,
+            None => self.settings.kind.clone(),
         };
         let program = Program {
             name: &self.name,
+            path: &locate(&self.words[0]).unwrap_or_default(),
             command: &|| self.command(),
             arguments: &self.words[1..],
             kind,

@@ -3,9 +3,11 @@
 //! Files need no reader to be ready, cannot fill up like pipes, and keep what a process wrote
 //! before it crashed.
 
-use crate::explore::Plan;
+use crate::explore::tally::Outcome;
+use crate::explore::{Kind, Plan};
 use anyhow::{Context, Result};
 use racewatch_abi::options::{self, FINDINGS_FILE, FINDINGS_VARIABLE, TSAN_VARIABLE};
+use racewatch_sched::journal::SEARCHER_VARIABLE;
 use serde::{Deserialize, Serialize};
 use std::env;
 use std::ffi::OsString;
@@ -44,8 +46,8 @@ pub struct RepeatSettings {
     pub search: Plan,
     /// The user's own target runner, with its arguments.
     pub runner: Vec<OsString>,
-    /// The programs are test harnesses.
-    pub tests: bool,
+    /// What the programs are.
+    pub kind: Kind,
     /// After the first run, show the output of a bad run only.
     pub terse: bool,
     /// The variables that were changed to make us the runner, with their former values.
@@ -54,12 +56,12 @@ pub struct RepeatSettings {
 
 impl RepeatSettings {
     /// For a program that is no test harness, and that we start ourselves.
-    pub fn plain(runs: u64, search: &Plan) -> Self {
+    pub fn plain(runs: u64, search: Plan, kind: Kind) -> Self {
         Self {
             runs,
-            search: search.clone(),
+            search,
             runner: Vec::new(),
-            tests: false,
+            kind,
             terse: false,
             restore: Vec::new(),
         }
@@ -82,6 +84,14 @@ pub enum Event {
     Searching { text: String, percent: usize },
     /// A search or a replay has run, perhaps with a line for the user and whether that is bad news.
     Searched(Option<(bool, String)>),
+    /// The search of the test that `key` tells from all others has ended.
+    Concluded {
+        key: String,
+        name: String,
+        outcome: Outcome,
+    },
+    /// A search runs at random addresses.
+    Randomised,
     /// A program was repeated. It stopped at `run`, for a `fault` or because that was the last.
     Repeated {
         name: String,
@@ -113,6 +123,10 @@ impl Session {
         Ok(session)
     }
 
+    pub fn directory(&self) -> &path::Path {
+        self.0.path()
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -128,6 +142,8 @@ impl Session {
     /// Makes `command` and all that it starts members.
     pub fn admit(&self, command: &mut Command) {
         command.env(VARIABLE, self.0.path());
+        // That is an outer command's.
+        command.env_remove(SEARCHER_VARIABLE);
         command.env(FINDINGS_VARIABLE, self.findings());
     }
 }

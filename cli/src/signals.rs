@@ -1,9 +1,10 @@
 //! Takes the signals that would end us, so that the summary is still printed.
 
+use crate::processes::exit_code;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
 use std::ptr;
 use std::time::Duration;
 
@@ -15,6 +16,16 @@ pub struct Interrupt {
     pub signal: i32,
     /// The terminal sent it, and so to cargo and the program as well.
     pub from_terminal: bool,
+}
+
+impl Interrupt {
+    /// The child must not have been waited for.
+    pub fn pass_on(self, child: &Child) {
+        if !self.from_terminal {
+            // SAFETY: the call takes no pointer.
+            unsafe { libc::kill(child.id() as libc::pid_t, self.signal) };
+        }
+    }
 }
 
 /// Signals that are blocked and waited for. The process must have one thread.
@@ -39,6 +50,11 @@ impl Signals {
                 before: before.assume_init(),
             }
         }
+    }
+
+    pub fn unblock(self) {
+        // SAFETY: the set is valid, and the old one is not asked for.
+        unsafe { libc::sigprocmask(libc::SIG_SETMASK, &self.before, ptr::null_mut()) };
     }
 
     /// Gives `command` the signal mask that we started with, and ends it if we are killed.
@@ -83,8 +99,13 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// Ends this process as `signal` ended another.
-pub fn die_of(signal: i32) {
+/// Ends this process if a signal has ended another, and else gives that one's exit status.
+pub fn end_as(status: ExitStatus) -> i32 {
+    status.signal().inspect(|&signal| die_of(signal));
+    exit_code(status)
+}
+
+fn die_of(signal: i32) {
     // A core dump of ours would take the place of the other's.
     // SAFETY: none of these calls takes a pointer or installs a handler.
     unsafe {

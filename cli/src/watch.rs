@@ -1,7 +1,8 @@
 //! Runs a command, and shows the progress and the findings of its processes as they come.
 
 use crate::console::Console;
-use crate::explore::Plan;
+use crate::explore::tally::Tally;
+use crate::explore::{Plan, RANDOMISED, budget};
 use crate::export::Exports;
 use crate::processes::{Tree, exit_code};
 use crate::progress::Meter;
@@ -36,6 +37,9 @@ pub struct Watch {
     lasted: usize,
     /// Whether a search or a replay has run.
     searched: bool,
+    tally: Tally,
+    is_randomised: bool,
+    is_interrupted: bool,
 }
 
 impl Watch {
@@ -57,6 +61,9 @@ impl Watch {
             stops: Vec::new(),
             lasted: 0,
             searched: false,
+            tally: Tally::default(),
+            is_randomised: false,
+            is_interrupted: false,
         })
     }
 
@@ -74,38 +81,61 @@ impl Watch {
         if self.exports.owns_stdout() {
             command.stdout(std::io::stderr());
         }
-        let (status, mut interrupted) = self.run_once(command, signals, &mut tick)?;
+        let status = self.run_once(command, signals, &mut tick)?;
         for _ in 1..MOST_UPDATES {
             let document = || self.collector.document(status);
-            if interrupted || self.exports.update_baseline(document)? == 0 {
+            if self.is_interrupted || self.exports.update_baseline(document)? == 0 {
                 break;
             }
             self.console
                 .status("Repeating", "the run, for races behind the new ones");
             (self.stops, self.lasted) = (Vec::new(), 0);
-            (_, interrupted) = self.run_once(command, signals, &mut tick)?;
+            self.run_once(command, signals, &mut tick)?;
         }
         Ok(status)
     }
 
-    /// Also tells whether it was interrupted.
+    /// Runs `command` again for as long as all passes, and its tests can use what is left of a budget.
+    pub fn spend_budget(
+        &mut self,
+        first: Result<i32>,
+        search: &Plan,
+        session: &Session,
+        command: &mut Command,
+        signals: &Signals,
+    ) -> Result<i32> {
+        let (mut status, mut round) = (first?, 1);
+        while let Some(budget) = search.budget {
+            let goes_on = status == 0 && self.collector.findings() == 0 && !self.is_interrupted;
+            let left = budget::begin_round(session.directory(), budget, round, &self.tally)?;
+            let Some(left) = left.filter(|_| goes_on) else {
+                break;
+            };
+            let (left, open, all) = (left.as_secs_f64(), self.tally.open(), self.tally.0.len());
+            let text = format!("{left:.1}s of the budget among {open} of {all} tests");
+            self.console.status("Sharing", &text);
+            status = self.run_once(command, signals, &mut || Ok(()))?;
+            round += 1;
+        }
+        Ok(status)
+    }
+
     fn run_once(
         &mut self,
         command: &mut Command,
         signals: &Signals,
         tick: &mut impl FnMut() -> Result<()>,
-    ) -> Result<(i32, bool)> {
+    ) -> Result<i32> {
         let mut tree = Tree::spawn(command)?;
-        let mut interrupted = false;
         loop {
             if let Some(interrupt) = signals.wait(POLL) {
-                interrupted = true;
+                self.is_interrupted = true;
                 if !interrupt.from_terminal {
                     tree.signal(interrupt.signal);
                 }
             }
             let status = tree.poll();
-            if status.is_some() && interrupted {
+            if status.is_some() && self.is_interrupted {
                 tree.end(GRACE);
             }
             if let Err(error) = self.read().and_then(|()| tick()) {
@@ -114,7 +144,7 @@ impl Watch {
                 return Err(error);
             }
             match status {
-                Some(status) => return Ok((exit_code(status), interrupted)),
+                Some(status) => return Ok(exit_code(status)),
                 None => self.meter.show(),
             }
         }
@@ -146,6 +176,15 @@ impl Watch {
                         None => {}
                     }
                 }
+                Event::Concluded { key, name, outcome } => {
+                    self.searched = true;
+                    self.tally.0.insert(key, (name, outcome));
+                }
+                Event::Randomised if self.is_randomised => {}
+                Event::Randomised => {
+                    self.is_randomised = true;
+                    self.console.warning(RANDOMISED);
+                }
                 Event::Repeated { name, run, fault } => match fault {
                     Some(fault) => self.stops.push((name, run, fault)),
                     None => self.lasted += 1,
@@ -153,6 +192,10 @@ impl Watch {
             }
         }
         Ok(())
+    }
+
+    pub fn has_searched(&self) -> bool {
+        self.searched
     }
 
     /// Makes it an error if all went well only because a token was for none of the programs.
@@ -182,6 +225,9 @@ impl Watch {
         }
         if let Some(runs) = runs {
             self.summarise_repeats(runs);
+        }
+        if !self.tally.0.is_empty() {
+            self.console.print(&self.tally.summary());
         }
         if let Some(summary) = self.collector.summary() {
             self.console.print(&summary);

@@ -152,6 +152,7 @@ impl Campaign {
             tries: self.settings.tries.or(self.schedules).unwrap_or(usual),
             seed: self.random.next(),
             timeout: self.settings.timeout,
+            deadline: None,
             first: First::None,
             is_thorough: false,
             explains: false,
@@ -204,14 +205,18 @@ impl Campaign {
 
     #[track_caller]
     fn generate(&mut self) -> Result<(), Failure> {
-        let (start, mut random) = (Instant::now(), Random(self.summary.seed));
+        let mut random = Random(self.summary.seed);
+        let deadline = (self.settings.time_limit).and_then(|it| Instant::now().checked_add(it));
         for number in 1..=self.settings.cases {
             let case = case::generate(&self.subject, &self.sources, &self.settings, &mut random);
-            let trial = self.trial(&case);
+            let trial = Trial {
+                deadline,
+                ..self.trial(&case)
+            };
             if let Some(finding) = self.count(trial) {
                 return Err(self.shrink(case, finding, number));
             }
-            if (self.settings.time_limit).is_some_and(|limit| start.elapsed() >= limit) {
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 break;
             }
         }

@@ -38,6 +38,6 @@ pub use finding::{
     LockStep, Memory, Object, Problem, Race, Test, Thread,
 };
 pub use frame::{Excerpt, Frame, Location, Origin, Stack};
-pub use reporter::{Reporter, Verdict};
+pub use reporter::{Blame, Reporter, Verdict};
 pub use suppress::{ALLOCATORS, Baseline, SuppressionError, Suppressions};
 pub use text::escape;

@@ -2,6 +2,7 @@
 //!
 //! The process may have forked, so nothing here takes std's locks or uses a thread-local.
 
+mod blame;
 mod queries;
 mod screen;
 mod search;
@@ -12,6 +13,8 @@ use std::path::{Path, PathBuf};
 
 use racewatch_abi::options::{Format, Log, Options};
 use racewatch_events as raw;
+
+pub use blame::Blame;
 
 use crate::collector::Collector;
 use crate::event::Event;
@@ -54,6 +57,8 @@ struct Run {
     verdicts: BTreeMap<u64, Verdict>,
     /// Hashes of what has been told.
     told: BTreeSet<u64>,
+    /// The first finding of each test that has not been failed for it yet.
+    blamed: BTreeMap<String, Blame>,
     /// Takes the events that this process prints.
     printed: Collector,
 }
@@ -277,6 +282,7 @@ impl Reporter {
             if let crate::Problem::Race(race) = &mut finding.problem {
                 race.unseen = self.resolver.unseen(&(self.models)());
             }
+            self.blame(&finding);
             self.tell(Event::Finding(Box::new(finding)));
         }
         verdict
@@ -320,6 +326,7 @@ impl Reporter {
             pid,
             verdicts: BTreeMap::new(),
             told: BTreeSet::new(),
+            blamed: BTreeMap::new(),
             printed: Collector::new(&self.options),
         })
     }

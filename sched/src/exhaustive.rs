@@ -83,6 +83,11 @@ impl Exhaustive {
         }
     }
 
+    /// Begins the pass anew, since the program has other steps now.
+    pub(crate) fn restart(&mut self) {
+        *self = Self::new(self.bound);
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.ended && !self.lossy
     }

@@ -1,8 +1,8 @@
 //! The file through which a command gives a process its schedule, and hears what came of it.
 //!
 //! The process maps the file, so what it has noted outlasts any crash. The file holds the length
-//! of its contents and the number of steps, as two little-endian words, and then a [`Job`] and the
-//! [`Note`]s in postcard's encoding.
+//! of its contents and the number of steps, as two little-endian words, a byte that says whether a
+//! second process has come, and then a [`Job`] and the [`Note`]s in postcard's encoding.
 //!
 //! Nothing is dropped in silence. The story ends where the file is half full, and the trace shortly
 //! before its end, each with a note that says so. The rest is for the notes that come only once.
@@ -16,11 +16,17 @@ use crate::token::Token;
 use crate::trace::{Entry, Event};
 
 /// The environment variable that holds the file's path. Its number is the format's version.
-pub const VARIABLE: &str = "RACEWATCH_JOURNAL_1";
+pub const VARIABLE: &str = "RACEWATCH_JOURNAL_2";
+/// Under a test runner, the path of the command that a program becomes as it starts, to be searched.
+/// The command gets the program's path, and then all its arguments.
+pub const SEARCHER_VARIABLE: &str = "RACEWATCH_SEARCHER_2";
+/// The name under which it is called then.
+pub const SEARCHER: &str = "racewatch-search";
 /// The size of the file, of which little is ever written.
 pub const SIZE: u64 = 64 << 20;
-/// The size of the two words.
-pub const HEADER: usize = 16;
+/// The size of the two words and the byte.
+pub const HEADER: usize = COMPANY + 1;
+const COMPANY: usize = 16;
 /// Room for each note that comes only once. None takes more than two bytes.
 const RESERVE: usize = 32;
 
@@ -44,6 +50,8 @@ pub struct Job {
     pub token: Token,
     /// Whether to tell the schedule's story.
     pub tells: bool,
+    /// Whether to note what it does, so that new behaviour can be told from old.
+    pub notes_behaviour: bool,
     /// For searches in the process.
     pub wishes: Wishes,
 }
@@ -67,6 +75,8 @@ pub enum Note {
     SearchesItself,
     /// The rest of the story has found no room.
     StoryCut,
+    /// It has read standard input.
+    ReadsInput,
 }
 
 /// The start of a file with `job`.
@@ -77,15 +87,15 @@ pub fn begin(job: &Job) -> Vec<u8> {
     bytes
 }
 
-/// The length of the contents, and the number of steps.
-pub fn header(bytes: &[u8; HEADER]) -> (usize, u64) {
-    let words = u128::from_le_bytes(*bytes);
-    (words as usize, (words >> 64) as u64)
+/// The length of the contents, the number of steps, and whether a second process has come.
+pub fn header(&[words @ .., company]: &[u8; HEADER]) -> (usize, u64, bool) {
+    let words = u128::from_le_bytes(words);
+    (words as usize, (words >> 64) as u64, company != 0)
 }
 
 /// The job and the notes, unless the file is damaged.
 pub fn read(bytes: &[u8]) -> Option<(Job, Vec<Note>)> {
-    let (length, _) = header(bytes.first_chunk()?);
+    let (length, ..) = header(bytes.first_chunk()?);
     let (job, mut rest) = postcard::take_from_bytes(bytes.get(HEADER..length)?).ok()?;
     let mut notes = Vec::new();
     while !rest.is_empty() {
@@ -106,9 +116,12 @@ pub struct Writer<B> {
 
 impl<B: DerefMut<Target = [u8]>> Writer<B> {
     /// Takes the job, unless the file is damaged or another process has.
-    pub fn join(bytes: B) -> Option<(Self, Job)> {
-        let (job, _) = read(&bytes).filter(|(_, notes)| notes.is_empty())?;
-        let (length, _) = header(bytes.first_chunk()?);
+    pub fn join(mut bytes: B) -> Option<(Self, Job)> {
+        let Some((job, _)) = read(&bytes).filter(|(_, notes)| notes.is_empty()) else {
+            *bytes.get_mut(COMPANY)? = 1;
+            return None;
+        };
+        let (length, ..) = header(bytes.first_chunk()?);
         let mut writer = Self {
             bytes,
             length,
@@ -146,6 +159,6 @@ impl<B: DerefMut<Target = [u8]>> Writer<B> {
 
     /// Sets the number of steps.
     pub fn count(&mut self, steps: u64) {
-        self.bytes[8..HEADER].copy_from_slice(&steps.to_le_bytes());
+        self.bytes[8..COMPANY].copy_from_slice(&steps.to_le_bytes());
     }
 }

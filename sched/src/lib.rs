@@ -56,6 +56,6 @@ pub use scheduler::{STEP_LIMIT, Scheduler};
 pub use search::{Method, Search};
 pub use simplify::simplify;
 pub use time::{Clock, LONGEST_WAIT, MILLISECOND, Reading, SECOND, Time};
-pub use token::{Rules, Token, TokenError};
+pub use token::{EARLY_TIMEOUTS, Rules, Token, TokenError};
 pub use trace::{Entry, Trace};
 pub use wait::{Barriers, Wait, Woken};

@@ -10,6 +10,8 @@ use crate::trace::{Decision, Entry, Event, Options, Trace};
 const DECISIONS: usize = 4000;
 /// The most deviations that a trace lists.
 const DEVIATIONS: usize = 1 << 20;
+/// The most racing sites that a token holds.
+pub(crate) const SITES: usize = 64;
 
 /// Makes the choices of one schedule, and records them.
 pub struct Run {
@@ -28,6 +30,8 @@ pub struct Run {
     lists_decisions: bool,
     /// How many more decisions, or else deviations, the trace takes.
     room: usize,
+    /// The token's, and those that have raced since.
+    sites: Vec<u32>,
     entries: Vec<Entry>,
 }
 
@@ -50,6 +54,7 @@ impl Run {
             } else {
                 DEVIATIONS
             },
+            sites: token.sites.clone(),
             entries: Vec::new(),
         }
     }
@@ -128,6 +133,18 @@ impl Run {
     /// Says that `thread` has been passed over for too long.
     pub fn promote(&mut self, thread: ThreadIndex) {
         self.strategy.promote(thread);
+    }
+
+    /// Says that the access at `site` has raced. In later schedules it is a step.
+    pub fn note_race(&mut self, site: u32) {
+        if self.sites.len() < SITES && !self.sites.contains(&site) {
+            self.sites.push(site);
+            self.entries.push(Entry(Event::Raced(site)));
+        }
+    }
+
+    pub(crate) fn note_behaviour(&mut self, behaviour: u32) {
+        self.entries.push(Entry(Event::Met(behaviour)));
     }
 
     /// How many steps have begun.

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use crate::exhaustive::Exhaustive;
 use crate::random::mix;
+use crate::run::SITES;
 use crate::strategy::Sampler;
 use crate::token::{Recipe, Rules, Token};
 use crate::trace::Trace;
@@ -77,6 +78,8 @@ pub struct Search {
     stride: u64,
     /// The steps of the first schedule. Later ones do not count, so that their order does not.
     length: Option<u64>,
+    /// The accesses whose races have failed no schedule. They may hide a failure behind them.
+    sites: Vec<u32>,
 }
 
 impl Search {
@@ -98,6 +101,7 @@ impl Search {
             next: 0,
             stride: 1,
             length: None,
+            sites: Vec::new(),
         }
     }
 
@@ -120,7 +124,8 @@ impl Search {
 
     /// Whether the next token depends on the trace of the last. If not, several may run at once.
     pub fn needs_trace(&self) -> bool {
-        self.length.is_none() || matches!(self.source, Source::Exhaustive(_))
+        self.length.is_none() && self.sites.is_empty()
+            || matches!(self.source, Source::Exhaustive(_))
     }
 
     /// The next schedule, unless an exhaustive search has none left.
@@ -145,14 +150,25 @@ impl Search {
             rules: self.rules,
             entropy,
             recipe,
+            sites: self.sites.clone(),
         })
     }
 
     /// Takes in the trace of the last token's run.
     pub fn learn(&mut self, trace: &Trace) {
-        self.length.get_or_insert(trace.steps + trace.steps / 8);
-        if let Source::Exhaustive(exhaustive) = &mut self.source {
-            exhaustive.learn(trace);
+        let known = self.sites.len();
+        for &site in &trace.sites {
+            if self.sites.len() < SITES && !self.sites.contains(&site) {
+                self.sites.push(site);
+            }
+        }
+        let has_new_steps = self.sites.len() > known;
+        let length = self.length.unwrap_or(trace.steps + trace.steps / 8);
+        self.length = (!has_new_steps).then_some(length);
+        match &mut self.source {
+            Source::Exhaustive(exhaustive) if has_new_steps => exhaustive.restart(),
+            Source::Exhaustive(exhaustive) => exhaustive.learn(trace),
+            Source::Samplers(_) => {}
         }
     }
 

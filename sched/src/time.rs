@@ -74,6 +74,10 @@ impl Time {
         })
     }
 
+    pub(crate) fn until(&self, deadline: u64) -> u64 {
+        deadline.saturating_sub(self.now)
+    }
+
     fn in_reach(&self, deadline: u64) -> Option<u64> {
         (deadline < self.now + LONGEST_WAIT).then_some(deadline)
     }

@@ -2,7 +2,7 @@
 //!
 //! The text is `rw`, the format's version, and in Base64 the fields in postcard's encoding with a
 //! checksum of two bytes. A change to the fields, to a sampler or to what counts as a step needs a
-//! new version.
+//! new version. Format 1 is still read, and its schedules follow the rules that they were found under.
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,7 +17,9 @@ use crate::strategy::Sampler;
 use crate::trace::Trace;
 
 const PREFIX: &str = "rw";
-const VERSION: char = '1';
+const VERSION: char = '2';
+/// The default for [`Rules::early_timeouts`].
+pub const EARLY_TIMEOUTS: u64 = 10_000;
 /// The most deviations that a token for people should hold.
 const PRINTABLE: usize = 200;
 
@@ -34,6 +36,13 @@ pub struct Rules {
     pub in_process: bool,
     /// Tells which of several tests the schedule is of, or is 0.
     pub subject: u32,
+    /// By how many milliseconds in all time may jump while a thread can run. A longer timeout is a
+    /// watchdog's, and runs out only when nothing else can happen.
+    pub early_timeouts: u64,
+    /// Whether the program's addresses differ from run to run.
+    pub is_randomised: bool,
+    /// Whether every `SeqCst` compare-exchange is a fence, and a signal's handler needs no turn.
+    pub is_of_format_1: bool,
 }
 
 impl Default for Rules {
@@ -44,6 +53,9 @@ impl Default for Rules {
             step_limit: 0,
             in_process: false,
             subject: 0,
+            early_timeouts: EARLY_TIMEOUTS,
+            is_randomised: false,
+            is_of_format_1: false,
         }
     }
 }
@@ -65,7 +77,7 @@ pub(crate) enum Recipe {
     },
 }
 
-/// Names one schedule. It holds threads and steps, and no addresses.
+/// Names one schedule. It holds threads and steps, and nothing that depends on where code is loaded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Token {
     /// What the schedule may do.
@@ -73,12 +85,36 @@ pub struct Token {
     /// The seed of the random bytes that the program gets.
     pub entropy: u16,
     pub(crate) recipe: Recipe,
+    /// The plain accesses that are steps, since they race: each by its offset in its module.
+    pub sites: Vec<u32>,
 }
 
 impl Token {
+    fn of_format_1(fields: &[u8]) -> postcard::Result<Self> {
+        let ((stale_reads, rare_choices, step_limit, in_process, subject), entropy, recipe) =
+            postcard::from_bytes(fields)?;
+        let rules = Rules {
+            stale_reads,
+            rare_choices,
+            step_limit,
+            in_process,
+            subject,
+            early_timeouts: u64::MAX,
+            is_randomised: false,
+            is_of_format_1: true,
+        };
+        Ok(Self {
+            rules,
+            entropy,
+            recipe,
+            sites: Vec::new(),
+        })
+    }
+
     pub(crate) fn with(&self, deviations: Vec<Deviation>, check: u16) -> Self {
         Self {
             recipe: Recipe::Exact { deviations, check },
+            sites: self.sites.clone(),
             ..*self
         }
     }
@@ -156,17 +192,18 @@ impl FromStr for Token {
     fn from_str(text: &str) -> Result<Self, TokenError> {
         let rest = text.trim().strip_prefix(PREFIX);
         let mut characters = rest.ok_or(TokenError::NoToken)?.chars();
-        match characters.next() {
-            Some(VERSION) => {}
+        let decode: fn(&[u8]) -> postcard::Result<Self> = match characters.next() {
+            Some(VERSION) => |fields| postcard::from_bytes(fields),
+            Some('1') => Self::of_format_1,
             Some(version @ '0'..='9') => return Err(TokenError::Version(version)),
             _ => return Err(TokenError::NoToken),
-        }
+        };
         let bytes = URL_SAFE_NO_PAD.decode(characters.as_str());
         let bytes = bytes.map_err(|_| TokenError::Damaged)?;
         let (fields, _) = (bytes.split_last_chunk())
             .filter(|(fields, sum)| checksum(fields) == **sum)
             .ok_or(TokenError::Damaged)?;
-        postcard::from_bytes(fields).map_err(|_| TokenError::Damaged)
+        decode(fields).map_err(|_| TokenError::Damaged)
     }
 }
 
@@ -187,8 +224,8 @@ impl fmt::Display for TokenError {
             Self::NoToken => write!(f, "a replay token starts with `{PREFIX}{VERSION}`"),
             Self::Version(version) => write!(
                 f,
-                "the replay token is in format {version}, but this racewatch reads format \
-                 {VERSION}; search again for a new one"
+                "the replay token is in format {version}, but this racewatch reads formats \
+                 up to {VERSION}; search again for a new one"
             ),
             Self::Damaged => write!(f, "the replay token is cut short or mistyped"),
         }

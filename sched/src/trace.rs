@@ -29,6 +29,10 @@ pub(crate) enum Event {
     Barred(u16),
     /// There is more than a trace holds.
     Cut,
+    /// The access at this site has raced.
+    Raced(u32),
+    /// A hash of two steps on one object, by two threads in a row.
+    Met(u32),
 }
 
 /// A piece of a trace. A run gives them out as it goes, since its process may crash.
@@ -49,6 +53,10 @@ pub struct Trace {
     /// Only for an exhaustive search.
     pub(crate) decisions: Vec<Decision>,
     pub(crate) cut: bool,
+    /// The sites of the accesses that have raced.
+    pub(crate) sites: Vec<u32>,
+    /// What it has done, if that was asked for. Schedules that do the same have the same.
+    pub(crate) behaviours: Vec<u32>,
 }
 
 impl Trace {
@@ -62,6 +70,8 @@ impl Trace {
             Event::Decided(decision) => self.decisions.push(decision),
             Event::Barred(check) => self.barred = Some(check),
             Event::Cut => self.cut = true,
+            Event::Raced(site) => self.sites.push(site),
+            Event::Met(behaviour) => self.behaviours.push(behaviour),
         }
     }
 }

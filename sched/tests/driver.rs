@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use racewatch_sched::driver::{
-    self, Conclusion, Driver, Effort, Limits, News, Purpose, Ran, Status, Subject,
+    self, Conclusion, Driver, Effort, Limit, Limits, News, Purpose, Ran, Status, Subject,
 };
 use racewatch_sched::{Candidate, Method, Operation, Rules, Run, Search, Token, Trace};
 
@@ -98,7 +98,7 @@ impl Subject for Counter {
 fn explore(method: Method, jobs: &[Counter]) -> (Result<Conclusion<Count>, &str>, u64, Vec<u64>) {
     let limits = Limits {
         schedules: Some(50),
-        time: None,
+        ..Limits::default()
     };
     let told = Mutex::new((0, Vec::new()));
     let driver = Driver::new(Search::new(method, 1, Rules::default()), limits);
@@ -141,7 +141,10 @@ fn a_failure_is_simplified_and_told_and_replays() {
 fn jobs_share_the_schedules_unless_each_depends_on_the_last() {
     let jobs = [0; 3].map(|_| counter(4, CLEAN));
     let (conclusion, passes, _) = explore(Method::Mix, &jobs);
-    assert!(matches!(conclusion, Ok(Conclusion::Passed(50))));
+    assert!(matches!(
+        conclusion,
+        Ok(Conclusion::Passed(50, Limit::Schedules))
+    ));
     let runs = jobs.iter().map(|job| job.runs(Purpose::Search));
     assert_eq!((runs.sum::<usize>(), passes), (50, 50));
 
@@ -176,9 +179,27 @@ fn each_end_has_its_conclusion() {
 #[test]
 fn no_schedule_begins_past_the_time_limit() {
     let limits = Limits {
-        schedules: None,
         time: Some(Duration::ZERO),
+        ..Limits::default()
     };
     let driver = Driver::new(Search::exhaustive(), limits);
     assert!(driver.try_next(&counter(2, CLEAN)).unwrap().is_none());
+}
+
+#[test]
+fn long_schedules_and_those_that_show_nothing_new_end_a_search() {
+    for (steps, stale, expected) in [
+        (Some(80), None, (10, Limit::Steps)),
+        (Some(1), None, (3, Limit::Steps)),
+        (None, Some(7), (7, Limit::Stale)),
+    ] {
+        let limits = Limits {
+            steps,
+            stale,
+            ..Limits::default()
+        };
+        let driver = Driver::new(Search::new(Method::Mix, 1, Rules::default()), limits);
+        let conclusion = driver.explore(&[counter(4, CLEAN)], EFFORT, |_| Ok(()));
+        assert!(matches!(conclusion, Ok(Conclusion::Passed(done, why)) if (done, why) == expected));
+    }
 }

@@ -18,6 +18,7 @@ fn record(token: &Token, size: usize) -> (Trace, Vec<Note>) {
     let mut bytes = journal::begin(&Job {
         token: token.clone(),
         tells: true,
+        notes_behaviour: false,
         wishes: Wishes::default(),
     });
     bytes.resize(size, 0);

@@ -98,6 +98,26 @@ fn a_damaged_token_is_refused() {
     for length in 3..text.len() {
         assert_eq!(text[..length].parse::<Token>(), Err(TokenError::Damaged));
     }
-    assert_eq!("rw2AAAA".parse::<Token>(), Err(TokenError::Version('2')));
+    assert_eq!("rw3AAAA".parse::<Token>(), Err(TokenError::Version('3')));
     assert_eq!("seed".parse::<Token>(), Err(TokenError::NoToken));
+}
+
+#[test]
+fn a_token_of_format_1_keeps_its_rules() {
+    let token: Token = "rw1AQEAAAC82QMAAQABAAHUlwN4Tg".parse().unwrap();
+    assert!(token.rules.is_of_format_1 && token.rules.early_timeouts == u64::MAX);
+    assert_eq!(token.to_string().parse(), Ok(token));
+}
+
+#[test]
+fn the_sites_of_races_that_fail_nothing_go_into_later_tokens() {
+    let mut search = Search::exhaustive();
+    for (site, known) in [(7, &[][..]), (9, &[7]), (7, &[7, 9])] {
+        let token = search.next_token().unwrap();
+        assert_eq!(token.sites, known);
+        let mut run = Run::new(&token);
+        run.note_race(site);
+        search.learn(&run.finish());
+    }
+    assert!(search.next_token().is_none() && search.is_complete());
 }

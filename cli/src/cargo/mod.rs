@@ -89,7 +89,11 @@ pub fn run(invocation: &Invocation, console: &mut Console) -> Result<i32> {
             artifacts.announce(*console);
         }
     }
-    let outcome = watch.check_replayed(outcome, &invocation.ours.search);
+    // Doctests are not searched, and have run.
+    cargo.env("RUSTDOC", "true");
+    let search = &invocation.ours.search;
+    let outcome = watch.spend_budget(outcome, search, &session, &mut cargo, &signals);
+    let outcome = watch.check_replayed(outcome, search);
     Ok(watch.finish(outcome, settings.repeat.map(|repeat| repeat.runs)))
 }
 
@@ -136,9 +140,12 @@ fn prepare(
 
     native::install(&mut cargo, config, &tools)?;
 
-    let repeat = (invocation.ours.repeat)
+    let mut repeat = (invocation.ours.repeat)
         .map(|runs| runner::install(&mut cargo, invocation, &target, &tools, runs.get()))
         .transpose()?;
+    if let Some(repeat) = &mut repeat {
+        repeat.search.read_settings(&workspace.workspace_root)?;
+    }
     if repeat.is_some()
         && !invocation.ours.search.is_wanted()
         && invocation.action == Action::Test

@@ -4,6 +4,7 @@ use super::config::{Config, variable_name};
 use super::target::Target;
 use crate::TARGET;
 use crate::arguments::{Action, Invocation};
+use crate::explore::Kind;
 use crate::session::RepeatSettings;
 use crate::tools::{REPEATER, Tools};
 use anyhow::{Context, Result, ensure};
@@ -55,7 +56,10 @@ pub fn install(
         runs,
         search: (*invocation.ours.search).clone(),
         runner: target.runner(),
-        tests: invocation.action != Action::Run,
+        kind: match invocation.action {
+            Action::Run => Kind::Plain,
+            _ => Kind::Tests,
+        },
         terse: tests && !shows_output,
         restore: vec![(variable.clone(), env::var_os(variable))],
     })

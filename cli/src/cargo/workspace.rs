@@ -27,7 +27,7 @@ const SHARED: [&str; 8] = [
 /// A part of what `cargo metadata` prints.
 #[derive(Deserialize)]
 pub struct Workspace {
-    workspace_root: PathBuf,
+    pub workspace_root: PathBuf,
     target_directory: PathBuf,
     /// Since Rust 1.91.
     build_directory: Option<PathBuf>,

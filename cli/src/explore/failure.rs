@@ -1,5 +1,6 @@
 //! Reports a schedule that has failed.
 
+use super::addresses;
 use super::flags::Plan;
 use super::runs::{Ran, Verdict};
 use super::subject::Subject;
@@ -12,6 +13,9 @@ const UNSCHEDULED: &str = "a thread was blocked in the kernel or took no steps, 
 const CUT: &str =
     "the story is cut: its later steps were too large to record. The token replays them all";
 
+/// What follows the place of a failed check, in GoogleTest and in Catch2.
+const CHECKS: [&str; 2] = [": Failure", ": FAILED:"];
+
 /// The lines of the run's findings file, with its schedule and the `note`.
 pub fn findings(
     plan: &Plan,
@@ -20,12 +24,13 @@ pub fn findings(
     ran: &Ran,
     note: Option<&str>,
 ) -> String {
-    let token = token.pinned(&ran.trace).to_string();
     let notes = [
+        token.rules.is_randomised.then_some(addresses::WARNING),
         ran.unscheduled.then_some(UNSCHEDULED),
         ran.is_story_cut.then_some(CUT),
         note,
     ];
+    let token = token.pinned(&ran.trace).to_string();
     let schedule = Schedule {
         command: plan.replay_command(&token),
         notes: notes.into_iter().flatten().map(str::to_owned).collect(),
@@ -50,6 +55,9 @@ fn message(ran: &Ran) -> String {
             return format!("panicked at {place} {}", lines.next().unwrap_or_default());
         } else if let Some(start) = line.find("Assertion `") {
             return line[start..].to_owned();
+        } else if let Some(place) = CHECKS.iter().find_map(|end| line.strip_suffix(end)) {
+            let text = lines.next().unwrap_or_default().trim();
+            return format!("the check at {place}: {text}");
         }
     }
     match ran.verdict {

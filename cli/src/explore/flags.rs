@@ -1,12 +1,14 @@
 //! The flags of a schedule search.
 
+use super::settings::Entry;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use racewatch_sched::journal::Wishes;
-use racewatch_sched::{Method, Rules, STEP_LIMIT, Token};
+use racewatch_sched::{EARLY_TIMEOUTS, Method, Rules, STEP_LIMIT, Token};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::num::NonZeroU64;
+use std::time::Duration;
 
 /// How many schedules a search has if neither they nor its time are limited.
 pub const SCHEDULES: u64 = 1000;
@@ -21,6 +23,9 @@ pub struct Flags {
     /// Search each test or program for at most so long, such as 30s or 5m
     #[arg(long, value_name = "TIME", value_parser = time)]
     time_limit: Option<u64>,
+    /// Search for so long in all, and spend it on the tests that still reach new behaviour
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    budget: Option<u64>,
     /// Other seeds give other schedules [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -36,12 +41,19 @@ pub struct Flags {
     /// No spurious wake-ups or failures, no timeouts while a thread can run
     #[arg(long)]
     no_rare_choices: bool,
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(help = format!(
+        "Timeouts up to so long may run out while a thread can run [default: {}s]",
+        EARLY_TIMEOUTS / 1000
+    ))]
+    early_timeouts: Option<u64>,
     #[arg(long, value_name = "N", value_parser = count)]
     #[arg(help = format!("Fail after so many steps without progress [default: {STEP_LIMIT}]"))]
     step_limit: Option<NonZeroU64>,
     /// Run the one schedule that a report has named
     #[arg(long, value_name = "TOKEN", conflicts_with_all = [
-        "explore", "time_limit", "seed", "strategy", "shard", "no_stale_reads", "no_rare_choices", "step_limit"
+        "explore", "time_limit", "seed", "strategy", "shard", "no_stale_reads", "no_rare_choices", "step_limit",
+        "budget", "early_timeouts"
     ])]
     replay: Option<Token>,
 }
@@ -55,6 +67,12 @@ pub struct Plan {
     pub shard: Option<(u64, u64)>,
     pub jobs: Option<NonZeroU64>,
     pub replay: Option<String>,
+    pub budget: Option<Duration>,
+    /// The settings of single tests, and two that only they make.
+    pub(super) tests: Vec<Entry>,
+    pub skips: bool,
+    /// Long schedules do not lessen their number.
+    pub is_count_exact: bool,
     /// The command line without these flags, before and after the place of the first.
     command: [Vec<String>; 2],
     is_wanted: bool,
@@ -65,7 +83,7 @@ pub fn count(value: &str) -> Result<NonZeroU64> {
 }
 
 /// In milliseconds.
-fn time(value: &str) -> Result<u64> {
+pub fn time(value: &str) -> Result<u64> {
     let unit = value.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let factor = match unit {
         "ms" => 1.0,
@@ -104,13 +122,16 @@ impl Plan {
                 stale_reads: !flags.no_stale_reads,
                 rare_choices: !flags.no_rare_choices,
                 step_limit: flags.step_limit.map_or(usual.step_limit, u64::from),
+                early_timeouts: flags.early_timeouts.unwrap_or(usual.early_timeouts),
                 ..usual
             },
             shard: flags.shard,
             jobs: jobs.transpose()?,
             replay: flags.replay.as_ref().map(Token::to_string),
+            budget: flags.budget.map(Duration::from_millis),
             command,
             is_wanted: true,
+            ..Self::default()
         };
         ensure!(
             plan.shard.is_none() || plan.method() != Method::Exhaustive,
@@ -130,7 +151,8 @@ impl Plan {
 
     /// How many schedules are this command's to run, unless only time limits them.
     pub fn schedules(&self) -> Option<u64> {
-        let default = self.wishes.time_limit.is_none().then_some(SCHEDULES);
+        let is_timed = self.wishes.time_limit.is_some() || self.budget.is_some();
+        let default = (!is_timed).then_some(SCHEDULES);
         let (index, count) = self.shard.unwrap_or((0, 1));
         let all = self.wishes.schedules.or(default)?;
         Some(all.saturating_sub(index).div_ceil(count))

@@ -1,5 +1,7 @@
 //! Runs a program under one schedule.
 
+use super::tally::Once;
+use crate::signals::Signals;
 use anyhow::{Context, Result};
 use racewatch_abi::EXIT_FINDING;
 use racewatch_abi::harness::REPLAY_VARIABLE;
@@ -10,13 +12,16 @@ use racewatch_sched::Trace;
 use racewatch_sched::driver::{self, Status};
 use racewatch_sched::journal::{self, Job, Note};
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
+
+const INPUT: &str = "/proc/self/fd/0";
 
 /// How a run has ended. Simplification keeps it the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +34,16 @@ pub enum Verdict {
     Failed(ExitStatus),
     /// The time limit has ended it.
     Killed,
+}
+
+/// Why a search does not go on after a run that it has scheduled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Once(Once),
+    /// It has succeeded, where the first run did not.
+    Contrary,
+    /// A script has started more than the one program that followed the schedule.
+    SeveralPrograms,
 }
 
 /// What came of one run.
@@ -44,6 +59,10 @@ pub struct Ran {
     pub output: [Vec<u8>; 2],
     /// Whether a process has followed the schedule.
     pub joined: bool,
+    /// Whether another has come after it.
+    pub has_company: bool,
+    pub reads_input: bool,
+    pub end: Option<End>,
     pub unscheduled: bool,
     pub searches_itself: bool,
     /// Whether the runtime has failed.
@@ -65,7 +84,9 @@ impl Ran {
 
     /// Whether no other run is worth making.
     pub fn is_final(&self) -> bool {
-        !self.joined || self.searches_itself || self.broken
+        // The time may run out while the process starts, or begins its own search.
+        let is_not_ours = (!self.joined || self.searches_itself) && self.verdict != Verdict::Killed;
+        is_not_ours || self.broken || self.end.is_some()
     }
 
     pub fn show_output(&self) -> io::Result<()> {
@@ -114,10 +135,11 @@ impl Runner {
         command.stdout(File::create(&files[0])?);
         command.stderr(File::create(&files[1])?);
         // Each run reads an input file from its start. A pipe or a terminal cannot be read again.
-        let is_file = fs::metadata("/proc/self/fd/0").is_ok_and(|input| input.is_file());
-        let input = is_file.then(|| File::open("/proc/self/fd/0")).transpose()?;
+        let is_file = fs::metadata(INPUT).is_ok_and(|input| input.is_file());
+        let input = is_file.then(|| File::open(INPUT)).transpose()?;
         command.stdin(input.map_or_else(Stdio::null, Stdio::from));
-        let mut ran = self.follow(command.env_remove(REPLAY_VARIABLE), job, deadline)?;
+        command.env_remove(REPLAY_VARIABLE);
+        let mut ran = self.start(&mut command, job, |child| self.wait(child, deadline))?;
         if ran.has_failed() || ran.is_final() {
             ran.output = [fs::read(&files[0])?, fs::read(&files[1])?];
         }
@@ -125,11 +147,36 @@ impl Runner {
     }
 
     /// Runs `command` with our own input and output.
-    pub fn follow(
+    pub fn follow(&self, command: &mut Command, job: &Job) -> Result<Ran> {
+        self.start(command, job, |child| self.wait(child, None))
+    }
+
+    /// The same in the place of a program that another has started: it also gets the signals that
+    /// would end us. We must have one thread.
+    pub fn attend(&self, command: &mut Command, job: &Job) -> Result<Ran> {
+        let (signals, mut is_signalled) = (Signals::block(), false);
+        signals.prepare(command);
+        let ran = self.start(command, job, |mut child| {
+            loop {
+                if let Some(status) = child.try_wait()? {
+                    return Ok((status, false));
+                } else if let Some(interrupt) = signals.wait(Duration::from_millis(500)) {
+                    is_signalled = true;
+                    interrupt.pass_on(&child);
+                }
+            }
+        });
+        signals.unblock();
+        let end = is_signalled.then_some(End::Once(Once::Signalled));
+        Ok(Ran { end, ..ran? })
+    }
+
+    /// `wait` returns the status, and whether it has killed the child.
+    fn start(
         &self,
         command: &mut Command,
         job: &Job,
-        deadline: Option<Instant>,
+        wait: impl FnOnce(Child) -> Result<(ExitStatus, bool)>,
     ) -> Result<Ran> {
         let findings = self.directory.path().join("findings");
         File::create(&findings)?;
@@ -138,7 +185,7 @@ impl Runner {
         let child = command.env(FINDINGS_VARIABLE, &findings).spawn();
         let program = Path::new(command.get_program()).display();
         let child = child.with_context(|| format!("cannot run `{program}`"))?;
-        let (status, is_killed) = wait(child, deadline)?;
+        let (status, is_killed) = wait(child)?;
 
         let findings = String::from_utf8_lossy(&fs::read(findings)?).into_owned();
         let mut collector = Collector::new(&Options::default());
@@ -160,6 +207,9 @@ impl Runner {
             findings,
             output: Default::default(),
             joined: false,
+            has_company: false,
+            reads_input: false,
+            end: None,
             unscheduled: false,
             searches_itself: false,
             broken: collector.has_failure(),
@@ -168,15 +218,25 @@ impl Runner {
         Ok(ran)
     }
 
-    fn read_journal(&self, ran: &mut Ran) -> Result<()> {
+    /// The notes, the number of steps, and whether a second process has come.
+    fn notes(&self) -> Result<(Vec<Note>, u64, bool)> {
         const DAMAGED: &str = "the program has overwritten the record of its schedule";
         let mut header = [0; journal::HEADER];
         self.journal.read_exact_at(&mut header, 0)?;
-        let (length, steps) = journal::header(&header);
+        let (length, steps, has_company) = journal::header(&header);
         let mut bytes = vec![0; length.min(journal::SIZE as usize)];
         self.journal.read_exact_at(&mut bytes, 0)?;
-        ran.trace.steps = steps;
-        for note in journal::read(&bytes).context(DAMAGED)?.1 {
+        Ok((
+            journal::read(&bytes).context(DAMAGED)?.1,
+            steps,
+            has_company,
+        ))
+    }
+
+    fn read_journal(&self, ran: &mut Ran) -> Result<()> {
+        let notes;
+        (notes, ran.trace.steps, ran.has_company) = self.notes()?;
+        for note in notes {
             match note {
                 Note::Joined => ran.joined = true,
                 Note::Chose(entry) => ran.trace.add(entry),
@@ -184,26 +244,38 @@ impl Runner {
                 Note::StoryCut => ran.is_story_cut = true,
                 Note::Deadlock => ran.verdict = Verdict::Deadlock,
                 Note::NoProgress => ran.verdict = Verdict::NoProgress,
+                Note::ReadsInput => ran.reads_input = true,
                 Note::Unscheduled => ran.unscheduled = true,
                 Note::SearchesItself => ran.searches_itself = true,
             }
         }
         Ok(())
     }
+
+    fn wait(&self, mut child: Child, deadline: Option<Instant>) -> Result<(ExitStatus, bool)> {
+        let Some(deadline) = deadline else {
+            return Ok((child.wait()?, false));
+        };
+        let started = Instant::now();
+        while Instant::now() < deadline {
+            if let Some(status) = child.try_wait()? {
+                return Ok((status, false));
+            }
+            thread::sleep((started.elapsed() / 16).min(Duration::from_millis(20)));
+        }
+        // A search of its own heeds the time limit, and may have a failure to tell. A record that
+        // cannot be read is still being written, and so is of no such search.
+        let (notes, ..) = self.notes().unwrap_or_default();
+        if !notes.iter().any(|it| matches!(it, Note::SearchesItself)) {
+            child.kill()?;
+        }
+        let status = child.wait()?;
+        Ok((status, status.signal() == Some(libc::SIGKILL)))
+    }
 }
 
-/// Returns the status, and whether the child was killed.
-fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<(ExitStatus, bool)> {
-    let Some(deadline) = deadline else {
-        return Ok((child.wait()?, false));
-    };
-    let started = Instant::now();
-    while Instant::now() < deadline {
-        if let Some(status) = child.try_wait()? {
-            return Ok((status, false));
-        }
-        thread::sleep((started.elapsed() / 16).min(Duration::from_millis(20)));
-    }
-    child.kill()?;
-    Ok((child.wait()?, true))
+/// Whether a later run can have the input that one with our own has had.
+pub fn is_input_repeatable() -> bool {
+    let is_stream = |kind: fs::FileType| kind.is_fifo() || kind.is_socket();
+    !io::stdin().is_terminal() && !fs::metadata(INPUT).is_ok_and(|it| is_stream(it.file_type()))
 }

@@ -1,80 +1,83 @@
-//! What is searched: a program, or each test of one.
+//! What is searched: a program, or one of its tests.
 
-use anyhow::Result;
+use super::{Kind, Program};
 use std::ffi::OsString;
 use std::hash::Hasher;
-use std::process::{Command, Stdio};
-
-/// The options of a test program that also bear on one test.
-const KEPT: [&str; 7] = [
-    "--bench",
-    "--ignored",
-    "--include-ignored",
-    "--no-capture",
-    "--nocapture",
-    "--show-output",
-    "--test",
-];
+use std::path::Path;
 
 pub struct Subject {
     /// The program's name.
     pub program: String,
     pub test: Option<String>,
     pub arguments: Vec<OsString>,
+    /// A test runner has started it, and so perhaps others of its name.
+    is_one_of_many: bool,
+}
+
+impl Program<'_> {
+    pub(super) fn whole(&self) -> Subject {
+        Subject {
+            program: self.name.to_owned(),
+            test: None,
+            arguments: self.arguments.to_vec(),
+            is_one_of_many: self.kind == Kind::Started,
+        }
+    }
+
+    /// `arguments` select it alone.
+    pub(super) fn test(&self, name: &str, arguments: Vec<OsString>) -> Subject {
+        Subject {
+            test: Some(name.to_owned()),
+            arguments,
+            ..self.whole()
+        }
+    }
 }
 
 impl Subject {
     /// Such as "the test queue::drains".
     pub fn title(&self) -> String {
+        let noun = self.test.as_ref().map_or("program", |_| "test");
+        format!("the {noun} {}", self.name())
+    }
+
+    pub fn name(&self) -> String {
         match &self.test {
-            Some(test) => format!("the test {test}"),
-            None => format!("the program {}", self.program),
+            Some(test) => test.clone(),
+            None if self.is_one_of_many => self.call(),
+            None => self.program.clone(),
         }
     }
 
-    pub fn name(&self) -> &str {
-        self.test.as_ref().unwrap_or(&self.program)
+    /// The program with its arguments, less the folders, which differ between machines.
+    fn call(&self) -> String {
+        let words = self.arguments.iter().map(|word| {
+            let last = Path::new(word)
+                .file_name()
+                .filter(|_| Path::new(word).is_absolute());
+            format!(" {}", last.unwrap_or(word).to_string_lossy())
+        });
+        self.program.clone() + &String::from_iter(words)
     }
 
     /// What a token knows it by. A program by itself may be renamed.
     pub fn identity(&self) -> u32 {
-        self.test.as_ref().map_or(0, |test| {
-            let mut hasher = fnv::FnvHasher::default();
-            hasher.write(format!("{} {test}", self.program).as_bytes());
-            hasher.finish() as u32 >> 4 | 1
-        })
+        match self.test.is_some() || self.is_one_of_many {
+            true => self.hash(),
+            false => 0,
+        }
     }
 
-    /// The tests that `arguments` select, or the program whole if it has a harness of its own.
-    pub fn tests_of(
-        mut command: Command,
-        program: &str,
-        arguments: &[OsString],
-    ) -> Result<Vec<Self>> {
-        // The terse list has no last line by which to know it.
-        let is_terse = |word: &&OsString| *word == "--quiet" || *word == "-q";
-        command.args(arguments.iter().filter(|word| !is_terse(word)));
-        let output = command.arg("--list").stdin(Stdio::null()).output()?;
-        let list = String::from_utf8_lossy(&output.stdout);
-        let names: Vec<_> = list
-            .lines()
-            .filter_map(|line| line.strip_suffix(": test"))
-            .collect();
-        let subject = |test: Option<&str>, arguments| Self {
-            program: program.to_owned(),
-            test: test.map(str::to_owned),
-            arguments,
-        };
-        if !output.status.success() || names.is_empty() && !list.contains(" tests, ") {
-            return Ok(vec![subject(None, arguments.to_vec())]);
-        }
-        let kept = arguments
-            .iter()
-            .filter(|word| KEPT.iter().any(|kept| word == kept));
-        let own = |name| {
-            let exactly = ["--exact", name].map(OsString::from);
-            subject(Some(name), kept.clone().cloned().chain(exactly).collect())
-        };
-        Ok(names.into_iter().map(own).collect())
+    /// A program that was found to fail under a test runner may be replayed by itself.
+    pub fn answers_to(&self, identity: u32) -> bool {
+        [self.identity(), self.hash()].contains(&identity)
+    }
+
+    fn hash(&self) -> u32 {
+        let test = self.test.as_ref();
+        let text = test.map_or_else(|| self.call(), |test| format!("{} {test}", self.program));
+        let mut hasher = fnv::FnvHasher::default();
+        hasher.write(text.as_bytes());
+        hasher.finish() as u32 >> 4 | 1
     }
 }

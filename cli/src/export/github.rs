@@ -9,7 +9,7 @@ pub fn annotations(document: &Document, repository: &Repository) -> String {
     let mut text = String::new();
     for finding in &document.findings {
         let mut properties = Vec::new();
-        let place = finding.focused().and_then(|frame| repository.place(frame));
+        let place = repository.place_of(finding);
         if let Some(place) = place.filter(|place| place.path.is_relative()) {
             properties.push(format!("file={}", property(&place.path.to_string_lossy())));
             properties.extend(place.line.map(|line| format!("line={line}")));

@@ -1,6 +1,6 @@
 //! SARIF 2.1.0, which code scanning reads.
 
-use super::repository::Repository;
+use super::repository::{Place, Repository};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use racewatch_abi::EXIT_FAILURE;
 use racewatch_report::document::{Document, Entry, Frame, Operation, Stack};
@@ -12,6 +12,8 @@ use std::path::Path;
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT: &str = "SRCROOT";
+/// GitHub refuses the whole file for a result's location that lacks one.
+const PHYSICAL: &str = "physicalLocation";
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
     .remove(b'-')
@@ -81,6 +83,7 @@ fn rule(kind: &str) -> Value {
 fn result(finding: &Entry, repository: &Repository) -> Value {
     let related = |(id, operation): (usize, &Operation)| {
         let mut location = location(operation.stack.focused()?, repository);
+        location.get(PHYSICAL)?;
         location["id"] = id.into();
         location["message"] = message(&operation.description);
         Some(location)
@@ -101,12 +104,18 @@ fn result(finding: &Entry, repository: &Repository) -> Value {
             unique.push(stack);
         }
     }
-    let focus = finding.focused().map(|frame| location(frame, repository));
+    let mut focus = (finding.focused()).map_or(json!({}), |frame| location(frame, repository));
+    // Without debug data, only the program is known.
+    focus[PHYSICAL] = physical(repository.place_of(finding).unwrap_or_else(|| Place {
+        path: finding.programs.first().map_or("unknown", |it| it).into(),
+        line: Some(1),
+        column: None,
+    }));
     json!({
         "ruleId": finding.kind,
         "level": "error",
         "message": message(&finding.title),
-        "locations": Value::from_iter(focus),
+        "locations": [focus],
         "relatedLocations": Value::from_iter(operations.enumerate().filter_map(related)),
         "stacks": unique,
         "partialFingerprints": {"racewatch/v1": finding.fingerprint},
@@ -126,11 +135,15 @@ fn location(frame: &Frame, repository: &Repository) -> Value {
         location["logicalLocations"] =
             json!([{"fullyQualifiedName": function, "kind": "function"}]);
     }
-    let Some(place) = repository.place(frame) else {
-        location["message"] = message(&frame.place);
-        return location;
-    };
-    let physical = &mut location["physicalLocation"];
+    match repository.place(frame) {
+        Some(place) => location[PHYSICAL] = physical(place),
+        None => location["message"] = message(&frame.place),
+    }
+    location
+}
+
+fn physical(place: Place) -> Value {
+    let mut physical = json!({});
     physical["artifactLocation"]["uri"] = uri(&place.path).into();
     if place.path.is_relative() {
         physical["artifactLocation"]["uriBaseId"] = ROOT.into();
@@ -141,7 +154,7 @@ fn location(frame: &Frame, repository: &Repository) -> Value {
     if let Some(column) = place.column {
         physical["region"]["startColumn"] = column.into();
     }
-    location
+    physical
 }
 
 fn uri(path: &Path) -> String {

@@ -14,6 +14,7 @@ const PRELOAD: &str = "LD_PRELOAD";
 const INTERPRETERS: &str = "java lua luajit node perl php pypy pytest python ruby";
 /// They can load plug-ins, but what they are run for is to start other programs.
 const RUNNERS: &str = "bash cargo cmake ctest dash gdb gmake make ninja sh zsh";
+const TEST_RUNNERS: &str = "cmake ctest gmake make meson ninja";
 /// The kernel reads no more of a script's first line.
 const LONGEST_LINE: u64 = 256;
 
@@ -40,6 +41,11 @@ fn is_interpreted(script: &Path) -> bool {
     words
         .map(OsStr::from_bytes)
         .any(|word| is_among(word, INTERPRETERS))
+}
+
+pub fn runs_tests(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default();
+    TEST_RUNNERS.split(' ').any(|runner| name == runner)
 }
 
 pub fn is_one(program: &Path) -> bool {

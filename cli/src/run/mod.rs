@@ -5,6 +5,7 @@ mod runtime;
 
 use crate::arguments::{Argument, Invocation};
 use crate::console::Console;
+use crate::explore::Kind;
 use crate::options::Chosen;
 use crate::progress::Meter;
 use crate::session::{RepeatSettings, Session, Settings};
@@ -12,7 +13,7 @@ use crate::signals::Signals;
 use crate::toolchain::locate;
 use crate::tools::{self, Tools};
 use crate::watch::Watch;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use racewatch_abi::options::VARIABLE;
 use runtime::Runtime;
 use std::env;
@@ -55,12 +56,14 @@ pub fn main(invocation: &Invocation, words: &[OsString], console: &mut Console) 
         None => Command::new(&words[0]),
     };
     command.args(&words[1..]).env(VARIABLE, &chosen.text);
-    provide_runtime(&mut command, &words[0], *console)?;
+    let kind = provide_runtime(&mut command, &words[0], search.is_wanted(), *console)?;
+    let mut plan = (**search).clone();
+    plan.read_settings(Path::new(""))?;
 
     let signals = Signals::block();
     let settings = Settings {
         link: None,
-        repeat: runs.map(|runs| RepeatSettings::plain(runs, search)),
+        repeat: runs.map(|runs| RepeatSettings::plain(runs, plan, kind)),
     };
     let session = Session::create(&settings, &chosen.text)?;
     session.admit(&mut command);
@@ -68,19 +71,30 @@ pub fn main(invocation: &Invocation, words: &[OsString], console: &mut Console) 
     let exports = &invocation.ours.exports;
     let mut watch = Watch::new(&session, &chosen.options, exports, *console, meter)?;
     let outcome = watch.run(&mut command, &signals, || Ok(()));
-    let outcome = watch.check_replayed(outcome, &invocation.ours.search);
+    let outcome = watch.spend_budget(outcome, search, &session, &mut command, &signals);
+    let mut outcome = watch.check_replayed(outcome, search);
+    if matches!(outcome, Ok(0)) && search.is_wanted() && !watch.has_searched() {
+        outcome = Err(anyhow!(
+            "nothing was searched: the command started no program that this racewatch has built"
+        ));
+    }
     Ok(watch.finish(outcome, runs))
 }
 
 /// Says so if `program` is not one of ours, and has what gcc linked load our `libtsan.so.2`.
-/// A host gets the runtime itself.
-fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> Result<()> {
+/// A host gets the runtime itself. Returns what the program is to a search.
+fn provide_runtime(
+    command: &mut Command,
+    program: &OsStr,
+    searches: bool,
+    console: Console,
+) -> Result<Kind> {
     let name = Path::new(program).display();
     let path = locate(program)
         .with_context(|| format!("there is no program `{name}` that can be run; {USE_CARGO}"))?;
-    let mut ours = Vec::new();
+    let (mut ours, mut kind) = (Vec::new(), Kind::Plain);
     match Runtime::of(&path) {
-        Runtime::Ours => return Ok(()),
+        Runtime::Ours => return Ok(Kind::Plain),
         Runtime::Replaceable => {
             console.status("Replacing", &format!("libtsan.so.2 under {name}"));
         }
@@ -88,6 +102,7 @@ fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> 
             "`{name}` was not built with racewatch, and its ThreadSanitizer cannot be replaced: \
              {reason}. Link it with `racewatch cc` or `racewatch c++`."
         ),
+        Runtime::None if searches && host::runs_tests(&path) => kind = Kind::Runner,
         Runtime::None if host::is_one(&path) => {
             let what = format!("the instrumented libraries in {name}, which was not rebuilt");
             console.status("Checking", &what);
@@ -95,10 +110,13 @@ fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> 
             ours.push(Tools::for_c()?.libraries());
         }
         // It may be a script or a test runner.
-        Runtime::None => console.warning(&format!(
+        Runtime::None => {
+            kind = Kind::Script;
+            console.warning(&format!(
             "`{name}` was not built with racewatch and is not checked, though the programs that \
              it starts may be; build with `racewatch cc` or `racewatch c++`"
-        )),
+        ));
+        }
     }
     ours.push(Tools::for_c()?.libtsan());
     let others = env::var_os(LIBRARY_PATH).filter(|path| !path.is_empty());
@@ -106,5 +124,5 @@ fn provide_runtime(command: &mut Command, program: &OsStr, console: Console) -> 
     let path = env::join_paths(ours.into_iter().chain(others))
         .context("the loader needs a cache directory without a colon; set RACEWATCH_CACHE_DIR")?;
     command.env(LIBRARY_PATH, path);
-    Ok(())
+    Ok(kind)
 }

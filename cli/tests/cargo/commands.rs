@@ -36,12 +36,14 @@ fn captured_output_orders_only_its_buffer() {
         }
         static mut VALUE: u32 = 0;
         #[test] fn prints_and_races() { take_turns(|| unsafe { VALUE += 1 }); }
+        static mut OTHER: u32 = 0;
+        #[test] #[should_panic] fn panics() { take_turns(|| unsafe { OTHER += 1 }); panic!() }
         #[test] fn only_prints() { take_turns(|| {}); }"#;
     let project = Project::new("captured");
     project.file("src/lib.rs", library);
     let outcome = project.run("test --lib");
     outcome.exits(66).summary_names("prints_and_races");
-    outcome.omits("only_prints");
+    outcome.omits("only_prints").prints("1 passed; 2 failed");
 }
 
 #[test]
@@ -52,7 +54,13 @@ fn the_summary_names_the_racy_tests_of_every_program() {
         outcome.raced().omits("ordered_twin");
         outcome.summary_names("a_unit_test_with_a_long_name_races");
         outcome.summary_names("later_program_races");
+        outcome
+            .prints("test later_program_races ... FAILED")
+            .prints("test ordered_twin ... ok");
+        outcome.prints("racewatch: data race between src/subject.rs");
     }
+    let lenient = project.run("test --lib --exitcode 0");
+    lenient.exits(0).prints("2 passed");
     project.run("test ordered_twin").clean().prints("1 passed");
 }
 

@@ -150,6 +150,80 @@ fn rare_choices_are_named_and_can_be_left_out() {
 }
 
 #[test]
+fn a_long_timeout_is_no_choice_unless_it_is_asked_to_be() {
+    run("--explore 100 --early-timeouts 4s", "bugs timeout").exits(0);
+    run("--explore 100 --early-timeouts 1m", "correct watchdogs")
+        .exits(66)
+        .says("wakes up while other threads can still run");
+}
+
+#[test]
+fn a_compare_exchange_is_a_fence_only_in_the_forms_that_stand_for_one() {
+    for bug in ["exchange", "private"] {
+        find(bug, "").says("loads 0, which is stale");
+        run("--strategy exhaustive", &format!("bugs {bug} mended"))
+            .exits(0)
+            .says("which cover all there are");
+    }
+}
+
+#[test]
+fn a_race_that_is_kept_out_hides_no_assertion() {
+    PROJECT.file("torn.supp", "race:torn");
+    for flags in ["--no-report-bugs", "--suppressions torn.supp"] {
+        find("torn", flags)
+            .says("seen < 3 || high == 3")
+            .omits("data race");
+    }
+}
+
+#[test]
+fn an_abort_has_its_own_line_and_an_exit_status_the_last_steps() {
+    let headline = format!("the program bugs failed at {}", at("the abort"));
+    find("abort", "").says(&headline);
+
+    let source = "#include <pthread.h>
+        static void *idle(void *none) { return none; }
+        int main(void) { pthread_t thread; pthread_create(&thread, 0, idle, 0); return 1; }";
+    PROJECT.file("status.c", source);
+    PROJECT.build("racewatch cc -g -pthread status.c -o status");
+    let found = run("--explore 5 --format sarif", "status");
+    let log: serde_json::Value = serde_json::from_str(&found.exits(66).stdout).unwrap();
+    let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert!(
+        place["artifactLocation"]["uri"]
+            .as_str()
+            .unwrap()
+            .ends_with("status.c")
+    );
+    assert_eq!(place["region"]["startLine"], 3);
+}
+
+#[test]
+fn reaching_the_time_limit_is_a_pass_that_says_so() {
+    run(
+        "-q --explore 1000000 --time-limit 1ms",
+        "bugs update mended",
+    )
+    .exits(0)
+    .says("1 cut short by the time limit");
+}
+
+#[test]
+fn random_addresses_are_named_and_let_no_replay_pass() {
+    PROJECT.file("addresses.c", include_str!("files/addresses.c"));
+    PROJECT.build("racewatch cc -O1 -g -pthread addresses.c -o addresses");
+    let confined = |line: &str| PROJECT.sh(&format!("./addresses confine {line}"));
+    let found = confined("racewatch run --explore 500 -- ./addresses");
+    found
+        .exits(66)
+        .says("address randomisation cannot be turned off");
+    for _ in 0..5 {
+        confined(replay_command(&found)).exits(66);
+    }
+}
+
+#[test]
 fn random_bytes_replay() {
     find("random", "").says("byte % 16");
 }
@@ -220,14 +294,17 @@ fn correct_programs_pass() {
         "descriptors",
         "cancels",
         "leftovers",
+        "remaps",
     ] {
         run("--explore 40", &format!("correct {name}"))
             .exits(0)
             .says("40 schedules");
     }
-    run("--explore 10", "correct signals")
-        .exits(0)
-        .says("10 schedules");
+    for name in ["signals", "suspends", "watchdogs"] {
+        run("--explore 10", &format!("correct {name}"))
+            .exits(0)
+            .says("10 schedules");
+    }
     run("--explore 3", "correct kernel")
         .exits(0)
         .says("3 schedules");

@@ -1,6 +1,6 @@
 //! `cargo racewatch test --explore`.
 
-use crate::project::Project;
+use crate::project::{Project, has_nextest};
 use crate::{replay_command, story};
 use std::sync::LazyLock;
 
@@ -16,6 +16,8 @@ fn tests_are_searched_one_by_one() {
         .says("correct::hours: 50 schedules")
         .says("correct::locks: 50 schedules")
         .says("correct::sequential: 1 schedule, as it starts no thread")
+        .says("4 searched, in 200 schedules")
+        .omits("ignored")
         .omits("bugs::");
 }
 
@@ -45,6 +47,40 @@ fn a_token_replays_its_own_test() {
             .exits(70)
             .says("a test or a program that this command does not run");
     }
+}
+
+#[test]
+fn a_failure_under_nextest_is_in_its_own_entry() {
+    if has_nextest("a_failure_under_nextest_is_in_its_own_entry") {
+        let settings = "store.dir = 'store'\nprofile.default.junit.path = 'log.xml'";
+        PROJECT.file(".config/nextest.toml", settings);
+        let found = PROJECT.run("nextest run --explore 500 reads_stale");
+        found.exits(66).says("1 failed: bugs::reads_stale");
+        assert!(
+            PROJECT
+                .read("store/default/log.xml")
+                .contains(replay_command(&found))
+        );
+    }
+}
+
+/// The second program has a harness of its own, which starts no thread for its test.
+#[test]
+fn tests_of_one_name_fail_each_by_itself_under_any_harness() {
+    let project = Project::new("search_namesakes");
+    let lose = "let count = std::sync::Mutex::new(0);
+        let add = || { let old = *count.lock().unwrap(); *count.lock().unwrap() = old + 1 };
+        std::thread::scope(|scope| { scope.spawn(add); add() });
+        assert_eq!(*count.lock().unwrap(), 2);";
+    let lists = r#"if std::env::args().any(|it| it == "--list") { return println!("adds: test") }"#;
+    (project.manifest("2021", "[[test]]\nname = 'own'\nharness = false"))
+        .file("tests/usual.rs", &format!("#[test] fn adds() {{ {lose} }}"))
+        .file("tests/own.rs", &format!("fn main() {{ {lists} {lose} }}"));
+    let found = project.run("test --explore 500");
+    found
+        .exits(66)
+        .says("2 findings")
+        .says("2 failed: adds, adds");
 }
 
 #[test]

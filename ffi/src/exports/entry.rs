@@ -10,6 +10,7 @@ use crate::runtime::context::{self, Thread, leave, with_thread, with_thread_or};
 use crate::runtime::process::map;
 use crate::runtime::renewals;
 use crate::sys::given::Given;
+use crate::turns::racing;
 
 /// Defines `$symbol`, which passes its return address to `$function` in the register `$last`, in the
 /// `preserve_most` convention: of the integer registers only `r11` is lost.
@@ -146,7 +147,9 @@ extern "C" fn miss_group<const WRITE: bool, const SIZE: usize>(
 
 #[inline(never)]
 fn record_group<const WRITE: bool, const SIZE: usize>(address: usize, bits: u64, pc: usize) {
-    with_thread(
+    racing::check::<WRITE>(
+        address,
+        pc,
         #[inline(always)]
         |thread| thread.miss_group::<WRITE, SIZE>(address, bits, pc),
     );
@@ -191,7 +194,7 @@ extern "C" fn miss_range<const WRITE: bool>(address: usize, size: usize, pc: usi
         return miss_group::<WRITE, 16>(address, 1, pc);
     }
     // Other sizes are seldom an instruction's own, and would take a site each.
-    with_thread(|thread| match size % 8 {
+    racing::check::<WRITE>(address, pc, |thread| match size % 8 {
         0 => thread.miss::<WRITE>(address, size, pc),
         _ => thread.miss_bytes::<WRITE>(address, size, pc),
     });
@@ -200,7 +203,9 @@ extern "C" fn miss_range<const WRITE: bool>(address: usize, size: usize, pc: usi
 #[cold]
 #[inline(never)]
 fn record_slowly<const WRITE: bool>(address: usize, size: impl Size, pc: usize) {
-    with_thread(|thread| thread.touch(address, size.get(), size.kind::<WRITE>(), pc));
+    racing::check::<WRITE>(address, pc, |thread| {
+        thread.touch(address, size.get(), size.kind::<WRITE>(), pc)
+    });
 }
 
 extern "C" fn sweep<const WRITE: bool>(start: usize, end: usize, pattern: u64, pc: usize) {

@@ -4,7 +4,9 @@ use std::cell::Cell;
 
 use racewatch_abi::entry::PrivateCall;
 
+use crate::findings::failing;
 use crate::runtime::context::{self, Thread, with_thread};
+use crate::turns;
 
 thread_local!(static IS_HIDDEN: Cell<bool> = const { Cell::new(false) });
 
@@ -47,4 +49,14 @@ extern "C" fn __racewatch_private_end(begun: u32) {
 #[unsafe(no_mangle)]
 extern "C" fn __racewatch_private_give_up() {
     with_thread(Thread::give_up_privacy);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __racewatch_test_spawn() {
+    turns::thread::before_test();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __racewatch_test_end(panic: failing::Panic) {
+    failing::end_test(panic);
 }

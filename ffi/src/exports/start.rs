@@ -65,6 +65,7 @@ fn on_notice(notice: Notice) {
         }
         Notice::ForeignThread(inside) => intercept::thread::start_foreign(inside),
         Notice::Handled(signal) => turns::signal::handled(signal),
+        Notice::Postponed(signal) => turns::signal::postponed(signal),
         Notice::Delivery(handler, number, info, machine) => {
             signal::run(handler, number, info, machine)
         }

@@ -5,6 +5,7 @@ mod dead_stack;
 pub mod diversion;
 pub mod ending;
 pub mod exec;
+pub mod failing;
 pub mod hooks;
 mod host;
 pub mod leaks;

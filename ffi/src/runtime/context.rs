@@ -32,6 +32,8 @@ pub struct Context {
     busy: AtomicBool,
     /// It has a thread, and need not go by the gate before its next event.
     is_admitted: AtomicBool,
+    /// It goes by the gate before every event, and so takes none of the short ways.
+    is_escorted: Cell<bool>,
     /// Its `Thread` has finished, and libc is clearing up.
     ended: Cell<bool>,
     pub deferred: Deferred,
@@ -112,6 +114,12 @@ impl Context {
     /// Makes the thread go by the gate before its next event.
     pub fn summon(&self) {
         self.is_admitted.store(false, SeqCst);
+    }
+
+    /// Makes it do so before every event.
+    pub fn escort(&self) {
+        self.is_escorted.set(true);
+        self.summon();
     }
 
     /// The thread, if it is admitted.
@@ -298,6 +306,7 @@ fn wait_for_thread(context: &'static Context) -> bool {
         if !gate::is_closed() {
             // SAFETY: it is the leaked box, and `busy` keeps this the only reference.
             unsafe { &mut *context.thread.get() }.enter_lap();
+            context.is_escorted.get().then(|| context.summon());
             return true;
         }
         context.summon();

@@ -1,5 +1,6 @@
 //! A signal that comes while its thread is inside the runtime. Its handler runs as soon as the thread
 //! leaves, which is a matter of instructions, so that it is checked like other code.
+//! In a search, one that comes between a thread's turns waits for the next.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -24,11 +25,21 @@ pub fn interrupted_mask(machine: Given<ucontext_t>) -> Given<u64> {
     machine.field(offset_of!(ucontext_t, uc_sigmask))
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+enum Postponing {
+    No = 0,
+    Yes,
+    /// The search has heard of the signal that waits.
+    Told,
+}
+
 /// All other signals are blocked while one waits.
 #[repr(C)]
 pub struct Deferred {
     /// 0 if none waits.
     signal: Cell<c_int>,
+    postponing: Cell<Postponing>,
     handler: Cell<sighandler_t>,
     /// The kernel's masks: during the handler, and of the code that was interrupted.
     masks: Cell<[u64; 2]>,
@@ -39,6 +50,36 @@ impl Deferred {
     #[inline(always)]
     pub fn is_waiting(&self) -> bool {
         self.signal.get() != 0
+    }
+
+    pub fn waiting(&self) -> Option<c_int> {
+        self.is_waiting().then(|| self.signal.get())
+    }
+
+    /// From now on a signal waits outside the runtime too.
+    pub fn postpone(&self) {
+        self.postponing.set(Postponing::Yes);
+        compiler_fence(SeqCst);
+    }
+
+    /// Ends that, and returns whether it has run a handler.
+    pub fn resume(&self) -> bool {
+        self.postponing.set(Postponing::No);
+        compiler_fence(SeqCst);
+        self.is_waiting().then(|| self.deliver()).is_some()
+    }
+
+    /// Returns whether the signal is postponed.
+    pub(super) fn hold_for_turn(
+        &self,
+        signal: c_int,
+        handler: usize,
+        info: Given<siginfo_t>,
+        machine: Given<ucontext_t>,
+    ) -> bool {
+        let is_postponing = self.postponing.get() != Postponing::No;
+        let is_held = is_postponing && self.hold(signal, handler, info, machine);
+        is_held.then(|| self.deliver()).is_some()
     }
 
     /// Returns whether the signal can wait.
@@ -66,6 +107,14 @@ impl Deferred {
     #[cold]
     #[inline(never)]
     pub fn deliver(&self) {
+        match self.postponing.get() {
+            Postponing::No => {}
+            Postponing::Yes => {
+                self.postponing.set(Postponing::Told);
+                return tell(Notice::Postponed(self.signal.get()));
+            }
+            Postponing::Told => return,
+        }
         let (signal, handler, [during, interrupted]) =
             (self.signal.take(), self.handler.get(), self.masks.get());
         // SAFETY: zeros are a valid context.

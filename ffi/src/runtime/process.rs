@@ -26,6 +26,8 @@ pub enum Notice<'visit> {
     ForeignThread(Inside<'visit>),
     /// The program's handler of this signal has returned.
     Handled(c_int),
+    /// The handler of this signal waits until the calling thread has its turn in a search.
+    Postponed(c_int),
     /// The calling thread has left the runtime, and this handler of a signal can run now.
     Delivery(sighandler_t, c_int, Given<siginfo_t>, Given<ucontext_t>),
     /// A handler is about to run that may have interrupted the allocator.

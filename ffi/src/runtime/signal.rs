@@ -83,7 +83,10 @@ pub fn is_handled(signal: c_int) -> bool {
 extern "C" fn on_signal(signal: c_int, info: Given<siginfo_t>, machine: Given<ucontext_t>) {
     let handler = HANDLERS[signal as usize].load(SeqCst);
     signal_stack::enter((&raw const handler).addr());
-    if !context::current().hold_back(signal, handler, info, machine) {
+    let context = context::current();
+    if !context.hold_back(signal, handler, info, machine)
+        && !(context.deferred).hold_for_turn(signal, handler, info, machine)
+    {
         run(handler, signal, info, machine);
     }
 }

@@ -83,7 +83,7 @@ fn has_due_timerfd(within: u64) -> bool {
 }
 
 /// Whether a thread may wake in time with no other's help, given its call's number and arguments.
-fn wakes(call: &str, within: u64, may_get_input: impl Fn() -> bool) -> bool {
+pub fn wakes(call: &str, within: u64, may_get_input: impl Fn() -> bool) -> bool {
     let mut words = call.split_whitespace();
     let Some(number) = words.next().and_then(|word| word.parse().ok()) else {
         return true;

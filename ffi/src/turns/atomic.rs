@@ -9,6 +9,7 @@ use racewatch_sched::{Access, Action, Cell, Operation, Performed};
 
 use super::member::{Member, member};
 use super::step::step;
+use super::substitute;
 use crate::runtime::context::Inside;
 use crate::runtime::location::{Location, compute};
 use crate::sys::given::Given;
@@ -77,9 +78,7 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         pc,
         tag: 0,
     };
-    // On x86 it is a full fence, and crossbeam and others use it as one in code for x86 alone.
-    let is_fence = matches!(action, Action::CompareExchange { .. }) && order == Order::SeqCst;
-    let next = is_fence.then_some(Operation::Any);
+    let next = substitute::may_be_fence(&access).then_some(Operation::Any);
     member.step(next.unwrap_or(access.operation()), pc)?;
     let location = Location {
         address,
@@ -112,7 +111,7 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         if performed.missed.is_some() {
             super::futex::HAS_READ_STALE.set(true);
         }
-        if is_fence {
+        if substitute::is_fence(state, &access) {
             state.memory.barrier(thread);
         }
         if performed.novel {

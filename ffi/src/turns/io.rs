@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use libc::{POLLIN, POLLOUT, POLLPRI, pollfd, timeval};
 use racewatch_events::Cause;
+use racewatch_sched::journal::Note;
 use racewatch_sched::{Operation, Wait, Woken};
 
 use super::member::Member;
@@ -80,6 +81,13 @@ fn await_ready(
 pub fn await_input(fd: c_int, flags: c_int, pc: usize) -> Option<isize> {
     #[cold]
     fn wait(member: Member, fd: c_int, flags: c_int, pc: usize) -> Option<isize> {
+        if fd == libc::STDIN_FILENO {
+            member.with(|state, _| {
+                state.note(&Note::ReadsInput);
+                // Whoever writes it may take any time.
+                state.dispatcher.note_talk();
+            });
+        }
         let (mut time, mut size) = ([0_u64; 2], size_of::<timeval>() as u32);
         // SAFETY: the first call takes no pointer, and the second fills in a `timeval`.
         let status = keeping_errno(|| unsafe {

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use racewatch_sched::ThreadIndex;
 
 use super::handover::{Handover, pass_turn};
+use super::outsiders;
 use super::seat::Seat;
 use super::state::State;
 use super::world::{World, is_on};
@@ -49,6 +50,10 @@ impl Member {
     pub fn enrol(membership: Box<Membership>) {
         let member = Self(NonNull::from(Box::leak(membership)));
         member.seat().take();
+        outsiders::set_insider(true);
+        if !member.world().sites.is_empty() {
+            context::current().escort();
+        }
         OWN.set(Some(member));
         member.await_turn();
         member.seat().is_aside.store(false, SeqCst);

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use racewatch_events::Stack;
 use racewatch_sched::{Activity, Kernel, ThreadIndex};
 
+use super::outsiders;
 use super::seat::Seat;
 use crate::runtime::signal::is_handled;
 use crate::sys::kernel::{self, MILLISECOND};
@@ -85,6 +86,10 @@ impl Kernel for Linux<'_> {
 
     fn count_threads(&self) -> usize {
         task::count_threads()
+    }
+
+    fn has_busy_outsider(&self) -> bool {
+        outsiders::is_any_busy()
     }
 
     fn activity(&self, thread: ThreadIndex) -> Option<Activity> {

@@ -12,6 +12,7 @@ use racewatch_sched::journal::{self, Job, Note, Wishes, Writer};
 use racewatch_sched::{Operation, Token};
 
 use super::member::{Member, member};
+use super::searcher::become_searcher;
 use super::seat::{Seat, Turn};
 use super::state::Scope;
 use super::thread::admit_first;
@@ -43,6 +44,9 @@ fn open_journal(path: &CStr) -> Option<(Writer<MmapMut>, Job)> {
 
 /// Puts the main thread under the schedule that the environment names, if any.
 pub fn start(inside: Inside<'_>, variable: impl Fn(&str) -> Option<&'static CStr>) {
+    if let Some(path) = variable(journal::SEARCHER_VARIABLE) {
+        become_searcher(inside, path);
+    }
     let text = variable(REPLAY_VARIABLE).filter(|text| !text.is_empty());
     let token = text.map(|text| {
         let token = text.to_string_lossy().parse::<Token>();
@@ -57,6 +61,7 @@ pub fn start(inside: Inside<'_>, variable: impl Fn(&str) -> Option<&'static CStr
         rules: job.as_ref().map(|job| job.token.rules).unwrap_or_default(),
         replay: text.filter(|_| token.as_ref().is_some_and(|token| token.rules.in_process)),
     });
+    let notes_behaviour = job.as_ref().is_some_and(|job| job.notes_behaviour);
     let (token, tells) = match (job, token) {
         (Some(job), _) => (job.token, job.tells),
         (None, Some(token)) if !token.rules.in_process => (token, false),
@@ -73,7 +78,21 @@ pub fn start(inside: Inside<'_>, variable: impl Fn(&str) -> Option<&'static CStr
     };
     // SAFETY: it has no preconditions.
     let seat = Seat::new(0, unsafe { libc::pthread_self() });
-    admit_first(inside, WORLD.get_or_init(new), seat).redeem();
+    let world = WORLD.get_or_init(new);
+    if notes_behaviour {
+        world.lock(inside).scheduler.note_behaviour();
+    }
+    admit_first(inside, world, seat).redeem();
+}
+
+/// stdio reads past our interceptors, and makes its buffer when it first does.
+fn has_stdio_read_input() -> bool {
+    unsafe extern "C" {
+        static stdin: *mut libc::FILE;
+        fn __fbufsize(stream: *mut libc::FILE) -> usize;
+    }
+    // SAFETY: libc's own stream is never freed, and the call only reads it.
+    unsafe { __fbufsize(stdin) != 0 }
 }
 
 /// The step before the process ends. Returns whether the thread is a member.
@@ -84,6 +103,7 @@ pub fn before_exit() -> bool {
     with_runtime(|inside| {
         member.world().visit(inside, |state| {
             state.end_story(inside);
+            has_stdio_read_input().then(|| state.note(&Note::ReadsInput));
             let is_direct = matches!(state.scope, Scope::Process(None));
             if is_direct && !state.token.fits(&state.scheduler.run.finish()) {
                 last_words(format_args!(

@@ -101,7 +101,10 @@ impl Seat {
             match self.turn.load(SeqCst) {
                 NOW if swap(NOW, NOT_YET) => return true,
                 FREE => return false,
-                NEVER => _ = kernel::sleep_on(&self.turn, NEVER, None),
+                NEVER => {
+                    context::current().deferred.resume();
+                    kernel::sleep_on(&self.turn, NEVER, None);
+                }
                 _ => {
                     swap(NOT_YET, NEEDS_WAKING);
                     if kernel::sleep_on(&self.turn, NEEDS_WAKING, Some(interval)) {

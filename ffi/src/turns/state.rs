@@ -1,6 +1,7 @@
 //! What the members of a world share, behind its lock.
 
 use std::collections::BTreeSet;
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -13,7 +14,7 @@ use racewatch_sched::{
 };
 
 use super::closure::Closure;
-use super::places::{Place, Places};
+use super::places::{Interruption, Place, Places};
 use super::seat::Seat;
 use super::story::Story;
 use crate::runtime::context::Inside;
@@ -44,6 +45,8 @@ pub struct State {
     pub story: Option<Story>,
     /// A mutex that a wait for a condition has unlocked, of which other worlds are yet to hear.
     pub unlocked: Option<usize>,
+    /// How many plain accesses have been steps.
+    pub racing_steps: u32,
     pub is_over: bool,
 }
 
@@ -71,6 +74,7 @@ impl State {
             ended: BTreeSet::new(),
             story: tells.then(Story::default),
             unlocked: None,
+            racing_steps: 0,
             is_over: false,
         }
     }
@@ -103,6 +107,16 @@ impl State {
             self.tell(thread, |_| Deed::WakesSpuriously);
         }
         is_spurious
+    }
+
+    /// Ends the thread's wait, if it waits, for the handler of `signal`.
+    pub fn interrupt(&mut self, thread: ThreadIndex, signal: c_int) {
+        if self.scheduler.rouse(thread) {
+            self.place(thread).interruption = match kernel::restarts(signal) {
+                true => Interruption::OfPolls,
+                false => Interruption::OfAll,
+            };
+        }
     }
 
     /// The thread that one in this wait waits for, if that is known.

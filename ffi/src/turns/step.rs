@@ -8,7 +8,7 @@ use super::member::{Member, member};
 use super::places::Interruption;
 use super::state::State;
 use super::world::World;
-use crate::runtime::context::{Thread, with_runtime, with_thread_inside};
+use crate::runtime::context::{self, Thread, with_runtime, with_thread_inside};
 
 /// Enough to get from an atomic in an unoptimised library to the line that calls it.
 const SITE_FRAMES: usize = 16;
@@ -16,12 +16,18 @@ const SITE_FRAMES: usize = 16;
 impl Member {
     /// Comes to a step, and returns when it is the thread's turn to take it.
     pub fn step(self, next: Operation, pc: usize) -> Option<()> {
-        self.stop_if(|state, thread| {
+        let arrive = |state: &mut State, thread: &Thread| {
             state.place(self.index()).pc = pc;
             let site = thread.hash_of_stack(pc, SITE_FRAMES);
             state.scheduler.arrive(self.index(), next, site);
             true
-        })
+        };
+        loop {
+            // A handler uses the turn up.
+            if let (turn, false) = self.before_handler(|| self.stop_if(arrive)) {
+                return turn;
+            }
+        }
     }
 
     /// A step that offers the others the turn.
@@ -38,6 +44,33 @@ impl Member {
         pc: usize,
         must: impl FnOnce(&mut State) -> bool,
     ) -> Option<Option<Woken>> {
+        self.before_handler(|| self.park_if(wait, pc, must)).0
+    }
+
+    /// Runs `stop`, and then the handler of a signal that has come meanwhile, which so has the turn
+    /// and takes steps like other code. Says whether there was one.
+    fn before_handler<R>(self, stop: impl FnOnce() -> R) -> (R, bool) {
+        let deferred = &context::current().deferred;
+        if self.world().postpones_signals {
+            deferred.postpone();
+        }
+        let result = stop();
+        // The handler may wait too.
+        let interruption = (deferred.waiting())
+            .and_then(|_| self.with(|state, _| state.place(self.index()).interruption));
+        let has_handled = deferred.resume();
+        if let Some(interruption) = interruption {
+            self.with(|state, _| state.place(self.index()).interruption = interruption);
+        }
+        (result, has_handled)
+    }
+
+    fn park_if(
+        self,
+        wait: Wait,
+        pc: usize,
+        must: impl FnOnce(&mut State) -> bool,
+    ) -> Option<Option<Woken>> {
         let (index, cause, mut waits) = (self.index(), wait.cause, false);
         self.stop_if(|state, _| {
             waits = must(state);
@@ -46,6 +79,8 @@ impl Member {
                 (place.pc, place.interruption) = (pc, Interruption::None);
                 state.tell(index, |state| Deed::Waits(cause, state.awaited(wait)));
                 state.scheduler.wait(index, wait);
+                let signal = context::current().deferred.waiting();
+                signal.inspect(|&signal| state.interrupt(index, signal));
             }
             waits
         })?;

@@ -11,6 +11,7 @@ use racewatch_sched::{Operation, ThreadIndex, Wait, Woken};
 
 use super::handover::{Handover, pass_turn};
 use super::member::{Member, Membership, member};
+use super::outsiders;
 use super::seat::Seat;
 use super::state::State;
 use super::step::{step, test_cancel};
@@ -35,6 +36,18 @@ pub(super) fn found<R>(world: &Arc<World>, spawn: impl FnOnce() -> R) -> R {
     let result = spawn();
     FOUNDING.set(None);
     result
+}
+
+/// libtest is about to spawn a test's thread. If that test is all that is searched, the search begins
+/// when it spawns one in turn.
+pub fn before_test() {
+    if let Some(member) = member() {
+        member.with(|state, _| {
+            if state.token.rules.subject != 0 {
+                state.scheduler.expect_test_thread();
+            }
+        });
+    }
 }
 
 /// The step before a thread is spawned.
@@ -119,7 +132,13 @@ pub fn before_end() {
 
 /// Passes the turn on, from a thread that is no longer checked.
 pub fn end() {
-    let Some(member) = Member::own() else { return };
+    if let Some(member) = Member::own() {
+        leave(member);
+    }
+    outsiders::set_insider(false);
+}
+
+fn leave(member: Member) {
     let (index, seat) = (member.index(), member.seat());
     let leave = |state: &mut State| {
         state.scheduler.end(index);

@@ -29,6 +29,9 @@ pub struct World {
     pub over: AtomicU32,
     /// The argument of a closure's body, by its address.
     pub argument: usize,
+    /// These two are the token's, for use without the lock.
+    pub sites: Vec<u32>,
+    pub postpones_signals: bool,
 }
 
 impl World {
@@ -43,6 +46,8 @@ impl World {
             state: SpinLock::new(State::new(token, tells, scope)),
             over: AtomicU32::new(0),
             argument: argument.expose_provenance(),
+            sites: token.sites.clone(),
+            postpones_signals: !token.rules.is_of_format_1,
         });
         LIST.lock().push(Arc::clone(&world));
         WORLDS.fetch_add(1, SeqCst);

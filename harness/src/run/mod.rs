@@ -7,7 +7,7 @@ mod searched;
 mod watch;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::case::Case;
 use crate::check::{Checker, Judgement, Objection};
@@ -36,6 +36,8 @@ pub(crate) struct Trial {
     pub(crate) tries: u64,
     pub(crate) seed: u64,
     pub(crate) timeout: Duration,
+    /// When no further try is begun.
+    pub(crate) deadline: Option<Instant>,
     pub(crate) first: First,
     /// Whether as many tries again go to the schedules with the fewest switches, in order.
     pub(crate) is_thorough: bool,
@@ -134,6 +136,11 @@ impl Trial {
         })
     }
 
+    /// Whether there is to be another try, after `done` of `tries`.
+    fn goes_on(&self, done: u64, tries: u64) -> bool {
+        done < tries && (done == 0 || self.deadline.is_none_or(|end| Instant::now() < end))
+    }
+
     fn clean_up_stuck(&self, watch: &Watch) {
         let mut patience = CLEANUP_PATIENCE;
         for system in watch.take_stuck() {
@@ -202,7 +209,7 @@ impl<'a> Worker<'a> {
 
     fn repeat(&mut self) -> Option<Finding> {
         let mut random = Random(self.trial.seed);
-        while self.tally.tries < self.trial.tries && !self.watch.is_abandoned() {
+        while self.trial.goes_on(self.tally.tries, self.trial.tries) && !self.watch.is_abandoned() {
             self.tally.tries += 1;
             self.watch.beat();
             let log = Arc::new(Log::new(&self.trial.case, false));

@@ -59,8 +59,9 @@ impl Worker<'_> {
     }
 
     fn follow(&mut self, runtime: Runtime, plan: Plan<'_>, tries: u64) -> Option<Finding> {
-        let explains = self.trial.explains;
-        let (done, end) = search::find(runtime, plan, self, |done| done < tries, explains);
+        let trial = self.trial;
+        let goes_on = |done| trial.goes_on(done, tries);
+        let (done, end) = search::find(runtime, plan, self, goes_on, trial.explains);
         self.tally.tries += done;
         match end {
             End::Failed(finding, search) => Some(Finding {

@@ -114,3 +114,20 @@ fn a_pool_that_is_still_awake_is_no_deadlock() {
     });
     pool.join().unwrap();
 }
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn a_long_wait_for_a_pool_is_no_deadlock() {
+    let (pool, jobs) = mpsc::channel::<mpsc::Sender<()>>();
+    thread::spawn(move || {
+        for done in jobs {
+            thread::sleep(Duration::from_millis(2500));
+            done.send(()).unwrap();
+        }
+    });
+    explorer().schedules(1).check(move || {
+        let (done, finished) = mpsc::channel();
+        pool.send(done).unwrap();
+        finished.recv().unwrap();
+    });
+}

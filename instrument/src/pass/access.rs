@@ -122,7 +122,10 @@ pub fn classify<'c>(
     match instruction.opcode() {
         Opcode::Load | Opcode::Store if instruction.is_atomic() => Effect::Atomic,
         Opcode::CompareExchange | Opcode::ReadModifyWrite => Effect::Atomic,
-        Opcode::Fence if instruction.is_single_thread() => Effect::Opaque,
+        // To a search, a `SeqCst` one may be half of a fence for x86.
+        Opcode::Fence if instruction.is_single_thread() && instruction.ordering() != "seq_cst" => {
+            Effect::Opaque
+        }
         Opcode::Fence => Effect::Atomic,
         // The memory never changes; rustc says so of vtables.
         Opcode::Load if instruction.has_metadata("invariant.load") => Effect::None,

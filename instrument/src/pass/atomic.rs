@@ -5,7 +5,7 @@
 use anyhow::{Result, bail, ensure};
 use racewatch_abi::atomic::{Descriptor, Order, Update};
 use racewatch_abi::entry::{
-    ATOMIC_COMPARE_EXCHANGE, ATOMIC_LOAD, ATOMIC_STORE, ATOMIC_UPDATE, FENCE,
+    ATOMIC_COMPARE_EXCHANGE, ATOMIC_LOAD, ATOMIC_STORE, ATOMIC_UPDATE, COMPILER_FENCE, FENCE,
 };
 
 use super::runtime::{Runtime, call};
@@ -23,7 +23,11 @@ pub fn replace<'c>(
     let order = order(instruction.ordering());
     if opcode == Opcode::Fence {
         let order = context.int(32).constant(order as u64);
-        call(module, builder, FENCE, context.void(), &[order]);
+        let name = match instruction.is_single_thread() {
+            true => COMPILER_FENCE,
+            false => FENCE,
+        };
+        call(module, builder, name, context.void(), &[order]);
         instruction.erase(None);
         return Ok(());
     }

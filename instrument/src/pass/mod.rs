@@ -16,6 +16,7 @@ mod flow;
 mod group;
 mod hidden;
 mod hit;
+mod libtest;
 mod listed;
 mod locals;
 mod lookup;
@@ -79,6 +80,7 @@ impl Settings {
 pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Result<()> {
     thread_name::announce(module);
     private_calls::announce(module)?;
+    libtest::announce(module)?;
     if !settings.optimised {
         allocator::announce_other_calls(module);
     }

@@ -31,6 +31,10 @@ impl Finding {
             sites.extend(steps.iter().zip(choosers(steps)).map(choice));
             sites.sort();
         }
+        if kind == Kind::Failure {
+            // Tests of several programs may have one name, and so may the programs.
+            sites.push(self.pid.to_string());
+        }
         Key { kind, sites }
     }
 

@@ -76,7 +76,7 @@ impl Reporter {
         self.plain_renderer().story(schedule)
     }
 
-    fn plain_renderer(&self) -> Renderer {
+    pub(super) fn plain_renderer(&self) -> Renderer {
         let mut options = self.options.clone();
         options.color = racewatch_abi::options::Color::Never;
         let folder = std::env::current_dir();

@@ -54,7 +54,7 @@ impl Finding {
     pub fn of_failure(program: &str, subject: &str, message: &str, events: &[Event]) -> Self {
         Self {
             program: program.to_owned(),
-            pid: 0,
+            pid: std::process::id(),
             problem: Problem::Halt(Halt {
                 stall: None,
                 subject: subject.to_owned(),

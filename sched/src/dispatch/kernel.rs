@@ -27,6 +27,8 @@ pub trait Kernel {
     fn has_handler(&self) -> bool;
     /// How many threads the process has, in the schedule or not.
     fn count_threads(&self) -> usize;
+    /// Whether a thread that has no part in any search runs, or will soon wake by itself.
+    fn has_busy_outsider(&self) -> bool;
     /// Gives nothing for a thread that is in the runtime.
     fn activity(&self, thread: ThreadIndex) -> Option<Activity>;
 }

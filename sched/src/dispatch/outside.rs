@@ -4,11 +4,17 @@
 use super::kernel::Kernel;
 use crate::scheduler::Scheduler;
 use crate::time::{MILLISECOND, SECOND};
+use crate::wait::Wait;
 
 /// How long threads wait for something that might come from outside, before they are deadlocked.
 const GRACE: u64 = 2 * SECOND;
 /// The same, for a schedule that is expected to deadlock.
 const BRIEF_GRACE: u64 = 10 * MILLISECOND;
+
+/// The grace begins anew while a thread outside is busy, which is looked for so often...
+const LOOK_INTERVAL: u64 = 100 * MILLISECOND;
+/// ... up to this time in all, since that thread may have work of its own for ever.
+const LONGEST_GRACE: u64 = 60 * SECOND;
 
 /// Which threads a schedule is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +41,16 @@ pub(super) struct Outside {
     pub(super) returned: Option<u64>,
     /// The program has connected a socket, or woken a thread outside.
     pub(super) is_talked_to: bool,
-    /// The real time at the lull's start, and when it was last looked at.
-    pub(super) lull: Option<(u64, u64)>,
+    pub(super) lull: Option<Times>,
+}
+
+/// The real times of a lull.
+#[derive(Clone, Copy)]
+pub(super) struct Times {
+    start: u64,
+    last_look: u64,
+    /// When a thread outside was last found busy.
+    busy: u64,
 }
 
 /// Wakes the threads whose descriptors are ready, and returns whether there are any.
@@ -76,6 +90,16 @@ impl Outside {
         self.is_talked_to && self.extent != Extent::Process && self.returned.is_none()
     }
 
+    /// Whether a watchdog of a closure may be waiting for a pool's thread that was awake already.
+    fn may_await_pool(&self, scheduler: &Scheduler, kernel: &impl Kernel, deadline: u64) -> bool {
+        let is_timeout = |wait: Wait| wait.deadline == Some(deadline) && wait.object.is_some();
+        self.extent != Extent::Process
+            && self.returned.is_none()
+            && scheduler.is_far(deadline)
+            && scheduler.waits().any(|(_, wait)| is_timeout(wait))
+            && kernel.has_busy_outsider()
+    }
+
     /// Lets time pass: virtual time if only the schedule's threads matter, and else real time.
     pub(super) fn wait(&mut self, scheduler: &mut Scheduler, kernel: &mut impl Kernel) -> Lull {
         if take_input(scheduler, kernel) {
@@ -85,13 +109,23 @@ impl Outside {
         let is_hopeful = awaits_input && (self.is_talked_to || kernel.has_running_child())
             || self.is_at_work(scheduler, kernel);
         let deadline = (scheduler.waits().filter_map(|(_, wait)| wait.deadline)).min();
-        if deadline.is_some() && !is_hopeful && !self.owes_work() {
+        let is_own = |deadline| !self.may_await_pool(scheduler, kernel, deadline);
+        if !is_hopeful && !self.owes_work() && deadline.is_some_and(is_own) {
             return give_up(scheduler, deadline);
         }
 
         let now = kernel.now();
-        let (start, last) = self.lull.unwrap_or((now, now));
-        self.lull = Some((start, now));
+        let times = self.lull.get_or_insert(Times {
+            start: now,
+            last_look: now,
+            busy: now,
+        });
+        let (start, last) = (times.start, std::mem::replace(&mut times.last_look, now));
+        let is_new_interval = (now - start) / LOOK_INTERVAL > (last - start) / LOOK_INTERVAL;
+        if is_new_interval && now - start < LONGEST_GRACE && kernel.has_busy_outsider() {
+            times.busy = now;
+        }
+        let quiet = now - times.busy;
         if deadline.is_some() || is_hopeful || awaits_input {
             scheduler.time.pass(now - last);
         }
@@ -99,7 +133,7 @@ impl Outside {
         let has_child = || self.extent == Extent::Process && kernel.has_running_child();
         if is_late || now > start && has_child() && retry_waits(scheduler) {
             Lull::Over
-        } else if !is_hopeful && now - start >= self.grace(scheduler, kernel) {
+        } else if !is_hopeful && quiet >= self.grace(scheduler, kernel) {
             give_up(scheduler, deadline)
         } else {
             // A thread that comes back, or is woken from outside, waits for the next look.

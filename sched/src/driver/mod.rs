@@ -10,6 +10,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
+use rustc_hash::FxHashSet;
+
 use crate::search::Search;
 use crate::token::Token;
 pub use failure::{Effort, explain, replay};
@@ -22,7 +24,25 @@ pub struct Limits {
     pub schedules: Option<u64>,
     /// The most time.
     pub time: Option<Duration>,
+    /// The steps of all schedules, after which no more than a few are begun.
+    pub steps: Option<u64>,
+    /// The schedules in a row that may show no new behaviour, or as many as came before them if that
+    /// is more. Their runs must [note](crate::Scheduler::note_behaviour) it.
+    pub stale: Option<u64>,
 }
+
+/// Which of the [`Limits`] has ended a search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Limit {
+    Schedules,
+    Time,
+    Steps,
+    Stale,
+}
+
+/// So many schedules are run however long they are.
+const FEW: u64 = 3;
 
 /// A schedule that has run.
 pub struct Tried<R> {
@@ -53,7 +73,7 @@ pub enum News<'a, R> {
 #[derive(Debug)]
 pub enum Conclusion<R> {
     /// So many schedules have passed, and a limit is reached.
-    Passed(u64),
+    Passed(u64, Limit),
     /// So many have passed, and there are no others.
     Covered(u64),
     /// The subject starts no thread, and its one schedule has passed.
@@ -80,6 +100,10 @@ struct Progress {
     begun: u64,
     /// Schedules that have run to their end.
     done: u64,
+    /// Their steps and their behaviours, and how many had run when the last of those came.
+    steps: u64,
+    behaviours: FxHashSet<u32>,
+    last_novel: u64,
     is_stopped: bool,
 }
 
@@ -92,6 +116,9 @@ impl Driver {
             search,
             begun: 0,
             done: 0,
+            steps: 0,
+            behaviours: FxHashSet::default(),
+            last_novel: 0,
             is_stopped: false,
         };
         Self {
@@ -111,6 +138,7 @@ impl Driver {
         let mut progress = self.progress();
         let is_over = progress.is_stopped
             || self.limits.schedules == Some(progress.begun)
+            || self.reached(&progress).is_some()
             || deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let Some(token) = (!is_over).then(|| progress.search.next_token()).flatten() else {
             return Ok(None);
@@ -124,8 +152,27 @@ impl Driver {
             let mut progress = self.progress();
             progress.search.learn(ran.trace());
             progress.done += 1;
+            progress.steps += ran.trace().steps;
+            let known = progress.behaviours.len();
+            progress.behaviours.extend(&ran.trace().behaviours);
+            if progress.behaviours.len() > known {
+                progress.last_novel = progress.done;
+            }
         }
         Ok(Some(Tried { number, token, ran }))
+    }
+
+    /// The limit that the schedules so far have come to, unless it is that of time.
+    fn reached(&self, progress: &Progress) -> Option<Limit> {
+        let (limits, done, novel) = (self.limits, progress.done, progress.last_novel);
+        if limits.schedules == Some(done) {
+            Some(Limit::Schedules)
+        } else if done >= FEW && limits.steps.is_some_and(|most| progress.steps >= most) {
+            Some(Limit::Steps)
+        } else {
+            let is_stale = |most: u64| done - novel >= most.max(novel);
+            limits.stale.is_some_and(is_stale).then_some(Limit::Stale)
+        }
     }
 
     /// Searches to the end. `jobs` are copies of one subject, at least one, that can run at once.
@@ -177,7 +224,10 @@ impl Driver {
                 None if progress.done == 0 && progress.begun > 0 => Conclusion::TimedOut,
                 None if is_sequential => Conclusion::Sequential,
                 None if progress.search.is_complete() => Conclusion::Covered(progress.done),
-                None => Conclusion::Passed(progress.done),
+                None => {
+                    let limit = self.reached(&progress).unwrap_or(Limit::Time);
+                    Conclusion::Passed(progress.done, limit)
+                }
             },
         )
     }

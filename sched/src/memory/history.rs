@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use racewatch_events::ThreadNumber;
 use racewatch_rt::{Moment, Release, Thread};
 use smallvec::SmallVec;
 
@@ -61,18 +62,27 @@ impl Store {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Users {
+    One(ThreadNumber),
+    Several,
+}
+
 pub(super) struct History {
     pub(super) size: usize,
     /// Never empty.
     pub(super) stores: VecDeque<Store>,
+    /// The threads that have used it.
+    pub(super) users: Users,
 }
 
 impl History {
-    pub(super) fn new(size: usize, value: u128) -> Self {
+    pub(super) fn new(size: usize, value: u128, users: Users) -> Self {
         let first = Store::new(value, None, 0, false, Release::default());
         Self {
             size,
             stores: VecDeque::from([first]),
+            users,
         }
     }
 

@@ -24,7 +24,7 @@ use smallvec::SmallVec;
 
 use crate::choice::{Choice, Operation};
 use crate::run::Run;
-use history::{History, Store};
+use history::{History, Store, Users};
 use horizon::Horizons;
 
 /// The widest atomic.
@@ -173,7 +173,12 @@ impl Memory {
         if !self.histories.get(&address).is_some_and(is_current) {
             self.forget(address..address + size);
         }
-        let history = (self.histories.entry(address)).or_insert_with(|| History::new(size, value));
+        let own = Users::One(thread.number());
+        let new = || History::new(size, value, own);
+        let history = self.histories.entry(address).or_insert_with(new);
+        if history.users != own {
+            history.users = Users::Several;
+        }
 
         let latest = history.stores.len() - 1;
         let may_be_stale = latest > 0 && run.allows(Choice::Store) && thread.synchronises();
@@ -228,7 +233,7 @@ impl Memory {
             let (old, effect, new) = on_latest(thread, access, cell, fails);
             if old != value {
                 // A thread outside the schedule has just stored, and what it published is not kept.
-                (*history, at) = (History::new(size, new.unwrap_or(old)), 0);
+                (*history, at) = (History::new(size, new.unwrap_or(old), Users::Several), 0);
                 return Performed {
                     old,
                     ..history.outcome(at, new, false)
@@ -282,8 +287,16 @@ impl Memory {
         self.histories.contains_key(&address)
     }
 
+    /// Whether only one thread has done so.
+    pub fn is_private(&self, address: usize) -> bool {
+        (self.histories.get(&address)).is_some_and(|history| history.users != Users::Several)
+    }
+
     /// Forgets the stores to memory that is reused.
     pub fn forget(&mut self, range: Range<usize>) {
+        if range.is_empty() {
+            return;
+        }
         let near = range.start.saturating_sub(WIDEST - 1)..range.end;
         let overlapping = (self.histories.range(near))
             .filter(|(address, history)| range.start < *address + history.size);

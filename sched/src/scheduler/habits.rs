@@ -63,6 +63,11 @@ impl Habits {
         self.score += YIELD;
     }
 
+    /// That of its next step, or 0 after a wait.
+    pub(super) fn site(&self) -> u64 {
+        self.sites[ROUND - 1]
+    }
+
     pub(super) fn loops(&self) -> bool {
         self.loops
     }

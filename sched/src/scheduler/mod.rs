@@ -3,8 +3,10 @@
 //! The strategy behind [`Run`] chooses among the candidates. The scheduler keeps that fair: a thread
 //! that spins gives way, and none starves.
 
+mod behaviour;
 mod habits;
 mod progress;
+mod slack;
 mod threads;
 
 use crate::choice::{Candidate, Choice, Operation, ThreadIndex};
@@ -12,9 +14,11 @@ use crate::run::Run;
 use crate::time::{Clock, Reading, Time};
 use crate::token::Token;
 use crate::wait::{Wait, Woken};
+use behaviour::Behaviours;
 use habits::Habits;
 pub use progress::STEP_LIMIT;
 use progress::{BUSY, IDLE, Progress};
+use slack::Slack;
 use threads::{Slot, State, Threads};
 
 /// What the threads can do by themselves.
@@ -35,6 +39,8 @@ pub struct Scheduler {
     pub time: Time,
     threads: Threads,
     progress: Progress,
+    slack: Slack,
+    behaviours: Option<Behaviours>,
     /// How many threads a program has that starts none itself.
     given_threads: ThreadIndex,
     /// The thread that took the last step, and whether it gives way before its next.
@@ -52,11 +58,24 @@ impl Scheduler {
             time,
             threads: Threads::default(),
             progress: Progress::new(token.rules.step_limit),
-            // A test harness starts one for the test.
-            given_threads: if token.rules.subject == 0 { 1 } else { 2 },
+            slack: Slack::new(token.rules.early_timeouts),
+            behaviours: None,
+            given_threads: 1,
             last: 0,
             gives_way: false,
             candidates: Vec::new(),
+        }
+    }
+
+    /// Has the trace say what the schedule does.
+    pub fn note_behaviour(&mut self) {
+        self.behaviours.get_or_insert_default();
+    }
+
+    /// The test harness is about to start the thread of the one test that is searched.
+    pub fn expect_test_thread(&mut self) {
+        if self.threads.born == 1 {
+            self.given_threads = 2;
         }
     }
 
@@ -119,8 +138,9 @@ impl Scheduler {
 
     /// The thread waits.
     pub fn wait(&mut self, thread: ThreadIndex, wait: Wait) {
-        let is_ahead = wait.deadline.is_some_and(|end| end > self.time.now());
-        let impatient = is_ahead && self.pick(Choice::Timeout, 2) == 1;
+        let span = wait.deadline.map_or(0, |end| self.time.until(end));
+        let is_ahead = span > 0;
+        let impatient = is_ahead && self.slack.covers(span) && self.pick(Choice::Timeout, 2) == 1;
         let state = State::Waiting { wait, impatient };
         self.threads.stop(thread, state).habits = Habits::default();
         self.progress.spend(if is_ahead { IDLE } else { BUSY });
@@ -158,6 +178,11 @@ impl Scheduler {
     /// The threads that wait, with what for.
     pub fn waits(&self) -> impl Iterator<Item = (ThreadIndex, Wait)> {
         self.threads.waits()
+    }
+
+    /// Whether a wait until `deadline` is a watchdog's.
+    pub(crate) fn is_far(&self, deadline: u64) -> bool {
+        self.slack.is_long(self.time.until(deadline))
     }
 
     /// How many threads have not ended.
@@ -204,7 +229,8 @@ impl Scheduler {
         let gives_way = std::mem::take(&mut self.gives_way);
         if gives_way {
             self.run.demote(self.last);
-            if let Some(deadline) = self.progress.end_round(&self.threads) {
+            let (now, slack) = (self.time.now(), &mut self.slack);
+            if let Some(deadline) = self.progress.end_round(&self.threads, now, slack) {
                 self.time.pass_until(deadline);
             }
         }
@@ -227,7 +253,14 @@ impl Scheduler {
                 1 => Woken::Late,
                 _ => Woken::Early,
             };
+            self.slack.spend(self.time.until(deadline));
             self.time.pass_until(deadline);
+        }
+        if let (Some(behaviours), State::Ready(next)) = (&mut self.behaviours, slot.state) {
+            let step = |object| behaviours.step(thread, object, slot.habits.site());
+            if let Some(new) = next.object().and_then(step) {
+                self.run.note_behaviour(new);
+            }
         }
         (slot.state, self.last) = (State::Gone, thread);
         self.time.step();

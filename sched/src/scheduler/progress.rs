@@ -1,5 +1,6 @@
 //! Whether a schedule gets anywhere, and what becomes of threads that spin.
 
+use super::slack::Slack;
 use super::threads::{Slot, Threads};
 use crate::choice::{Candidate, ThreadIndex};
 
@@ -83,7 +84,12 @@ impl Progress {
 
     /// A thread gives way. Threads that spin may be waiting for one that sleeps, so this gives the
     /// time to jump to, if they have done so for long enough.
-    pub(super) fn end_round(&mut self, threads: &Threads) -> Option<u64> {
+    pub(super) fn end_round(
+        &mut self,
+        threads: &Threads,
+        now: u64,
+        slack: &mut Slack,
+    ) -> Option<u64> {
         let works = |slot: &Slot| slot.wait().is_none() && !slot.habits.spins();
         self.rounds = match threads.all().iter().any(works) {
             true => 0,
@@ -94,6 +100,20 @@ impl Progress {
         if self.rounds < object.map_or(ROUNDS_UNTIL_WAKING, |_| ROUNDS_UNTIL_TIMEOUT) {
             return None;
         }
+        // A loop that changes something, as one around a lock does, may well be at work.
+        let polls = |slot: &Slot| slot.wait().is_some() || slot.habits.polls();
+        let (all_poll, span) = (
+            threads.all().iter().all(polls),
+            deadline.saturating_sub(now),
+        );
+        let is_due = match all_poll {
+            true => !slack.is_long(span) || self.rounds >= ROUNDS_UNTIL_TIMEOUT,
+            false => slack.covers(span),
+        };
+        if !is_due && self.effort / IDLE < self.step_limit / 2 {
+            return None;
+        }
+        slack.spend(if all_poll { 0 } else { span });
         self.rounds = 0;
         Some(deadline)
     }

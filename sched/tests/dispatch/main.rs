@@ -23,6 +23,7 @@ struct Fake {
     input: Vec<(ThreadIndex, u64)>,
     child_until: u64,
     alarm_until: u64,
+    outsider_until: u64,
     has_handler: bool,
     threads: usize,
     activity: Option<Activity>,
@@ -57,6 +58,10 @@ impl Kernel for Fake {
 
     fn count_threads(&self) -> usize {
         self.threads
+    }
+
+    fn has_busy_outsider(&self) -> bool {
+        self.now < self.outsider_until
     }
 
     fn activity(&self, _: ThreadIndex) -> Option<Activity> {
@@ -110,7 +115,7 @@ impl World {
                 Next::Poll(time) => self.kernel.now += time,
                 next => return next,
             }
-            assert!(self.kernel.now < 60 * SECOND, "it polls for ever");
+            assert!(self.kernel.now < 90 * SECOND, "it polls for ever");
         }
     }
 

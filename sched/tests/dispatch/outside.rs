@@ -62,6 +62,18 @@ fn a_closure_that_has_handed_work_out_does_not_time_out_at_once() {
 }
 
 #[test]
+fn a_closure_waits_for_a_pool_for_as_long_as_that_is_busy() {
+    let grace = |until| grace(Extent::Closure, |it| it.kernel.outsider_until = until);
+    assert_eq!(grace(5 * SECOND + SECOND / 20) / 100, 70);
+    assert_eq!(grace(u64::MAX) / 1000, 61);
+
+    let mut world = World::new(Extent::Closure, 1);
+    world.kernel.outsider_until = 3 * SECOND;
+    assert_eq!(world.wait(0, lock(Some(30 * SECOND))), turn(0));
+    assert_eq!(world.times(), [3000, 30_000]);
+}
+
+#[test]
 fn only_waits_that_a_child_may_end_are_tried_again() {
     let mut world = World::new(Extent::Process, 2);
     world.kernel.child_until = 4 * SECOND;

@@ -87,6 +87,22 @@ fn time_runs_out_while_others_can_run_only_as_a_rare_choice() {
 }
 
 #[test]
+fn a_watchdog_never_runs_out_while_another_can_run_and_short_timeouts_do_not_add_up_to_one() {
+    let early_ones = |seconds: u64| {
+        outcomes(2, true, |world| {
+            let runs_out = |_: &u32| {
+                let deadline = world.scheduler.time.after(seconds * SECOND);
+                world.wait(0, lock(deadline)) == turn(0)
+            };
+            (0..9).take_while(runs_out).count()
+        })
+    };
+    assert_eq!(early_ones(11), [0]);
+    assert_eq!(early_ones(10), [0, 1]);
+    assert_eq!(early_ones(3), [0, 1, 2, 3]);
+}
+
+#[test]
 fn a_deadline_may_be_on_either_clock() {
     let time = Time::starting_at(MONOTONIC, REALTIME);
     assert_eq!(time.at(MONOTONIC + 7), Some(7));

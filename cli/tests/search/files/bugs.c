@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <time.h>
@@ -111,7 +112,7 @@ static void *weak(long me) {
 static void *timeout(long me) {
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += 3600;
+    limit.tv_sec += 5;
     pthread_mutex_lock(&locks[0]);
     plain |= me == 0;
     pthread_cond_signal(&changed);
@@ -220,6 +221,54 @@ static void *once(long me) {
     return NULL;
 }
 
+// Each thread sets its own word and then looks at the other's.
+static void *exchange(long me) {
+    static atomic_int unseen;
+    atomic_compare_exchange_strong(me ? &flag : &value, &(int){0}, 1);
+    if (mended) {
+        atomic_signal_fence(memory_order_seq_cst);
+    }
+    if (!atomic_load_explicit(me ? &value : &flag, memory_order_relaxed)) {
+        assert(atomic_fetch_add(&unseen, 1) == 0);
+    }
+    return NULL;
+}
+
+static void *private_exchange(long me) {
+    static atomic_int unseen;
+    atomic_store_explicit(me ? &flag : &value, 1, memory_order_relaxed);
+    atomic_int own = 0, *volatile dummy = &own;
+    if (mended) {
+        atomic_compare_exchange_strong(dummy, &(int){0}, 1);
+    }
+    if (!atomic_load_explicit(me ? &value : &flag, memory_order_relaxed)) {
+        assert(atomic_fetch_add(&unseen, 1) == 0);
+    }
+    return NULL;
+}
+
+// It races either way. Only the third round can show a pair that is half written.
+static void *torn(long me) {
+    static volatile int low, high;
+    for (int round = 1; round <= 3; round++) {
+        if (me == 0) {
+            *(mended ? &high : &low) = round;
+            *(mended ? &low : &high) = round;
+        } else {
+            int seen = low;
+            assert(seen < 3 || high == 3);
+        }
+    }
+    return NULL;
+}
+
+static void *gives_up(long me) {
+    if (atomic_exchange(&flag, 1) == 0 && me == 1 && !mended) {
+        abort(); // the abort
+    }
+    return NULL;
+}
+
 int main(int count, char **words) {
     static const struct {
         const char *name;
@@ -230,6 +279,7 @@ int main(int count, char **words) {
         {"timeout", timeout},   {"random", random_bytes},
         {"spin", spin_then_sleep}, {"clock", watch_the_clock}, {"branch", rare_branch},
         {"sleep", after_sleep}, {"readers", read_twice}, {"once", once},
+        {"exchange", exchange}, {"private", private_exchange}, {"torn", torn}, {"abort", gives_up},
     };
     mended = count > 2;
     size_t index = 0;

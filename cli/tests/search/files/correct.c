@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -223,6 +224,78 @@ static void signals(long me) {
     }
 }
 
+static sem_t stopped, resumed;
+static atomic_int is_over;
+static _Thread_local long way;
+
+static void stop(int signal) {
+    int before = errno;
+    sem_post(&stopped);
+    if (way == 0) {
+        sigset_t none;
+        sigemptyset(&none);
+        sigsuspend(&none);
+    } else {
+        while (sem_wait(&resumed) != 0) {
+        }
+    }
+    errno = before;
+}
+
+static void *mutate(void *kind) {
+    way = (long)kind;
+    sem_post(&stopped);
+    while (!is_over) {
+        way == 2 ? sem_wait(&semaphore) : sched_yield();
+    }
+    return NULL;
+}
+
+// As a collector does, one thread stops another in a handler: one that runs, or one that waits.
+static void suspends(long me) {
+    pthread_mutex_lock(&lock);
+    struct sigaction action = {.sa_handler = stop};
+    sigaddset(&action.sa_mask, SIGUSR2);
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = note}, NULL);
+    sem_init(&stopped, 0, 0);
+    sem_init(&resumed, 0, 0);
+    is_over = 0;
+    pthread_t child;
+    pthread_create(&child, NULL, mutate, (void *)me);
+    sem_wait(&stopped);
+    pthread_kill(child, SIGUSR1);
+    sem_wait(&stopped);
+    is_over = 1;
+    me == 0 ? pthread_kill(child, SIGUSR2) : sem_post(&resumed);
+    if (me == 2) {
+        sem_post(&semaphore);
+    }
+    pthread_join(child, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+// One watchdog sleeps and one looks every second, while a loop around a lock does the work.
+static void watchdogs(long me) {
+    if (me == 0) {
+        for (int round = 0; round < 10000; round++) {
+            pthread_mutex_lock(&lock);
+            pthread_mutex_unlock(&lock);
+        }
+        is_over = 1;
+    }
+    for (int second = 0; second < 30 && !is_over; second += me == 1 ? 1 : 30) {
+        sleep(me == 1 ? 1 : 30);
+    }
+    assert(is_over);
+}
+
+static void remaps(long me) {
+    is_over = 1;
+    void *pages = mmap(NULL, 4 << 12, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert(mremap(pages, 4 << 12, 1 << 12, 0) == pages);
+}
+
 // The process ends while these wait.
 static void leftovers(long me) {
     pthread_t child;
@@ -238,7 +311,8 @@ int main(int count, char **words) {
         {"locks", locks},   {"meetings", meetings}, {"c11", c11},
         {"times", times},   {"spins", spins},       {"descriptors", descriptors},
         {"kernel", kernel}, {"cancels", cancels},   {"leftovers", leftovers},
-        {"signals", signals},
+        {"signals", signals}, {"suspends", suspends}, {"watchdogs", watchdogs},
+        {"remaps", remaps},
     };
     size_t index = 0;
     while (strcmp(uses[index].name, words[1]) != 0) {

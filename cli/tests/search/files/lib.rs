@@ -63,6 +63,33 @@ mod correct {
     }
 
     #[test]
+    #[ignore]
+    fn ignored() {}
+
+    #[test]
+    fn watchdog() {
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || sender.send(()));
+        receiver.recv_timeout(Duration::from_secs(60)).unwrap();
+    }
+
+    /// As crossbeam-epoch pins a thread.
+    #[test]
+    fn pins() {
+        use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+        let words = [AtomicU32::new(0), AtomicU32::new(0)];
+        let pin = |me: usize| {
+            words[me].compare_exchange(0, 1, SeqCst, SeqCst).unwrap();
+            compiler_fence(SeqCst);
+            words[1 - me].load(Relaxed)
+        };
+        thread::scope(|scope| {
+            let other = scope.spawn(|| pin(0));
+            assert!(pin(1) + other.join().unwrap() > 0);
+        });
+    }
+
+    #[test]
     fn hours() {
         let (start, hour) = (Instant::now(), Duration::from_secs(3600));
         let (sender, receiver) = mpsc::sync_channel(0);

@@ -76,7 +76,7 @@ forwarded! {
 }
 
 forwarded! {
-    __res_iclose __tls_get_addr __woverflow __wuflow __wunderflow abort bsearch clone dl_iterate_phdr
+    __res_iclose __tls_get_addr __woverflow __wuflow __wunderflow bsearch clone dl_iterate_phdr
     fork mcheck mcheck_pedantic mlock mlockall mprobe mprotect munlock munlockall pause
     pthread_exit sigblock sigsetmask strerror xdr_destroy
 }

@@ -27,7 +27,8 @@ intercept! {
     };
     fn pthread_cancel(handle: pthread_t) -> c_int
         = |real, pc| turns::thread::cancel(handle, pc, || real(handle));
-    // Its frame gives the crash that follows the assertion's line.
+    // Their frames give the crash that follows its line.
+    fn abort() = |real, _| real();
     fn __assert_fail(text: usize, file: usize, line: c_uint, function: usize)
         = |real, _| real(text, file, line, function);
 }

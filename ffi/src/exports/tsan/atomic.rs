@@ -150,4 +150,8 @@ extern "C" fn __tsan_atomic_thread_fence(number: u32) {
 
 /// It orders nothing between threads, and the call is the compiler's barrier.
 #[unsafe(no_mangle)]
-extern "C" fn __tsan_atomic_signal_fence(_: u32) {}
+extern "C" fn __tsan_atomic_signal_fence(number: u32) {
+    if crate::turns::is_on() && order(number) == Order::SeqCst {
+        crate::turns::substitute::compiler_fence();
+    }
+}

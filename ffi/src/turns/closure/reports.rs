@@ -5,9 +5,9 @@ use racewatch_report::search::Deed;
 
 use crate::findings;
 use crate::runtime::context::{Inside, Thread};
-use crate::turns::is_on;
 use crate::turns::member::Member;
 use crate::turns::state::State;
+use crate::turns::{is_on, racing};
 
 /// Takes the reports of a closure's thread, and leaves all others.
 #[inline(always)]
@@ -33,6 +33,7 @@ fn take_own(
             Report::LockCycle(_) => continue,
             Report::LockMisuse(_) | Report::Lapse(_) => None,
         };
+        race.inspect(|race| racing::note(state, race));
         let is_wanted = match state.closure() {
             Some(closure) => closure.finding.is_none(),
             None => state.story.is_some(),

@@ -13,7 +13,7 @@ use super::run::{Call, Ran, Runner};
 use crate::findings;
 use crate::runtime::context::Inside;
 use crate::sys::given::Given;
-use crate::turns::process;
+use crate::turns::{outsiders, process};
 
 /// The most time that simplifying takes.
 const SIMPLIFYING: Duration = Duration::from_secs(10);
@@ -57,7 +57,8 @@ impl Source {
                 .filter(|&limit| limit != 0)
                 .unwrap_or(plan.step_limit),
             in_process: true,
-            subject: 0,
+            early_timeouts: asked.early_timeouts,
+            ..Rules::default()
         };
         let search = racewatch_sched::Search::new(method, plan.seed, rules);
         Ok(Self::Search(Driver::new(search, Limits::default()).into()))
@@ -66,6 +67,7 @@ impl Source {
 
 impl Search {
     pub fn open(plan: &Plan, _: Inside<'_>) -> Box<Self> {
+        outsiders::set_insider(true);
         Box::new(Self {
             source: Source::new(plan),
             flags: plan.flags,
@@ -166,6 +168,8 @@ impl Search {
 /// What the command line asks of searches. It lasts for ever.
 pub fn request(_: Inside<'_>) -> *const Request {
     static REQUEST: OnceLock<usize> = OnceLock::new();
+    // The caller is about to search, or to watch the thread that does.
+    outsiders::set_insider(true);
     ptr::with_exposed_provenance(*REQUEST.get_or_init(|| {
         let process::Asked { wishes, replay, .. } = process::asked();
         let strategy = (wishes.strategy.clone()).and_then(|name| CString::new(name).ok());

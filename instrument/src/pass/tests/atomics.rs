@@ -82,6 +82,15 @@ fn only_fences_between_threads_are_replaced() {
 }
 
 #[test]
+fn a_seq_cst_compiler_fence_is_announced() {
+    let compiled = function(Level::O0, "fence syncscope(\"singlethread\") seq_cst", "");
+    assert_eq!(
+        compiled.count("call void @__tsan_atomic_signal_fence(i32 5)"),
+        1
+    );
+}
+
+#[test]
 fn what_the_runtime_cannot_do_is_an_error() {
     for (operation, reason) in [
         (

@@ -14,7 +14,7 @@ use crate::exports::intercept::ranges::check;
 use crate::sys::given::Given;
 use crate::sys::kernel::{self, MILLISECOND};
 use crate::turns::io::{self, End};
-use crate::turns::{Limit, futex, time};
+use crate::turns::{Limit, futex, signal, time};
 
 const READABLE: c_short = libc::POLLIN
     | libc::POLLERR
@@ -72,6 +72,14 @@ impl Call {
     pub fn awaits_bytes(&mut self, fd: Word, size: Word) {
         if size.value > 0 {
             self.awaits(fd, Word::NONE);
+        }
+    }
+
+    /// Waits for a signal that `mask` lets in.
+    #[inline(always)]
+    pub fn suspends(&mut self, mask: Word) {
+        if self.phase == Phase::Search {
+            self.answer = (mask.pointer().get()).and_then(|mask| signal::suspend(mask, self.pc));
         }
     }
 

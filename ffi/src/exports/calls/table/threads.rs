@@ -34,7 +34,7 @@ calls! {
     [sigandset sigorset][](to, new, other_new) => reads(new, SIGNALS), reads(other_new, SIGNALS), writes(to, SIGNALS);
     [sigprocmask pthread_sigmask][](_, new, to) -> Zero => reads(new, SIGNALS), writes(to, SIGNALS);
     [sigpending][](to) => writes(to, SIGNALS);
-    #[dry] [sigsuspend][](new) => reads(new, SIGNALS);
+    #[dry] [sigsuspend][](new) => reads(new, SIGNALS), suspends(new);
     [sigwait][](pending, to) -> Zero => reads(pending, SIGNALS), writes(to, INT), accepts_signal(to);
     [sigwaitinfo][](pending, to) => reads(pending, SIGNALS), updates(to, 16 * WORD), accepts_signal(NONE);
     [sigtimedwait][](pending, to, time)

@@ -1,0 +1,45 @@
+//! The threads that have no part in any search. A closure may have given one of them work.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::fs;
+
+use racewatch_rt::SpinLock;
+
+use crate::runtime::context::within;
+use crate::sys::blocked;
+use crate::sys::kernel::{self, SECOND};
+use crate::sys::task::Task;
+
+/// A thread that wakes by itself within this time is still at work.
+const SOON: u64 = 15 * SECOND;
+
+/// The kernel's names for the members of all worlds, and for the threads that run searches.
+static INSIDERS: SpinLock<BTreeSet<i32>> = SpinLock::new(BTreeSet::new());
+
+thread_local!(static IS_INSIDER: Cell<bool> = const { Cell::new(false) });
+
+/// Says whether the calling thread has a part in a search.
+pub fn set_insider(is_insider: bool) {
+    if IS_INSIDER.replace(is_insider) != is_insider {
+        within(|_| match is_insider {
+            true => INSIDERS.lock().insert(kernel::thread_id()),
+            false => INSIDERS.lock().remove(&kernel::thread_id()),
+        });
+    }
+}
+
+/// The caller must be inside the runtime.
+pub fn is_any_busy() -> bool {
+    let tasks = fs::read_dir("/proc/self/task").into_iter().flatten();
+    let ids = (tasks.flatten()).filter_map(|task| task.file_name().to_str()?.parse().ok());
+    ids.filter(|id| !INSIDERS.lock().contains(id)).any(is_busy)
+}
+
+fn is_busy(id: i32) -> bool {
+    let wakes = || {
+        let call = fs::read_to_string(format!("/proc/self/task/{id}/syscall"));
+        call.is_ok_and(|call| blocked::wakes(&call, SOON, || false))
+    };
+    Task::thread(id).is_some_and(|task| !task.sleeps || wakes())
+}
