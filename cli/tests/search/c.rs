@@ -305,6 +305,9 @@ fn correct_programs_pass() {
             .exits(0)
             .says("10 schedules");
     }
+    run("--explore 1 --time-limit 1m", "correct dawdles")
+        .exits(0)
+        .says("1 searched");
     run("--explore 3", "correct kernel")
         .exits(0)
         .says("3 schedules");

@@ -11,6 +11,7 @@ use super::outsiders;
 use super::seat::Seat;
 use crate::runtime::signal::is_handled;
 use crate::sys::kernel::{self, MILLISECOND};
+use crate::sys::signal::postponing_cancellation;
 use crate::sys::task::{self, Task};
 
 /// The kinds of waits that a signal ends.
@@ -49,7 +50,8 @@ impl Place {
 /// Those of the members that have not ended.
 pub type Places = BTreeMap<ThreadIndex, Place>;
 
-/// The real kernel, as it concerns these members.
+/// The real kernel, as it concerns these members. It is asked with the world locked, so reading
+/// `/proc` must not act on a request to cancel the thread.
 pub struct Linux<'world>(pub &'world mut Places);
 
 impl Kernel for Linux<'_> {
@@ -85,11 +87,11 @@ impl Kernel for Linux<'_> {
     }
 
     fn count_threads(&self) -> usize {
-        task::count_threads()
+        postponing_cancellation(task::count_threads)
     }
 
     fn has_busy_outsider(&self) -> bool {
-        outsiders::is_any_busy()
+        postponing_cancellation(outsiders::is_any_busy)
     }
 
     fn activity(&self, thread: ThreadIndex) -> Option<Activity> {
@@ -98,7 +100,7 @@ impl Kernel for Linux<'_> {
             sleeps,
             time: hundredths,
             ..
-        } = Task::thread(seat.id.load(SeqCst))?;
+        } = postponing_cancellation(|| Task::thread(seat.id.load(SeqCst)))?;
         let computed = hundredths * 10 * MILLISECOND;
         Some(Activity { sleeps, computed })
     }

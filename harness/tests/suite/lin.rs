@@ -170,7 +170,8 @@ fn a_seed_fixes_the_cases() {
 #[test]
 fn time_limits_end_the_search_and_the_shrinking() {
     let idle = lin(|| ()).op0("idle", |()| ()).quick().cases(u64::MAX);
-    assert_eq!(idle.time_limit(Duration::ZERO).check().cases, 1);
+    let summary = idle.tries(u64::MAX).time_limit(Duration::ZERO).check();
+    assert_eq!((summary.cases, summary.tries), (1, 1));
     let failing = lin(|| ()).op0("fail", |()| -> u8 { panic!() }).quick();
     let failure = failing.shrink_time_limit(Duration::ZERO).check_fails();
     assert!(failure.commands() > 1);

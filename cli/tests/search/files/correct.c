@@ -198,6 +198,17 @@ static void cancels(long me) {
     assert(pthread_join(child, &result) == 0 && result == PTHREAD_CANCELED);
 }
 
+// The cancelled thread waits for its turn for so long that it looks what has become of the other.
+static void dawdles(long me) {
+    pthread_t child;
+    pthread_create(&child, NULL, wait_for_ever, (void *)1);
+    sleep(100);
+    pthread_cancel(child);
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 10;) {
+    }
+    pthread_join(child, NULL);
+}
+
 static void note(int signal) {
     turn = 1;
 }
@@ -312,7 +323,7 @@ int main(int count, char **words) {
         {"times", times},   {"spins", spins},       {"descriptors", descriptors},
         {"kernel", kernel}, {"cancels", cancels},   {"leftovers", leftovers},
         {"signals", signals}, {"suspends", suspends}, {"watchdogs", watchdogs},
-        {"remaps", remaps},
+        {"remaps", remaps},   {"dawdles", dawdles},
     };
     size_t index = 0;
     while (strcmp(uses[index].name, words[1]) != 0) {
