@@ -1,6 +1,6 @@
 //! The C and C++ programs, built with each compiler that is installed.
 //!
-//! A line `// flags: ...` adds to the compiler's arguments.
+//! A line `// flags: ...` adds to the compiler's arguments, and `// not: abi` leaves out clang's own pass.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -43,6 +43,9 @@ pub fn trials() -> Result<Vec<Trial>> {
     for (label, [c, cxx], pass) in compilers() {
         let [has_c, has_cxx] = [&*c, &*cxx].map(is_installed);
         for (name, source) in programs("c")? {
+            if label.ends_with("-abi") && fs::read_to_string(&source)?.contains("\n// not: abi\n") {
+                continue;
+            }
             let is_cxx = source
                 .extension()
                 .is_some_and(|extension| extension == "cpp");

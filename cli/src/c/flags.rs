@@ -24,10 +24,6 @@ pub fn for_job(job: &Job, family: Family, tools: &Tools, runtime: PathBuf) -> Ve
         // Then gcc does not read it unasked.
         flags.extend(["-include", "stdc-predef.h"].map(Into::into));
     }
-    if family == Family::Gcc && job.words.iter().any(|word| word == "-fopenmp") {
-        // A static variable that should have been private is often only written, once optimised.
-        flags.push("-fno-ipa-reference-addressable".into());
-    }
     if family == Family::Clang {
         flags.extend(
             speculation::clang_flags(job.words)
@@ -68,6 +64,8 @@ pub fn instrument(family: Family, tools: &Tools) -> Vec<OsString> {
     if family == Family::Gcc {
         // It warns that fences are not modelled, and here they are.
         flags.push("-Wno-tsan".into());
+        // It would drop the stores to a static variable that nothing reads, and their races.
+        flags.push("-fno-ipa-reference-addressable".into());
         flags.extend(speculation::GCC_FLAGS.map(Into::into));
         let names = EXPANDED.split_whitespace();
         flags.extend(names.map(|name| joined("-fno-builtin-", name)));

@@ -144,11 +144,8 @@ impl Task {
         for option in pass.options() {
             words.extend(["-mllvm".into(), option.into()]);
         }
-        // A static variable that should have been private is often only written, once optimised.
-        words.extend(
-            self.has("-fopenmp")
-                .then(|| "-fkeep-persistent-storage-variables".into()),
-        );
+        // It would drop the stores to a static variable that nothing reads, and their races.
+        words.push("-fkeep-persistent-storage-variables".into());
         Self(words)
     }
 
