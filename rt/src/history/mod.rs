@@ -189,6 +189,8 @@ impl History {
 #[derive(Default)]
 pub(crate) struct Replay {
     next: usize,
+    /// The event before that.
+    before: Option<Event>,
     /// Outermost first. One that is unknown is 0.
     frames: Vec<usize>,
 }
@@ -197,15 +199,15 @@ impl Replay {
     /// Gives each access that has come since the last call to `visit`, with its callers.
     pub(crate) fn catch_up(&mut self, history: &History, mut visit: impl FnMut(Access, &[usize])) {
         let events = history.newest_first().take_while(|it| it.0 >= self.next);
-        let mut before = None;
         for (position, event) in events.collect::<Vec<_>>().into_iter().rev() {
             if std::mem::replace(&mut self.next, position + 1) != position {
                 self.frames.clear();
+                self.before = None;
             }
             if let Event::Frame { level, pc } = event {
                 self.reach(level as usize + 1)[level as usize] = pc;
             }
-            for access in event.accesses(before.replace(event)) {
+            for access in event.accesses(self.before.replace(event)) {
                 visit(access, self.reach(access.depth));
             }
         }

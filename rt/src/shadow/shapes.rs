@@ -1,6 +1,6 @@
 //! Tells cheaply that all the atomics of a word have kept to one size for each byte.
 
-use super::{PAGE_WORDS, Span, WORD};
+use super::{PAGE_WORDS, Span, WORD, bytes_of};
 
 /// Where atomics end in a word, and where they go on: each has a bit for the gap before each byte.
 #[derive(Clone, Copy, Default)]
@@ -47,6 +47,19 @@ impl Shapes {
             ..=WORD => add(word, (((1_u32 << size) - 1) << (span.start % WORD)) as u8),
             _ => add(word, u8::MAX) | add(word + 1, u8::MAX),
         }
+    }
+
+    /// Adds atomics like the one at `span` all over its word, unless that would mix sizes.
+    pub(crate) fn fill(&mut self, span: Span) -> bool {
+        let (word, size) = (span.start / WORD % PAGE_WORDS, span.end - span.start);
+        let mut shape = self.0[word];
+        for start in (0..WORD).step_by(size) {
+            shape.add(bytes_of(start, size), size);
+        }
+        if !shape.is_mixed() {
+            self.0[word] = shape;
+        }
+        !shape.is_mixed()
     }
 }
 

@@ -6,7 +6,7 @@ use super::Thread;
 use crate::cell::Cell;
 use crate::part::checker::Counting;
 use crate::shadow::hot::Key;
-use crate::shadow::{Span, WORD, bytes_of};
+use crate::shadow::{WORD, bytes_of};
 use crate::site::{Site, SiteId};
 use crate::trail::Transfer;
 
@@ -27,17 +27,13 @@ impl<'d> Thread<'d> {
         }
         let key = Key::atomic(address, size, self.one_size);
         let counting = (self.checker.counting(key)).or_else(|| self.start_counting(key))?;
-        let (epoch, kind, bytes) = (
-            self.epoch(),
-            AccessKind::AtomicWrite,
-            bytes_of(address, size),
-        );
-        let like = Cell::new(epoch, SiteId(0), kind).with_bytes(bytes);
-        let site = Site::new(pc, kind, size);
-        let log = || self.log.atomic(epoch, site, address, size);
-        (self.checker.count(&counting, address, like, log)).then_some(())?;
         let result = operation();
         self.add_to_trail(address, pc, || transfer(&result));
+        let (epoch, kind) = (self.epoch(), AccessKind::AtomicWrite);
+        let like = Cell::new(epoch, SiteId(0), kind).with_bytes(bytes_of(address, size));
+        let site = Site::new(pc, kind, size);
+        let log = || self.log.atomic(epoch, site, address, size);
+        self.checker.count(counting, address, like, log);
         Some(result)
     }
 
@@ -46,9 +42,8 @@ impl<'d> Thread<'d> {
         self.checker.may_be_tally(key.address()).then_some(())?;
         let mut page = self.shadow.lock(key.address());
         // The word's other atomics will not come here.
-        let start = key.address() - key.address() % WORD;
-        for address in (start..start + WORD).step_by(key.size()) {
-            (!self.may_be_mixed(&mut page, Span::of_atomic(address, key.size()))).then_some(())?;
+        if self.one_size && !page.extra().shapes.fill(key.span()) {
+            return None;
         }
         self.checker.start_counting(&mut page, key)
     }

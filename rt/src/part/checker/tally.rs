@@ -31,7 +31,10 @@ impl<'d> Checker<'d> {
     /// Makes `key` a tally if it can be one, and lets the thread change all those of the page whose
     /// plain accesses it follows.
     pub(crate) fn start_counting(&mut self, page: &mut Page<'d>, key: Key) -> Option<Counting<'d>> {
-        let (tallies, plane) = (page.tally(key)?, self.join(page)?);
+        let tallies = page.tally(key)?;
+        // It joins again if that has made the plane wide.
+        self.join(page)?.provide_for_one();
+        let plane = self.join(page)?;
         let news = set_bits(tallies & !plane.counted(page.start));
         let followed = news.filter(|&word| self.follows_plain(page, word));
         plane.start_counting(key, followed.fold(0, |words, word| words | 1 << word));
@@ -50,16 +53,18 @@ impl<'d> Checker<'d> {
         all
     }
 
-    /// Records the access that `log` makes, unless the plane has one `like` it. That fails only once,
-    /// as the plane becomes wide.
+    /// Records the access that `log` makes, unless the plane has one `like` it.
     #[inline(always)]
     pub(crate) fn count(
         &self,
-        Counting { plane, .. }: &Counting,
+        counting: Counting,
         address: usize,
         like: Cell,
         log: impl FnOnce() -> Cell,
-    ) -> bool {
-        plane.recent(address).covers(like) || self.publish(plane, address, log()).is_some()
+    ) {
+        if !counting.plane.recent(address).covers(like) {
+            let published = self.publish(counting.plane, address, log());
+            debug_assert!(published.is_some(), "it has room, and no writer can come");
+        }
     }
 }

@@ -62,6 +62,16 @@ impl Latest {
         self.is_wide.load(Relaxed)
     }
 
+    pub(super) fn become_wide(&self) {
+        self.is_wide.store(true, Relaxed);
+    }
+
+    /// Whether it can take a new cell as it is.
+    #[inline(always)]
+    pub(super) fn has_room(&self) -> bool {
+        self.is_wide() || self.last_tag.load(Relaxed) < self.allowed.load(Relaxed)
+    }
+
     pub(super) fn allow(&self, count: u16) {
         self.allowed.store(count, Relaxed);
         self.tags_per_page.store(count.min(TAGS_PER_PAGE), Relaxed);
@@ -138,7 +148,7 @@ impl Latest {
         if self.palette[usize::from(tag)].get() != cell {
             let last = self.last_tag.load(Relaxed);
             if last >= self.allowed.load(Relaxed) {
-                self.is_wide.store(true, Relaxed);
+                self.become_wide();
                 return None;
             }
             tag = last + 1;

@@ -20,12 +20,21 @@ impl Plane {
         head.counted.fetch_or(words, Relaxed);
     }
 
-    /// If `owner` may change the tally at `key`, it stays one for as long as the guard lives.
+    /// Becomes wide if it has no room for another cell.
+    pub(crate) fn provide_for_one(&self) {
+        if !self.latest.has_room() {
+            self.latest.become_wide();
+        }
+    }
+
+    /// If `owner` may change the tally at `key` and has room to record that, the word stays a tally
+    /// for as long as the guard lives.
     #[inline(always)]
     pub(crate) fn count(&self, key: Key, owner: Owner) -> Option<SpinGuard<'_, (), rank::Hot>> {
         let (head, guard) = (self.head(key.address()), self.counting.lock());
         let may_count = head.counted.load(Relaxed) & bit_of(key.address()) != 0
             && head.shape.load(Relaxed) == key.shape()
+            && self.latest.has_room()
             && self.look(key.address(), owner).is_some();
         may_count.then_some(guard)
     }
