@@ -9,6 +9,8 @@ pub struct Task {
     pub parent: u32,
     /// The processor time that it has used, in hundredths of a second.
     pub time: u64,
+    /// When it has started, in the same unit from the machine's start.
+    pub start: u64,
 }
 
 impl Task {
@@ -33,6 +35,7 @@ impl Task {
             sleeps: fields[0] == "S",
             parent: number(1)? as u32,
             time: number(11)? + number(12)?,
+            start: number(19)?,
         })
     }
 }

@@ -41,5 +41,8 @@ fn is_busy(id: i32) -> bool {
         let call = fs::read_to_string(format!("/proc/self/task/{id}/syscall"));
         call.is_ok_and(|call| blocked::wakes(&call, SOON, || false))
     };
-    Task::thread(id).is_some_and(|task| !task.sleeps || wakes())
+    // The threads of other searches are none of ours for a moment as they start and end.
+    let now = kernel::now(libc::CLOCK_BOOTTIME);
+    let is_old = |task: &Task| task.start * (SECOND / 100) + SECOND < now;
+    (Task::thread(id).filter(is_old)).is_some_and(|task| !task.sleeps || wakes())
 }

@@ -14,7 +14,8 @@ const BRIEF_GRACE: u64 = 10 * MILLISECOND;
 /// The grace begins anew while a thread outside is busy, which is looked for so often...
 const LOOK_INTERVAL: u64 = 100 * MILLISECOND;
 /// ... up to this time in all, since that thread may have work of its own for ever.
-const LONGEST_GRACE: u64 = 60 * SECOND;
+/// The harness takes a try of 30 s for a hang.
+const LONGEST_GRACE: u64 = 25 * SECOND;
 
 /// Which threads a schedule is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -65,7 +65,7 @@ fn a_closure_that_has_handed_work_out_does_not_time_out_at_once() {
 fn a_closure_waits_for_a_pool_for_as_long_as_that_is_busy() {
     let grace = |until| grace(Extent::Closure, |it| it.kernel.outsider_until = until);
     assert_eq!(grace(5 * SECOND + SECOND / 20) / 100, 70);
-    assert_eq!(grace(u64::MAX) / 1000, 61);
+    assert_eq!(grace(u64::MAX) / 1000, 26);
 
     let mut world = World::new(Extent::Closure, 1);
     world.kernel.outsider_until = 3 * SECOND;
