@@ -10,7 +10,7 @@ void first(void) {
 }
 
 void second(void) {
-    last_writer = 2; // side B
+    last_writer = 2; // side A
 }
 
 int main(void) { in_turn(first, second); }

@@ -170,6 +170,7 @@ static void receive_from_set(int end, fd_set *set) {
 #define does_awaits(...) 0
 #define does_awaits_bytes(...) 0
 #define does_sleeps(...) 0
+#define does_suspends(...) 0
 #define does_tells_time(...) 0
 #define does_draws(...) 0
 #define does_draws_entropy(...) 0

@@ -6,6 +6,7 @@
 //! | `// package: NAME` | it needs the flags that pkg-config has for this |
 //! | `// links: FLAGS` | and these |
 //! | `// also: LABEL FLAGS` | it is built once more, with these in place of the `links` |
+//! | `// only: clang` | gcc does not build it |
 
 use std::fs;
 use std::path::Path;
@@ -58,7 +59,7 @@ pub fn trials() -> Result<Vec<Trial>> {
         )];
         variants.extend(others.map(|(label, flags)| (format!("{name}_{label}"), flags)));
         for (name, links) in variants {
-            let needs_clang = links.contains("-stdlib");
+            let needs_clang = text.contains("// only: clang") || links.contains("-stdlib");
             for (label, compilers, pass) in [&gcc, &clang].into_iter().skip(needs_clang.into()) {
                 let program = Path::new(SCRATCH).join("prebuilt").join(label).join(&name);
                 let (compiler, pass) = (compilers[usize::from(is_cxx)].clone(), *pass);
