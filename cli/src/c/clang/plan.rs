@@ -144,8 +144,12 @@ impl Task {
         for option in pass.options() {
             words.extend(["-mllvm".into(), option.into()]);
         }
-        // It would drop the stores to a static variable that nothing reads, and their races.
-        words.push("-fkeep-persistent-storage-variables".into());
+        // It would drop the stores to a static variable that nothing reads, and their races. With
+        // this option clang 23 crashes on some C++.
+        let language = &self.0[self.0.len() - 2];
+        if language == "c" || language == "cpp-output" {
+            words.push("-fkeep-persistent-storage-variables".into());
+        }
         Self(words)
     }
 
