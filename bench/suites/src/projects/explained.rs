@@ -29,6 +29,10 @@ pub const LIBUV: &[Explained] = &[
         reason: "the test stops its threads with a volatile flag",
         fingerprints: &["d84fb357552d6c20"],
     },
+    Explained {
+        reason: "the test neither joins nor detaches its thread",
+        fingerprints: &["603aa28e8de1c33a"],
+    },
 ];
 
 pub const MIMALLOC: &[Explained] = &[Explained {
