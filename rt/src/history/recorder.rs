@@ -96,12 +96,11 @@ impl Recorder {
     /// Makes [`room`](Self::room) for as many events as the ring takes without care.
     pub(crate) fn make_room(&mut self) {
         if !self.is_stale {
-            let round = self.position() & !(self.ring.len() - 1);
             let origin = self.origin();
             if std::mem::replace(&mut self.origin, origin) != origin {
                 self.short_limit = 0;
             }
-            let end = (round + self.ring.len()).min(self.position() + DEEP);
+            let end = (self.round() + self.ring.len()).min(self.position() + DEEP);
             self.limit = end.min(self.next_pause - 1) * EVENT;
         }
     }
@@ -126,8 +125,12 @@ impl Recorder {
 
     /// Where the ring would start if its earlier rounds lay before it.
     fn origin(&self) -> usize {
-        let round = self.position() & !(self.ring.len() - 1);
-        self.ring.as_ptr().wrapping_sub(round).expose_provenance()
+        (self.ring.as_ptr().wrapping_sub(self.round())).expose_provenance()
+    }
+
+    /// The position at which the ring's current round began.
+    fn round(&self) -> usize {
+        self.position() & !(self.ring.len() - 1)
     }
 
     pub(crate) fn hold(&mut self, level: usize, hold: Hold) {

@@ -40,7 +40,7 @@ impl Default for Lists {
 /// `nodes` are those of the lists in which the link was found, and it is not 0.
 #[inline(always)]
 unsafe fn follow<'a>(nodes: *mut Node, link: Link) -> &'a mut Node {
-    // SAFETY: their links are made by `add_node`, and its nodes are never removed.
+    // SAFETY: links are made by `add_node`, and nodes are never removed.
     unsafe { &mut *nodes.byte_add(link as usize).sub(1) }
 }
 

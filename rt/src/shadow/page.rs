@@ -266,6 +266,21 @@ impl<'a> Page<'a> {
         }
     }
 
+    /// Whether each cell in a word's spill `passes`.
+    #[inline(always)]
+    pub(crate) fn all_spilled(
+        &mut self,
+        word: usize,
+        mut passes: impl FnMut(Cell) -> bool,
+    ) -> bool {
+        let mut all = true;
+        self.update_spill(word, |old| {
+            all = all && passes(old);
+            old
+        });
+        all
+    }
+
     /// Adds to a word's spill an access of which its read cell knows nothing.
     pub(crate) fn spill(&mut self, word: usize, cell: Cell) {
         let (cells, read) = (self.word(word), self.word(word).read_cell());

@@ -116,18 +116,12 @@ impl Checker<'_> {
             return self.view.knows(read.epoch());
         }
         // An echo's epoch is that of the write.
-        let mut follows = page.is_ordinary(word)
+        page.is_ordinary(word)
             && read.is_ordinary()
             && write.is_ordinary()
             && self.view.knows(write.epoch())
-            && self.view.knows(read.epoch());
-        if follows {
-            page.update_spill(word, |old| {
-                follows = follows && self.view.knows(old.epoch());
-                old
-            });
-        }
-        follows
+            && self.view.knows(read.epoch())
+            && page.all_spilled(word, |old| self.view.knows(old.epoch()))
     }
 
     /// Records an access to whole words, for as long as their read cells alone show that it cannot

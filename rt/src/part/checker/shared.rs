@@ -48,8 +48,8 @@ impl<'d> Checker<'d> {
     /// Makes `new` the word's latest read. Returns what was in its place, and what is now.
     #[inline(always)]
     pub(super) fn publish(&self, plane: &Plane, address: usize, new: Cell) -> Option<(Seen, Seen)> {
-        // A read does not stand for the change of a tally.
         let old = plane.look(address, self.planes.owner)?;
+        // A read does not stand for the change of a tally.
         (old.cell.is_empty() || old.cell.is_atomic() == new.is_atomic()).then_some(())?;
         let now = match old.cell.bytes() & !new.bytes() {
             0 => plane.replace(address, old, new),
@@ -186,12 +186,9 @@ impl<'d> Checker<'d> {
         let is_hot = page
             .existing_extra()
             .is_some_and(|it| it.hot.words() >> word & 1 != 0);
-        let mut follows = !is_hot && self.view.knows(page.word(word).write().get().epoch());
-        page.update_spill(word, |old| {
-            follows = follows && (!old.is_write() || self.view.knows(old.epoch()));
-            old
-        });
-        follows
+        !is_hot
+            && self.view.knows(page.word(word).write().get().epoch())
+            && page.all_spilled(word, |old| !old.is_write() || self.view.knows(old.epoch()))
     }
 
     /// The thread's plane, ready for reads of the page.

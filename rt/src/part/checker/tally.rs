@@ -45,12 +45,7 @@ impl<'d> Checker<'d> {
         let mut follows = |old: Cell| {
             old.is_empty() || old.is_atomic() || !old.is_freed() && self.view.knows(old.epoch())
         };
-        let mut all = follows(page.word(word).write().get());
-        page.update_spill(word, |old| {
-            all = all && follows(old);
-            old
-        });
-        all
+        follows(page.word(word).write().get()) && page.all_spilled(word, follows)
     }
 
     /// Records the access that `log` makes, unless the plane has one `like` it.
