@@ -13,16 +13,17 @@
 //! The body runs on a thread of its own. That thread and those that it starts take turns, and all
 //! other threads of the process run freely beside them. The caller's past happens before the body,
 //! and all that the schedule's threads did happens before `run` returns. Threads that are still
-//! blocked then are abandoned: they never run again, and drop nothing.
+//! blocked then are abandoned: they never run again, and drop nothing. [`Plan::FREES`] changes that.
 //!
-//! Within a version, structures grow only at their end, and only those that the runtime owns.
+//! Structures grow only at their end, and only those that the runtime owns. So it serves every
+//! version up to its own.
 
 use std::ffi::{c_char, c_void};
 
 /// The name of the runtime's [`Lookup`].
 pub const SYMBOL: &str = "__racewatch_harness";
 /// The version of this interface.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The environment variable that holds a token to replay. `--replay` sets it.
 pub const REPLAY_VARIABLE: &str = "RACEWATCH_REPLAY";
 /// Stands for an access that no command made.
@@ -34,6 +35,11 @@ pub type Lookup = unsafe extern "C" fn(version: u32) -> *const Table;
 /// The closure under search. It must not unwind, and returns 0 if all went well. Any other number
 /// is a kind of failure, which simplification preserves.
 pub type Body = unsafe extern "C" fn(argument: *mut c_void) -> u32;
+
+/// Says how a schedule counts, once it is over. It runs on the thread that drives the search, and
+/// must not unwind. `are_freed` says that threads have deadlocked, and now wait outside the schedule.
+pub type Review =
+    unsafe extern "C" fn(argument: *mut c_void, ending: Ending, are_freed: bool) -> Ending;
 
 /// A search that is open. One thread at a time may use it.
 #[repr(C)]
@@ -75,6 +81,8 @@ pub struct Table<P = *const Plan, S = *mut Search> {
     pub publish: unsafe extern "C" fn(S),
     /// The body's argument in the schedule that the calling thread belongs to, or null.
     pub argument: extern "C" fn() -> *mut c_void,
+    /// Has each later schedule of the search reviewed, also those of `simplify`.
+    pub review: unsafe extern "C" fn(S, Review),
 }
 
 /// What the command line asks of searches. The test's own settings take its place where it is silent.
@@ -123,6 +131,11 @@ impl Plan {
     pub const LOOSE_REPLAY: u32 = 8;
     /// A deadlock is expected, so threads outside get only a moment to end it.
     pub const HASTY: u32 = 16;
+    /// Deadlocked threads are not abandoned. They wait on as ordinary threads, so the body may
+    /// return after its schedule is over.
+    pub const FREES: u32 = 1 << 16;
+    /// A deadlock is an ordinary end, and is believed at once unless a thread outside was woken.
+    pub const NO_GRACE: u32 = 1 << 17;
 }
 
 /// How a schedule ended. Later versions may add kinds of failure.

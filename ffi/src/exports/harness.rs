@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use racewatch_abi::harness::{Body, NO_COMMAND, Outcome, Request, Table, VERSION};
+use racewatch_abi::harness::{Body, NO_COMMAND, Outcome, Request, Review, Table, VERSION};
 
 use crate::runtime::context::{Inside, with_runtime, with_thread};
 use crate::sys::given::Given;
@@ -37,8 +37,9 @@ extern "C" fn __racewatch_harness(version: u32) -> Option<&'static Table<Given<P
         end_command,
         publish,
         argument,
+        review,
     };
-    (version == VERSION).then_some(&TABLE)
+    (1..=VERSION).contains(&version).then_some(&TABLE)
 }
 
 extern "C" fn request() -> *const Request {
@@ -63,6 +64,10 @@ extern "C" fn simplify(
 ) -> *const Outcome {
     let call = Call { body, argument };
     search.with(|search, inside| ptr::from_ref(search.explain(call, budget, inside)))
+}
+
+extern "C" fn review(search: Handle, review: Review) {
+    search.with(|search, _| search.review = Some(review));
 }
 
 extern "C" fn close(search: Handle) {

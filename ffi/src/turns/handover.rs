@@ -142,7 +142,7 @@ fn take_waits(state: &mut State) -> Vec<RawWait> {
     parked.collect()
 }
 
-/// Sets the threads free. If they are stuck, a closure's stay parked, and a process ends.
+/// Sets the threads free. If they are stuck, a closure's may stay parked, and a process ends.
 fn end(inside: Inside<'_>, world: &World, stuck: Option<(Stall, Vec<RawWait>)>) {
     let mut state = world.lock(inside);
     state.end_story(inside);
@@ -158,8 +158,14 @@ fn end(inside: Inside<'_>, world: &World, stuck: Option<(Stall, Vec<RawWait>)>) 
     };
     if let Some(closure) = state.closure() {
         closure.stuck = Some(stuck);
+        closure.frees &= stall == Stall::Deadlock;
+        let turn = if closure.frees {
+            Turn::Free
+        } else {
+            Turn::Never
+        };
         drop(state);
-        return world.close(inside, Turn::Never);
+        return world.close(inside, turn);
     }
     state.note(&match stall {
         Stall::Deadlock => Note::Deadlock,

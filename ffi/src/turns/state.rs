@@ -54,6 +54,7 @@ impl State {
     pub fn new(token: &Token, tells: bool, scope: Scope) -> Self {
         let extent = match &scope {
             Scope::Process(_) => Extent::Process,
+            Scope::Closure(closure) if closure.has_no_grace => Extent::WaitingClosure,
             Scope::Closure(closure) if closure.is_expected_to_fail => Extent::HastyClosure,
             Scope::Closure(_) => Extent::Closure,
         };

@@ -26,6 +26,8 @@ pub enum Extent {
     Closure,
     /// The same, where a deadlock is expected, and so is soon believed.
     HastyClosure,
+    /// The same, where it may be right that threads stay blocked.
+    WaitingClosure,
 }
 
 pub(super) enum Lull {
@@ -152,6 +154,7 @@ impl Outside {
             Extent::Process => 0,
             _ if self.returned.is_some() => 0,
             Extent::HastyClosure if !self.is_talked_to => BRIEF_GRACE,
+            Extent::WaitingClosure if !self.is_talked_to => 0,
             // A pool's thread that is awake takes work without a wake-up, and so unseen.
             _ => GRACE,
         }

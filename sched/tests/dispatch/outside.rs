@@ -33,6 +33,8 @@ fn a_closure_waits_for_threads_outside_and_not_for_the_process_s_alarm() {
     assert_eq!(grace(Extent::Closure, set_alarm), 2000);
     assert_eq!(grace(Extent::HastyClosure, set_alarm), 10);
     assert_eq!(grace(Extent::HastyClosure, talk), 2000);
+    assert_eq!(grace(Extent::WaitingClosure, set_alarm), 0);
+    assert_eq!(grace(Extent::WaitingClosure, talk), 2000);
 }
 
 #[test]

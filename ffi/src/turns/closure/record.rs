@@ -15,6 +15,9 @@ pub struct Closure {
     pub past: Release,
     pub stuck: Option<RawStuck>,
     pub is_expected_to_fail: bool,
+    pub has_no_grace: bool,
+    /// Whether deadlocked threads wait on outside the schedule.
+    pub frees: bool,
     pub(super) stale_commands: bool,
     /// The first, with the accesses of a race.
     pub(super) finding: Option<(Finding, [Side; 2])>,

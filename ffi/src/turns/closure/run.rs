@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 use std::{mem, ptr};
 
-use racewatch_abi::harness::{Body, Ending, Plan, Side};
+use racewatch_abi::harness::{Body, Ending, Plan, Review, Side};
 use racewatch_events::Stall;
 use racewatch_report::Finding;
 use racewatch_report::search::Schedule;
@@ -76,6 +76,7 @@ pub struct Runner<'visit> {
     pub call: Call,
     /// Those of the [`Plan`].
     pub flags: u32,
+    pub review: Option<Review>,
     pub inside: Inside<'visit>,
 }
 
@@ -87,6 +88,8 @@ impl Subject for Runner<'_> {
         let has_failed = matches!(purpose, Purpose::Simplify | Purpose::Tell);
         let scope = Scope::Closure(Box::new(Closure {
             is_expected_to_fail: has_failed || self.flags & Plan::HASTY != 0,
+            has_no_grace: self.flags & Plan::NO_GRACE != 0,
+            frees: self.flags & Plan::FREES != 0,
             stale_commands: self.flags & Plan::STALE_COMMANDS != 0,
             ..Closure::default()
         }));
@@ -108,17 +111,10 @@ impl Subject for Runner<'_> {
         drop(state);
         let (mut finding, sides) = closure.finding.unzip();
         let status = closure.status;
-        let ending = match (&closure.stuck, status) {
+        let mut ending = match (closure.stuck.as_ref().map(|stuck| stuck.stall), status) {
             _ if finding.is_some() => Ending::RACE,
-            (Some(stuck), _) => {
-                findings::with_reporter(self.inside, |reporter| {
-                    finding = Some(reporter.stuck(stuck))
-                });
-                match stuck.stall {
-                    Stall::Deadlock => Ending::DEADLOCK,
-                    Stall::NoProgress => Ending::NO_PROGRESS,
-                }
-            }
+            (Some(Stall::Deadlock), _) => Ending::DEADLOCK,
+            (Some(Stall::NoProgress), _) => Ending::NO_PROGRESS,
             (None, Some(0)) => Ending::PASSED,
             (None, _) => Ending::FAILED,
         };
@@ -131,8 +127,19 @@ impl Subject for Runner<'_> {
                     let numbers = schedule.steps.iter().map(|step| step.thread);
                     schedule.name_threads(&thread.describe_threads(numbers));
                 }
-            })
+            });
+            if let Some(review) = self.review {
+                let are_freed = closure.frees && closure.stuck.is_some();
+                // SAFETY: the program has given both for this, and is outside the runtime again.
+                ending = unsafe { review(self.call.argument, ending, are_freed) };
+            }
         });
+        let is_stall = matches!(ending, Ending::DEADLOCK | Ending::NO_PROGRESS);
+        if let Some(stuck) = closure.stuck.as_ref().filter(|_| is_stall) {
+            findings::with_reporter(self.inside, |reporter| {
+                finding = Some(reporter.stuck(stuck))
+            });
+        }
         Ok(Ran {
             token,
             trace,

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use racewatch_abi::harness::{self, Ending, NO_COMMAND, Outcome, Request, Side};
+use racewatch_abi::harness::{self, Ending, NO_COMMAND, Outcome, Request, Review, Side};
 use racewatch_sched::driver::{self, Driver, Effort, Limits, Purpose, Subject};
 use racewatch_sched::{Method, Rules, Token};
 
@@ -28,6 +28,7 @@ pub struct Search {
     /// The error, if the plan is not valid.
     source: Result<Source, String>,
     flags: u32,
+    pub review: Option<Review>,
     last: Option<Ran>,
     /// The outcome, with its report, story and token.
     shown: Option<(Outcome, [CString; 3])>,
@@ -71,16 +72,17 @@ impl Search {
         Box::new(Self {
             source: Source::new(plan),
             flags: plan.flags,
+            review: None,
             last: None,
             shown: None,
         })
     }
 
     fn runner<'visit>(&self, call: Call, inside: Inside<'visit>) -> Runner<'visit> {
-        let flags = self.flags;
         Runner {
             call,
-            flags,
+            flags: self.flags,
+            review: self.review,
             inside,
         }
     }
