@@ -1,5 +1,6 @@
 //! One test from start to end: regressions, new cases, shrinking, and the report.
 
+use std::collections::BTreeMap;
 use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use crate::case::{self, Case, Effort, Source, Token};
 use crate::invocation::{self, CASE_VARIABLE, announce};
 use crate::random::Random;
 use crate::regressions::Regressions;
-use crate::run::{Fault, Finding, First, Trial};
+use crate::run::{Fault, Finding, First, Tally, Trial, Waits};
 use crate::runtime::Request;
 use crate::spec::Settings;
 use crate::subject::Subject;
@@ -27,6 +28,7 @@ pub(crate) struct Campaign {
     subject: Arc<Subject>,
     sources: Vec<Source>,
     settings: Arc<Settings>,
+    waits: Arc<Waits>,
     /// `--explore`.
     schedules: Option<u64>,
     owner: u32,
@@ -45,13 +47,16 @@ impl Campaign {
         settings.strategy = settings.strategy.or(request.strategy);
         settings.time_limit = settings.time_limit.or(request.time_limit);
         let commands = subject.ops.iter().map(|op| (subject.full_name(op), 0));
+        let spares = (subject.may_block(&settings)).then(|| case::spares(&subject, &sources));
         Self {
+            waits: Arc::new(Waits::new(&subject, spares.unwrap_or_default())),
             summary: Summary {
                 mode: Mode::current(),
                 seed,
                 cases: 0,
                 tries: 0,
                 undecided: 0,
+                blocked: 0,
                 commands: commands.collect(),
             },
             subject: Arc::new(subject),
@@ -137,6 +142,15 @@ impl Campaign {
                  shorten the branches, or under `lin` give a `state`"
             ));
         }
+        for ((name, _), habit) in self.summary.commands.iter().zip(&*self.waits.habits()) {
+            if habit.threads_left > 0 {
+                announce(&format!(
+                    "{} threads stay blocked in {name:?}, and their cases got fewer tries; if \
+                     that is no deadlock, add an operation or a `cleanup` that releases them",
+                    habit.threads_left
+                ));
+            }
+        }
         self.summary
     }
 
@@ -148,6 +162,7 @@ impl Campaign {
         Trial {
             subject: self.subject.clone(),
             settings: self.settings.clone(),
+            waits: self.waits.clone(),
             case: case.clone(),
             tries: self.settings.tries.or(self.schedules).unwrap_or(usual),
             seed: self.random.next(),
@@ -157,6 +172,7 @@ impl Campaign {
             is_thorough: false,
             explains: false,
             is_hasty: false,
+            is_careful: true,
         }
     }
 
@@ -183,21 +199,21 @@ impl Campaign {
         }
     }
 
-    /// Runs a trial that counts for the summary.
-    fn count(&mut self, trial: Trial) -> Option<Finding> {
+    /// Adds a trial to the summary.
+    fn count(&mut self, case: &Case, tally: Tally) -> Option<Finding> {
         self.summary.cases += 1;
-        for step in &trial.case.steps {
+        for step in &case.steps {
             self.summary.commands[step.op].1 += 1;
         }
-        let tally = trial.run();
         self.summary.tries += tally.tries;
         self.summary.undecided += tally.undecided;
+        self.summary.blocked += tally.blocked;
         tally.finding
     }
 
     fn replay(&mut self, case: Case, token: &Token, origin: &str) -> Result<(), Failure> {
-        let trial = self.last_trial(&case, &token.schedule);
-        match self.count(trial) {
+        let tally = self.last_trial(&case, &token.schedule).run();
+        match self.count(&case, tally) {
             Some(finding) => Err(self.failure(&case, &finding, origin)),
             None => Ok(()),
         }
@@ -207,17 +223,45 @@ impl Campaign {
     fn generate(&mut self) -> Result<(), Failure> {
         let mut random = Random(self.summary.seed);
         let deadline = (self.settings.time_limit).and_then(|it| Instant::now().checked_add(it));
+        let is_lin = self.subject.model.is_none();
+        let mut first_blocked = BTreeMap::new();
         for number in 1..=self.settings.cases {
-            let case = case::generate(&self.subject, &self.sources, &self.settings, &mut random);
-            let trial = Trial {
-                deadline,
-                ..self.trial(&case)
+            let mut case =
+                case::generate(&self.subject, &self.sources, &self.settings, &mut random);
+            let tally = loop {
+                let tally = Trial {
+                    deadline,
+                    ..self.trial(&case)
+                }
+                .run();
+                for &op in tally.blocked_ops.iter().filter(|_| is_lin) {
+                    first_blocked
+                        .entry(op)
+                        .or_insert_with(|| (case.clone(), number));
+                }
+                // Without a model, only running a prefix shows which of its commands block.
+                match tally
+                    .blocked_prefix
+                    .filter(|_| is_lin && tally.finding.is_none())
+                {
+                    Some(index) => drop(case.steps.remove(index)),
+                    None => break tally,
+                }
             };
-            if let Some(finding) = self.count(trial) {
-                return Err(self.shrink(case, finding, number));
+            if let Some(finding) = self.count(&case, tally) {
+                self.shrink(case, finding, number)?;
             }
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 break;
+            }
+        }
+        // An operation that always hangs would agree with itself.
+        for (op, (case, number)) in first_blocked {
+            if !self.waits.habits()[op].has_returned {
+                self.waits.habits()[op].is_hopeless = true;
+                if let Some(finding) = self.retrial(&case, First::None).run().finding {
+                    self.shrink(case, finding, number)?;
+                }
             }
         }
         let is_vacuous = self.summary.commands.iter().all(|&(_, count)| count == 0);
@@ -228,7 +272,8 @@ impl Campaign {
         Ok(())
     }
 
-    fn shrink(&mut self, found: Case, first: Finding, number: u64) -> Failure {
+    /// Gives the failure, unless commands turn out to have been slow and not blocked.
+    fn shrink(&mut self, found: Case, first: Finding, number: u64) -> Result<(), Failure> {
         let (subject, sources) = (self.subject.clone(), std::mem::take(&mut self.sources));
         let deadline = Instant::now().checked_add(self.settings.shrink_time_limit);
         let mut latest: Option<Finding> = None;
@@ -236,7 +281,8 @@ impl Campaign {
             let old = latest.as_ref().unwrap_or(&first);
             let mut trial = self.retrial(case, First::Like(old.schedule().to_owned()));
             trial.is_thorough = effort == Effort::Thorough;
-            trial.is_hasty = matches!(old.fault, Fault::Deadlock);
+            trial.is_hasty = old.fault.kind() == FailureKind::Deadlock;
+            trial.is_careful = false;
             if effort == Effort::Glance {
                 trial.tries = trial.tries.div_ceil(GLANCES);
             }
@@ -247,8 +293,7 @@ impl Campaign {
             if matches!(old.fault, Fault::Timeout(_)) {
                 trial.timeout = (trial.timeout / 10).max(trial.timeout.min(SHORTEST_TIMEOUT));
             }
-            // The user gets the bug that was found, or a race, which may well be its cause.
-            let is_alike = |new: &Finding| [old.kind(), FailureKind::Race].contains(&new.kind());
+            let is_alike = |new: &Finding| new.fault.may_replace(&old.fault);
             let new = trial.run().finding.filter(is_alike);
             new.map(|new| latest = Some(new)).is_some()
         };
@@ -261,22 +306,31 @@ impl Campaign {
             origin += ", until the time ran out";
         }
         let latest = latest.as_ref().unwrap_or(&first);
-        let is_timeout = matches!(latest.fault, Fault::Timeout(_));
-        if latest.outcome.is_none() && !is_timeout {
-            return self.failure(&shrunk.case, latest, &origin);
+        // Candidates got less time than it takes to be sure of these.
+        let rests_on_time = match latest.fault {
+            Fault::Timeout(_) => true,
+            Fault::Results(_) | Fault::Blocked(_) => self.waits.are_known(),
+            _ => false,
+        };
+        if latest.outcome.is_none() && !rests_on_time {
+            return Err(self.failure(&shrunk.case, latest, &origin));
         }
-        // Once more: for the story, or with the whole timeout.
-        let trial = self.last_trial(&shrunk.case, latest.schedule());
-        match trial.run().finding {
+        // Once more: for the story, or with all the time.
+        let tally = self.last_trial(&shrunk.case, latest.schedule()).run();
+        Err(match tally.finding {
             Some(last) => self.failure(&shrunk.case, &last, &origin),
-            None if is_timeout => {
+            None if tally.was_misjudged && first.log.running().is_empty() => {
+                self.summary.undecided += 1;
+                return Ok(());
+            }
+            None if tally.was_misjudged || latest.outcome.is_none() => {
                 self.failure(&found, &first, &format!("case {number} of seed {seed}"))
             }
             None => {
                 origin += "; its schedule did not fail again, so state outlives a try";
                 self.failure(&shrunk.case, latest, &origin)
             }
-        }
+        })
     }
 
     fn failure(&self, case: &Case, finding: &Finding, origin: &str) -> Failure {
@@ -304,7 +358,7 @@ impl Campaign {
             invocation::command(&[])
         ));
         Failure {
-            kind: finding.kind(),
+            kind: finding.fault.kind(),
             commands,
             case: case.line(&self.subject),
             token: token.to_string(),

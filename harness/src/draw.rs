@@ -57,7 +57,8 @@ pub(crate) fn headline(fault: &Fault) -> String {
         Fault::Race => "a race".to_owned(),
         Fault::Results(_) => "results that no sequential order explains".to_owned(),
         Fault::Panic(..) => "a panic".to_owned(),
-        Fault::Deadlock => "a deadlock".to_owned(),
+        Fault::Blocked(_) => "a deadlock that no sequential order explains".to_owned(),
+        Fault::NeverReturns(_) | Fault::Deadlock => "a deadlock".to_owned(),
         Fault::NoProgress => "a hang: no end within the step limit".to_owned(),
         Fault::Timeout(timeout) => format!("a hang: no end within {timeout:?}"),
     }
@@ -105,7 +106,8 @@ impl<'a> Drawing<'a> {
     fn command(&self, index: usize, limit: usize) -> String {
         let result = match self.finding.log.progress(index) {
             Progress::Waiting => "did not begin".to_owned(),
-            Progress::Running => "did not return".to_owned(),
+            Progress::Running(_) => "did not return".to_owned(),
+            Progress::Ended(record) if record.is_cancelled() => "cancelled".to_owned(),
             Progress::Ended(record) => match &record.result {
                 Ok(value) => format!("-> {value:?}"),
                 Err(panic) => format!("panicked: {:?}", panic.message),
@@ -149,7 +151,7 @@ impl<'a> Drawing<'a> {
     /// A command is drawn below all that returned before it began.
     fn rows(&self, branches: &[Vec<usize>]) -> Vec<usize> {
         let never = u64::MAX;
-        let span = |index| self.finding.log.get(index).map(|record| record.span);
+        let span = |index| self.finding.log.span(index);
         let mut order = branches.concat();
         order.sort_by_key(|&index| span(index).map_or(never, |span| span.begin));
         let mut rows = vec![0; self.case.steps.len()];
@@ -201,14 +203,17 @@ impl<'a> Drawing<'a> {
 
     fn explanation(&self) -> String {
         const OUTSIDE: &str = "the constructor, a handle, the clean-up or a destructor";
-        let is_running = |index| matches!(self.finding.log.progress(index), Progress::Running);
         match &self.finding.fault {
-            Fault::Results(objection) => self.objection(objection),
+            Fault::Results(objection) | Fault::Blocked(objection) => self.objection(objection),
+            Fault::NeverReturns(index) => format!(
+                "  No command of {:?} has returned in the whole test, and nothing has released one.",
+                self.subject.ops[self.case.steps[*index].op].name
+            ),
             Fault::Panic(Some(index), panic) => {
                 paragraph(&format!("{} {panic}", clip(&self.calls[*index], LINE)))
             }
             Fault::Panic(None, panic) => paragraph(&format!("{OUTSIDE} {panic}")),
-            Fault::Timeout(_) if !(0..self.calls.len()).any(is_running) => {
+            Fault::Timeout(_) if self.finding.log.running().is_empty() => {
                 format!("  What hung is {OUTSIDE},\n  or a command in the sequential replay.")
             }
             _ => String::new(),
@@ -232,7 +237,11 @@ impl<'a> Drawing<'a> {
                 clip(reason, LINE)
             );
         }
-        if self.subject.model.is_none() && !self.case.is_parallel() {
+        let is_cancelled =
+            |index| (self.finding.log.get(index)).is_some_and(|it| it.is_cancelled());
+        if (0..self.calls.len()).any(is_cancelled) {
+            text += "\n  A cancelled command may have done only what its description allows.";
+        } else if self.subject.model.is_none() && !self.case.is_parallel() {
             text += "\n  No two commands ran at once, so the results depend on more than the \
                      commands:\n  on the thread, the time, an address or a static. `stm` or \
                      `ignore_result` can allow for that.";

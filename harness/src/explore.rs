@@ -253,18 +253,18 @@ impl Target for Closure<'_> {
     type Failure = (Outcome, Self::Run);
 
     fn schedule(
-        &self,
+        &mut self,
         _: Runtime,
         _: Option<&Self::Failure>,
         drive: impl FnOnce(Body<'_>) -> Option<Outcome>,
     ) -> Option<(Outcome, Self::Run)> {
         let (body, mut panic) = (self.0, None);
-        let outcome = drive(&mut || {
+        let outcome = drive(Body::Closure(&mut || {
             // A run that is abandoned does not get to the next assignment.
             panic = None;
             panic = panics::catch(body).err();
             panic.is_some()
-        })?;
+        }))?;
         Some((outcome, panic))
     }
 

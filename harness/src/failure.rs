@@ -12,7 +12,7 @@ pub enum FailureKind {
     WrongResults,
     /// A panic that is not a result.
     Panic,
-    /// All threads wait for ever. On real threads this shows as a hang.
+    /// Threads wait for ever, and no sequential order explains that. On real threads this shows as a hang.
     Deadlock,
     /// The time or the steps ran out.
     Hang,

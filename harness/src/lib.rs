@@ -21,6 +21,7 @@
 //! | [`lin`] | The implementation, replayed on one thread, says which results are right. |
 //! | [`stm`] | A model says so. Commands may depend on its state, and on earlier results. |
 //! | [`explore`] | You write the threads. |
+//! | [`explore_async`] | You write the [tasks](task). |
 //! | [`annotate`] | Tells the detector what it cannot see. |
 //!
 //! Under `cargo racewatch test` each case runs under searched schedules, with stale reads, and a
@@ -43,6 +44,7 @@ mod search;
 pub mod spec;
 mod subject;
 mod summary;
+pub mod task;
 mod var;
 
 pub use check::Consistency;
@@ -53,6 +55,7 @@ pub use proptest;
 pub use runtime::Mode;
 pub use spec::{Spec, lin, stm};
 pub use summary::Summary;
+pub use task::explore_async;
 pub use var::Var;
 
 #[cfg(doctest)]

@@ -1,6 +1,8 @@
 //! The runtime's schedule search, behind a safe interface.
 
+use std::any::Any;
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, ptr};
@@ -132,6 +134,11 @@ impl Runtime {
         (self.0.end_command)()
     }
 
+    /// Whether the calling thread belongs to a schedule that is not over.
+    pub(crate) fn is_in_schedule(self) -> bool {
+        !(self.0.argument)().is_null()
+    }
+
     /// Keeps a panic for the outcome of the calling thread's schedule, if it is in one.
     pub(crate) fn keep(self, panic: impl FnOnce() -> Panic) -> bool {
         let call = (self.0.argument)().cast::<Call<'_>>();
@@ -158,32 +165,87 @@ pub(crate) struct Search {
 // SAFETY: any thread may use a search, and it is not `Sync`.
 unsafe impl Send for Search {}
 
-/// Runs on a thread of the schedule, and says whether it has failed. It must not panic.
-pub(crate) type Body<'a> = &'a mut (dyn FnMut() -> bool + Send);
+/// What the first thread of a schedule does. A search has only one kind.
+pub(crate) enum Body<'a> {
+    /// It says whether it has failed, and must not panic.
+    Closure(&'a mut (dyn FnMut() -> bool + Send)),
+    Reviewed(&'a mut dyn Reviewed),
+}
+
+/// It must not panic. It owns what it uses, as it may outlive its schedule.
+pub(crate) type Work = Box<dyn FnOnce() + Send>;
+
+/// Runs before and after each schedule, on the thread that drives the search.
+pub(crate) trait Reviewed {
+    fn prepare(&mut self) -> Work;
+
+    /// See [`abi::Review`].
+    fn review(&mut self, ending: Ending, are_freed: bool) -> Ending;
+}
 
 struct Call<'a> {
     body: Body<'a>,
+    work: Option<Work>,
     panics: Mutex<Vec<Panic>>,
+    /// A review's panic, which is passed on once the runtime has returned.
+    payload: Option<Box<dyn Any + Send>>,
 }
 
 unsafe extern "C" fn enter(call: *mut c_void) -> u32 {
     let call = call.cast::<Call<'_>>();
     // SAFETY: `Search` does not touch its `Call` while a schedule runs, and this one has no other
-    // thread yet.
+    // thread yet. Only `Work` can run on after the schedule.
     unsafe {
         (*call).panics = Mutex::default();
-        u32::from(((*call).body)())
+        if let Body::Closure(body) = &mut (*call).body {
+            return u32::from(body());
+        }
+        if let Some(work) = (*call).work.take() {
+            work();
+        }
     }
+    0
+}
+
+unsafe extern "C" fn review(call: *mut c_void, ending: Ending, are_freed: bool) -> Ending {
+    // SAFETY: the schedule is over, and this is the thread that has lent the `Call`.
+    let call = unsafe { &mut *call.cast::<Call<'_>>() };
+    let (Body::Reviewed(body), None) = (&mut call.body, &call.payload) else {
+        return ending;
+    };
+    let reviewed = panic::catch_unwind(AssertUnwindSafe(|| {
+        let ending = body.review(ending, are_freed);
+        call.work = Some(body.prepare());
+        ending
+    }));
+    reviewed.unwrap_or_else(|payload| {
+        call.payload = Some(payload);
+        Ending::PASSED
+    })
 }
 
 impl Search {
     fn drive(
-        body: Body<'_>,
+        &self,
+        mut body: Body<'_>,
         entry: impl FnOnce(*mut c_void) -> *const abi::Outcome,
     ) -> Option<Outcome> {
-        let panics = Mutex::default();
-        let mut call = Call { body, panics };
+        let mut work = None;
+        if let Body::Reviewed(body) = &mut body {
+            work = Some(body.prepare());
+            // SAFETY: the search is open.
+            unsafe { (self.table.review)(self.search, review) };
+        }
+        let mut call = Call {
+            body,
+            work,
+            panics: Mutex::default(),
+            payload: None,
+        };
         let outcome = entry((&raw mut call).cast());
+        if let Some(payload) = call.payload {
+            panic::resume_unwind(payload);
+        }
         // The runtime's memory is not the program's to check.
         // SAFETY: an outcome and its strings last until the search is next used.
         annotate::ignore(|| unsafe {
@@ -201,9 +263,9 @@ impl Search {
 
     /// Runs the next schedule, unless all are covered.
     pub(crate) fn run(&mut self, body: Body<'_>) -> Option<Outcome> {
-        // SAFETY: the search is open. A body that has not returned by the end never runs again.
+        // SAFETY: the search is open. A closure that has not returned by the end never runs again.
         let entry = |call| unsafe { (self.table.run)(self.search, enter, call) };
-        Self::drive(body, entry)
+        self.drive(body, entry)
     }
 
     /// Simplifies the schedule that has just failed. The body's last run is that of the outcome.
@@ -211,7 +273,7 @@ impl Search {
         const BUDGET: u32 = 200;
         // SAFETY: as in `run`.
         let entry = |call| unsafe { (self.table.simplify)(self.search, enter, call, BUDGET) };
-        Self::drive(body, entry)
+        self.drive(body, entry)
     }
 
     /// Makes the last outcome a finding of the process, which then exits with 66.

@@ -13,9 +13,9 @@ pub(crate) trait Target {
     type Run;
     type Failure;
 
-    /// Gives `drive` the body, which is to say whether it has failed, or has failed `like` that.
+    /// Gives `drive` the body. A failure need count only if it is `like` that.
     fn schedule(
-        &self,
+        &mut self,
         runtime: Runtime,
         like: Option<&Self::Failure>,
         drive: impl FnOnce(Body<'_>) -> Option<Outcome>,

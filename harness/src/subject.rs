@@ -4,7 +4,9 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::case::StepId;
+use crate::case::{Step, StepId};
+use crate::spec::Settings;
+use crate::task::Cancel;
 
 /// Arguments, or a result.
 pub(crate) trait Value: Debug + Send + Sync {
@@ -22,6 +24,10 @@ impl dyn Value {
         cast(self.as_any())
     }
 }
+
+/// In the place of the result of a future that was dropped.
+#[derive(Debug)]
+pub(crate) struct Cancelled;
 
 /// A state of the model. That of `lin` is `()`.
 pub(crate) trait State: Debug + Send + Sync {
@@ -74,11 +80,13 @@ macro_rules! closure {
     ($($signature:tt)*) => { Box<dyn Send + Sync + Fn $($signature)*> };
 }
 
-type Run = closure!((&dyn Any, &mut dyn Any, &(dyn Value + 'static)) -> Box<dyn Value>);
+pub(crate) type Run =
+    closure!((&dyn Any, &mut dyn Any, &(dyn Value + 'static), Cancel) -> Box<dyn Value>);
 type Enabled = closure!((&dyn Any) -> bool);
-type Condition = closure!((&dyn Any, &(dyn Value + 'static)) -> bool);
+pub(crate) type Condition = closure!((&dyn Any, &(dyn Value + 'static)) -> bool);
 type Returns = closure!((&mut dyn Any, &(dyn Value + 'static)) -> Box<dyn Value>);
 type Update = closure!((&mut dyn Any, &(dyn Value + 'static), StepId));
+type Change = closure!((&mut dyn Any, &(dyn Value + 'static)));
 type Ensures = closure!((&dyn Any, &(dyn Value + 'static), &(dyn Value + 'static)) -> bool);
 type Deal = closure!((&mut dyn Any) -> Object);
 type Cleanup = closure!((&dyn Any));
@@ -110,6 +118,7 @@ pub(crate) struct Op {
     pub(crate) weight: u32,
     /// Takes the system, the thread's handle and the arguments.
     pub(crate) run: Run,
+    pub(crate) is_async: bool,
     /// Compares two results, unless they are ignored.
     pub(crate) same: Option<Same>,
     pub(crate) may_panic: bool,
@@ -125,6 +134,15 @@ pub(crate) struct Rules {
     pub(crate) returns: Option<Returns>,
     pub(crate) updates: Vec<Update>,
     pub(crate) ensures: Vec<Ensures>,
+    pub(crate) blocks_until: Vec<Condition>,
+    /// What a cancelled command may have done, with nothing first. Without any, none is cancelled.
+    pub(crate) cancelled: Vec<Effect>,
+}
+
+pub(crate) enum Effect {
+    Nothing,
+    All,
+    Part(Change),
 }
 
 impl Subject {
@@ -151,6 +169,11 @@ impl Subject {
             Some(role) => format!("{} {number}", role.name),
             None => format!("branch {number}"),
         }
+    }
+
+    /// Whether it can be right for a command to stay blocked.
+    pub(crate) fn may_block(&self, settings: &Settings) -> bool {
+        self.model.is_none() && !settings.stress || self.ops.iter().any(|op| op.rules.may_block())
     }
 
     pub(crate) fn may_run(&self, thread: usize, op: &Op) -> bool {
@@ -181,7 +204,32 @@ impl Rules {
             .any(|holds| holds(state.any(), arguments))
     }
 
-    /// Moves to the next state, and gives the result if the model knows it.
+    pub(crate) fn may_block(&self) -> bool {
+        !self.blocks_until.is_empty()
+    }
+
+    pub(crate) fn blocks(&self, state: &dyn State, arguments: &(dyn Value + 'static)) -> bool {
+        !(self.blocks_until.iter()).all(|holds| holds(state.any(), arguments))
+    }
+
+    /// The state once the step has had this effect, unless it would block first.
+    pub(crate) fn after(
+        &self,
+        effect: &Effect,
+        state: &dyn State,
+        step: &Step,
+    ) -> Option<Box<dyn State>> {
+        let (mut next, arguments) = (state.fork(), &*step.arguments);
+        match effect {
+            Effect::Nothing => {}
+            Effect::All if self.blocks(state, arguments) => return None,
+            Effect::All => drop(self.advance(&mut *next, arguments, step.id)),
+            Effect::Part(change) => change(next.any_mut(), arguments),
+        }
+        Some(next)
+    }
+
+    /// Moves to the next state, and gives the result if the model knows it. It must not block.
     pub(crate) fn advance(
         &self,
         state: &mut dyn State,

@@ -21,6 +21,8 @@ pub struct Summary {
     pub tries: u64,
     /// The tries whose results had too many orders to be judged.
     pub undecided: u64,
+    /// The tries that ended with a command blocked, as it would be in a sequential order too.
+    pub blocked: u64,
     /// Each operation, and how many commands of the cases it was.
     pub commands: Vec<(String, u64)>,
 }
@@ -38,6 +40,13 @@ impl fmt::Display for Summary {
             f,
             "racewatch: {cases} cases passed in {tries} tries {mode}, with seed {seed}"
         )?;
+        if self.blocked > 0 {
+            write!(
+                f,
+                "; {} tries ended with a command rightly blocked",
+                self.blocked
+            )?;
+        }
         let total: u64 = self.commands.iter().map(|(_, count)| count).sum();
         let names: Vec<_> = self
             .commands

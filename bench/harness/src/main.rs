@@ -17,6 +17,8 @@ fn main() {
     to_a_shrunk_case("unsynchronised map", broken::map);
     to_a_shrunk_case("counter with lost updates", broken::counter);
     to_a_shrunk_case("stack with ABA", broken::stack::<false>);
+    to_a_shrunk_case("flag with a lost wake-up", broken::flag::<false>);
+    to_a_shrunk_case("message lost on cancellation", broken::inbox::<false>);
 
     println!("\n| a locked queue, 3 threads of 10 commands | a try | undecided |\n|---|---|---|");
     a_long_try("results unchecked", queue().stress());
@@ -29,7 +31,7 @@ fn main() {
     a_long_try("`stm`", modelled);
 }
 
-fn to_a_shrunk_case<S>(name: &str, spec: fn() -> Spec<S>) {
+fn to_a_shrunk_case<S, K, H>(name: &str, spec: fn() -> Spec<S, K, H>) {
     let (mut times, mut sizes) = (Vec::new(), Vec::new());
     for seed in 0..SEEDS {
         let start = Instant::now();

@@ -1,13 +1,27 @@
 //! Makes random cases, a step at a time.
 
+use std::collections::HashSet;
+
 use super::valid::{Validity, validity};
 use super::{Case, Phase, Source, Step, StepId, lane};
 use crate::random::Random;
 use crate::spec::Settings;
-use crate::subject::{State, Subject};
+use crate::subject::{Op, State, Subject};
+use crate::task::{Cancel, Point};
 
 /// How many commands are drawn for one place before it is left empty.
 const ATTEMPTS: usize = 20;
+
+/// The least and the most spare commands of an operation, and how many are drawn to find them.
+const SPARES: [usize; 2] = [8, 24];
+const SPARE_DRAWS: u32 = 64;
+
+/// Most futures are pending once, so early points are likelier.
+fn cancel(seed: u32) -> Cancel {
+    let mut random = Random(!u64::from(seed));
+    let points = [2, 2, 2, 4, 8, 32][random.below(6) as usize];
+    (random.below(2) == 0).then(|| Point(random.below(points) as u32))
+}
 
 /// A case in the making.
 pub(super) struct Draft<'a> {
@@ -41,12 +55,18 @@ impl<'a> Draft<'a> {
             .is_enabled(state)
             .then(|| self.sources[op].tree(state, seed))??;
         let arguments = tree.value();
-        rules.allows(state, &*arguments).then(|| Step {
+        let cancel = cancel(seed).filter(|_| !rules.cancelled.is_empty());
+        // Nothing runs beside the prefix that could release it.
+        let is_endless = || {
+            phase == Phase::Prefix && cancel != Some(Point(0)) && rules.blocks(state, &*arguments)
+        };
+        (rules.allows(state, &*arguments) && !is_endless()).then(|| Step {
             id: StepId(self.case.steps.len()),
             op,
             phase,
             thread,
             arguments,
+            cancel,
             seed,
             origin: state.fork().into(),
             moves: Vec::new(),
@@ -56,18 +76,25 @@ impl<'a> Draft<'a> {
     /// Adds the step, unless that would break a precondition in some interleaving.
     pub(super) fn push(&mut self, step: Step) -> Validity {
         self.case.steps.push(step.clone());
-        let validity = match step.phase {
-            Phase::Prefix => Validity::Valid,
-            Phase::Branch | Phase::Suffix => validity(self.subject, &self.case),
+        let is_certain = |step: &Step| step.phase == Phase::Prefix && step.cancel.is_none();
+        let validity = match self.case.steps.iter().all(is_certain) {
+            true => Validity::Valid,
+            false => validity(self.subject, &self.case),
         };
         if validity != Validity::Valid {
             self.case.steps.pop();
             return validity;
         }
         let threads = self.subject.threads.len();
+        let rules = &self.subject.ops[step.op].rules;
+        // What may be cancelled has no result for later commands to take.
+        if step.cancel.is_some() && !rules.updates.is_empty() {
+            return validity;
+        }
         for (lane, state) in self.states.iter_mut().enumerate() {
-            if step.phase == Phase::Prefix || lane == step.lane(threads) || lane == threads + 1 {
-                let rules = &self.subject.ops[step.op].rules;
+            let sees_it =
+                step.phase == Phase::Prefix || lane == step.lane(threads) || lane == threads + 1;
+            if sees_it && !rules.blocks(&**state, &*step.arguments) {
                 rules.advance(&mut **state, &*step.arguments, step.id);
             }
         }
@@ -109,6 +136,23 @@ impl<'a> Draft<'a> {
         let point = random.below(total);
         sums.iter().position(|&sum| point < sum)
     }
+}
+
+/// For each operation that may run in any state, commands with as many arguments as can be.
+pub(crate) fn spares(subject: &Subject, sources: &[Source]) -> Vec<Vec<Step>> {
+    let draft = Draft::new(subject, sources);
+    let of_op = |(index, op): (usize, &Op)| {
+        if op.weight == 0 || op.rules.has_precondition() || sources[index].is_dependent {
+            return Vec::new();
+        }
+        let mut seen = HashSet::new();
+        let steps = (0..SPARE_DRAWS).filter_map(|seed| draft.step(Phase::Branch, 0, index, seed));
+        let steps = steps.filter(|step| seen.insert(format!("{:?}", step.arguments)));
+        let steps: Vec<_> = steps.take(SPARES[1]).collect();
+        let count = steps.len().max(SPARES[0]);
+        steps.into_iter().cycle().take(count).collect()
+    };
+    subject.ops.iter().enumerate().map(of_op).collect()
 }
 
 pub(crate) fn generate(

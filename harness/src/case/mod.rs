@@ -1,6 +1,8 @@
 //! Cases: what they are, and how they are generated, shrunk and written down.
 
+mod check;
 mod generate;
+mod numbers;
 mod shrink;
 mod source;
 mod token;
@@ -9,8 +11,9 @@ mod valid;
 use std::sync::Arc;
 
 use crate::subject::{State, Subject, Value};
+use crate::task::Cancel;
 use crate::var;
-pub(crate) use generate::generate;
+pub(crate) use generate::{generate, spares};
 pub(crate) use shrink::{Effort, shrink};
 pub(crate) use source::Source;
 pub(crate) use token::Token;
@@ -35,6 +38,7 @@ pub(crate) struct Step {
     /// The thread whose handle it uses. In a branch, that thread also runs it.
     pub(crate) thread: usize,
     pub(crate) arguments: Arc<dyn Value>,
+    pub(crate) cancel: Cancel,
     /// The arguments follow from the seed, the model's state then, and the moves since.
     seed: u32,
     origin: Arc<dyn State>,
@@ -53,6 +57,11 @@ impl Step {
     /// The sequence that it is in: the prefix, a branch for each thread, or the suffix.
     pub(crate) fn lane(&self, threads: usize) -> usize {
         lane(self.phase, self.thread, threads)
+    }
+
+    /// The thread whose handle it needs, if it is a role's.
+    pub(crate) fn handle(&self, subject: &Subject) -> Option<usize> {
+        subject.ops[self.op].role.map(|_| self.thread)
     }
 
     /// The steps whose results it takes.
@@ -94,9 +103,11 @@ impl Case {
         let mut names = Vec::new();
         let call = |step: &Step| {
             let name = &subject.ops[step.op].name;
+            let cancel = step.cancel.map(|point| format!(" [drop at {point}]"));
+            let cancel = cancel.unwrap_or_default();
             match var::show(&step.arguments, &mut names) {
-                tuple if tuple.starts_with('(') => format!("{name}{tuple}"),
-                one => format!("{name}({one})"),
+                tuple if tuple.starts_with('(') => format!("{name}{tuple}{cancel}"),
+                one => format!("{name}({one}){cancel}"),
             }
         };
         (self.steps.iter().map(call).collect(), names)

@@ -1,21 +1,21 @@
 //! Makes a failing case smaller for as long as it fails.
 //!
 //! Fewer commands come first, since they make all later tries cheaper and likelier to fail; then
-//! fewer of them in parallel; then simpler arguments. That is repeated until nothing helps.
+//! fewer of them in parallel; then earlier cancellations, or none; then simpler arguments. That is repeated until nothing helps.
 //!
 //! A candidate that passes costs all its tries, and most pass. So they get a glance at first, and
 //! only the few around the smallest case get a thorough search.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Instant;
 
-use super::source::Move;
+use super::numbers;
+use super::source::{MOVES, Move};
 use super::valid::{Validity, has_its_inputs, validity};
 use super::{Case, Phase, Source, Step, StepId};
 use crate::subject::Subject;
+use crate::task::Point;
 
-/// The most moves that one step's arguments make.
-const MOVES: usize = 500;
 /// Pairs of steps are tried only in cases up to this size.
 const SMALL: usize = 8;
 
@@ -52,8 +52,10 @@ pub(crate) fn shrink(
         while shrinker.remove_runs() {}
         let has_shrunk = shrinker.serialise(1)
             || shrinker.remove_pair()
+            || shrinker.cancel_earlier()
             || shrinker.simplify_together()
             || shrinker.simplify_each()
+            || shrinker.lower_numbers()
             || shrinker.look_again();
         if !has_shrunk {
             return Shrunk {
@@ -71,12 +73,13 @@ struct Shrinker<'a> {
     deadline: Option<Instant>,
     fails: &'a mut dyn FnMut(&Case, Effort) -> bool,
     effort: Effort,
+    /// The candidates that have passed, and the cases that have been shrunk from.
     passed: HashSet<(String, Effort)>,
 }
 
 /// All that tells candidates apart.
 fn signature(steps: &[Step]) -> String {
-    let line = |s: &Step| format!("{:?}\n", (s.id, s.phase, &s.arguments));
+    let line = |s: &Step| format!("{:?}\n", (s.id, s.phase, s.cancel, &s.arguments));
     steps.iter().map(line).collect()
 }
 
@@ -95,8 +98,8 @@ impl Shrinker<'_> {
         if steps.iter().all(|step| step.phase != Phase::Branch) {
             steps.iter_mut().for_each(|step| step.phase = Phase::Prefix);
         }
-        let signature = (signature(&steps), self.effort);
-        if self.is_late() || self.passed.contains(&signature) {
+        let key = (signature(&steps), self.effort);
+        if self.is_late() || self.passed.contains(&key) {
             return false;
         }
         let drafted = self.case.drafted.clone();
@@ -104,9 +107,12 @@ impl Shrinker<'_> {
         let fails =
             validity(self.subject, &case) == Validity::Valid && (self.fails)(&case, self.effort);
         if fails {
+            // Proptest may find a larger number simpler, and we must not go round in circles.
+            self.passed
+                .insert((signature(&self.case.steps), Effort::Glance));
             self.case = case;
         } else {
-            self.passed.insert(signature);
+            self.passed.insert(key);
         }
         fails
     }
@@ -177,6 +183,49 @@ impl Shrinker<'_> {
         })
     }
 
+    fn cancel_earlier(&mut self) -> bool {
+        (0..self.case.steps.len()).any(|index| {
+            let Some(Point(point)) = self.case.steps[index].cancel else {
+                return false;
+            };
+            let mut earlier = [None].into_iter().chain((0..point).map(Point).map(Some));
+            earlier.any(|cancel| {
+                let mut steps = self.case.steps.clone();
+                steps[index].cancel = cancel;
+                self.attempt(steps)
+            })
+        })
+    }
+
+    /// Lowers a number wherever it stands in the arguments, and else in one place.
+    fn lower_numbers(&mut self) -> bool {
+        let mut all: BTreeMap<u128, Vec<[usize; 2]>> = BTreeMap::new();
+        for (index, step) in self.case.steps.iter().enumerate() {
+            for (at, number) in numbers::numbers(step).into_iter().enumerate() {
+                all.entry(number).or_default().push([index, at]);
+            }
+        }
+        all.iter().rev().any(|(&number, places)| {
+            let singles = places.chunks(1).filter(|_| places.len() > 1);
+            let mut groups = [&places[..]].into_iter().chain(singles);
+            groups.any(|group| numbers::below(number).any(|lower| self.put(lower, group)))
+        })
+    }
+
+    /// Tries `number` in these places: each a step, and which of its numbers.
+    fn put(&mut self, number: u128, places: &[[usize; 2]]) -> bool {
+        let mut steps = self.case.steps.clone();
+        let are_reached = places.chunk_by(|a, b| a[0] == b[0]).all(|places| {
+            let step = &mut steps[places[0][0]];
+            let mut wanted = numbers::numbers(step);
+            places.iter().for_each(|&[_, at]| wanted[at] = number);
+            let changed = (!self.is_late())
+                .then(|| numbers::with_numbers(&self.sources[step.op], step, wanted));
+            changed.flatten().map(|changed| *step = changed).is_some()
+        });
+        are_reached && self.attempt(steps)
+    }
+
     /// Gives all steps their simplest arguments at once, or two of them: a key that two commands
     /// share can change only in both.
     fn simplify_together(&mut self) -> bool {
@@ -197,8 +246,8 @@ impl Shrinker<'_> {
         if let Some(mut tree) = self.sources[step.op].tree_of(&step) {
             while step.moves.len() < MOVES && tree.make(Move::Simplify) {
                 step.moves.push(Move::Simplify);
-                step.arguments = tree.value();
             }
+            step.arguments = tree.value();
         }
         step
     }

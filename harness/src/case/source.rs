@@ -12,6 +12,9 @@ use super::Step;
 use crate::random::Random;
 use crate::subject::{State, Value, cast};
 
+/// The most moves that one step's arguments make. A `u64` takes up to 64.
+pub(super) const MOVES: usize = 50_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Move {
     Simplify,

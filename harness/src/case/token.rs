@@ -1,33 +1,37 @@
 //! A case and its schedule as one word, for the command line and for regression files.
 //!
 //! ```text
-//! c1:OWNER:CHECK:DRAFTED:KEPT:SCHEDULE
+//! c2:OWNER:CHECK:DRAFTED:KEPT:SCHEDULE
 //! ```
 //!
 //! `DRAFTED` lists how steps were generated, as `PHASE THREAD.OPERATION.SEED`. `KEPT` lists those
-//! that shrinking left, as `PHASE INDEX.MOVES`. An operation is the digest of its name, so a token
-//! outlives the addition of others. `CHECK` is a digest of the case's characters, which shows
-//! when a strategy has changed. Numbers are hexadecimal.
+//! that shrinking left, as `PHASE INDEX.MOVES`, with `.POINT` if it is cancelled. A move may have
+//! a decimal count. An operation is the digest of its name, so a token outlives the addition of
+//! others. `CHECK` is a digest of the case's text, which shows when a strategy has changed. Other
+//! numbers are hexadecimal. Format 1 has no points and no counts, and another digest.
 
 use std::fmt;
 
 use super::generate::Draft;
-use super::source::Move;
+use super::source::{MOVES, Move};
 use super::valid::{Validity, has_its_inputs, validity};
-use super::{Case, Phase, Source, Step};
+use super::{Case, Phase, Source, Step, check};
 use crate::random::digest;
 use crate::subject::Subject;
+use crate::task::{Cancel, Point};
 
-const VERSION: &str = "c1";
+const FIRST_VERSION: &str = "c1";
+const VERSION: &str = "c2";
 const PHASES: [(Phase, char); 3] = [
     (Phase::Prefix, 'p'),
     (Phase::Branch, 'b'),
     (Phase::Suffix, 's'),
 ];
-const MOVES: [(Move, char); 2] = [(Move::Simplify, 's'), (Move::Complicate, 'c')];
+const LETTERS: [(Move, char); 2] = [(Move::Simplify, 's'), (Move::Complicate, 'c')];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Token {
+    version: &'static str,
     /// Names the call of `check` that it is for.
     pub(crate) owner: u32,
     check: u32,
@@ -50,6 +54,7 @@ struct Kept {
     phase: Phase,
     index: usize,
     moves: Vec<Move>,
+    cancel: Cancel,
 }
 
 impl Token {
@@ -82,10 +87,12 @@ impl Token {
             phase: step.phase,
             index: (drafted.iter().position(|s| s.id == step.id)).expect("it was drafted"),
             moves: step.moves.clone(),
+            cancel: step.cancel,
         };
         Self {
+            version: VERSION,
             owner,
-            check: check(subject, case),
+            check: check::of_text(&case.line(subject)),
             drafted: drafted.iter().map(recipe).collect(),
             kept: case.steps.iter().map(kept).collect(),
             schedule: schedule.to_owned(),
@@ -114,14 +121,21 @@ impl Token {
         case.steps.clear();
         for (index, kept) in self.kept.iter().enumerate() {
             let mut step = case.drafted[kept.index].clone();
-            (step.phase, step.moves) = (kept.phase, kept.moves.clone());
+            (step.phase, step.moves, step.cancel) = (kept.phase, kept.moves.clone(), kept.cancel);
+            if step.cancel.is_some() && subject.ops[step.op].rules.cancelled.is_empty() {
+                return Err("one of its operations is no longer cancelled");
+            }
             step.arguments = sources[step.op].tree_of(&step).ok_or(REFUSED)?.value();
             case.steps.push(step);
             if !has_its_inputs(&case.steps, index) {
                 return Err("one of its commands lacks the result of another");
             }
         }
-        if check(subject, &case) != self.check {
+        let check = match self.version {
+            FIRST_VERSION => check::of_characters,
+            _ => check::of_text,
+        };
+        if check(&case.line(subject)) != self.check {
             return Err("the strategies now give other arguments");
         }
         (validity(subject, &case) == Validity::Valid)
@@ -133,7 +147,7 @@ impl Token {
         let text = text.trim();
         let version = text.split(':').next().unwrap_or_default();
         let number = version.strip_prefix('c').map(str::parse::<u32>);
-        if version != VERSION && matches!(number, Some(Ok(_))) {
+        if ![FIRST_VERSION, VERSION].contains(&version) && matches!(number, Some(Ok(_))) {
             return Err(format!(
                 "a token of format {version} needs another racewatch"
             ));
@@ -142,7 +156,7 @@ impl Token {
     }
 
     fn fields(text: &str) -> Option<Self> {
-        let [VERSION, owner, check, drafted, kept, schedule] =
+        let [version, owner, check, drafted, kept, schedule] =
             text.split(':').collect::<Vec<_>>()[..]
         else {
             return None;
@@ -157,13 +171,15 @@ impl Token {
             _ => None,
         })?;
         let kept = list(kept, |phase, fields| match fields {
-            [index, moves] => Some(Kept {
+            [index, letters, point @ ..] => Some(Kept {
                 phase,
                 index: Some(hex(index)? as usize).filter(|&index| index < drafted.len())?,
-                moves: moves
-                    .chars()
-                    .map(|c| meaning(&MOVES, c))
-                    .collect::<Option<_>>()?,
+                moves: moves(letters)?,
+                cancel: match point {
+                    [] => None,
+                    [point] => Some(Point(hex(point)?)),
+                    _ => return None,
+                },
             }),
             _ => None,
         })?;
@@ -171,6 +187,9 @@ impl Token {
         let is_sorted =
             drafted.is_sorted_by_key(|step| step.phase) && kept.is_sorted_by_key(|step| step.phase);
         (is_sorted && schedule.chars().all(is_plain)).then_some(Self {
+            version: [FIRST_VERSION, VERSION]
+                .into_iter()
+                .find(|it| *it == version)?,
             owner: hex(owner)?,
             check: hex(check)?,
             drafted,
@@ -180,11 +199,19 @@ impl Token {
     }
 }
 
-/// A `HashSet` prints its elements in another order in each process.
-fn check(subject: &Subject, case: &Case) -> u32 {
-    let mut characters: Vec<_> = case.line(subject).chars().collect();
-    characters.sort_unstable();
-    digest(&String::from_iter(characters))
+fn moves(mut text: &str) -> Option<Vec<Move>> {
+    let mut moves = Vec::new();
+    while let Some(letter) = text.chars().next() {
+        let change = meaning(&LETTERS, letter)?;
+        let rest = text[1..].trim_start_matches(|c: char| c.is_ascii_digit());
+        let count = match &text[1..text.len() - rest.len()] {
+            "" => 1,
+            digits => digits.parse().ok()?,
+        };
+        (count <= MOVES - moves.len()).then(|| moves.extend(vec![change; count]))?;
+        text = rest;
+    }
+    Some(moves)
 }
 
 fn hex(text: &str) -> Option<u32> {
@@ -210,15 +237,26 @@ impl fmt::Display for Token {
         let drafted = (self.drafted.iter())
             .map(|s| format!("{}{:x}.{:x}.{:x}", letter(s.phase), s.thread, s.op, s.seed));
         let kept = self.kept.iter().map(|step| {
-            let moves: String = step.moves.iter().map(|&m| MOVES[m as usize].1).collect();
-            format!("{}{:x}.{moves}", letter(step.phase), step.index)
+            let run = |run: &[Move]| match (LETTERS[run[0] as usize].1, run.len()) {
+                (letter, 1) => letter.to_string(),
+                (letter, count) => format!("{letter}{count}"),
+            };
+            let moves: String = step.moves.chunk_by(PartialEq::eq).map(run).collect();
+            let point = step.cancel.map(|Point(point)| format!(".{point:x}"));
+            format!(
+                "{}{:x}.{moves}{}",
+                letter(step.phase),
+                step.index,
+                point.unwrap_or_default()
+            )
         });
         let drafted = drafted.collect::<Vec<_>>().join(",");
         let kept = kept.collect::<Vec<_>>().join(",");
         let (owner, check, schedule) = (self.owner, self.check, &self.schedule);
         write!(
             f,
-            "{VERSION}:{owner:x}:{check:x}:{drafted}:{kept}:{schedule}"
+            "{}:{owner:x}:{check:x}:{drafted}:{kept}:{schedule}",
+            self.version
         )
     }
 }

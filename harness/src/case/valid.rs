@@ -2,7 +2,7 @@
 
 use super::{Case, Phase, Step};
 use crate::check::order::{self, Oracle, Span, Verdict};
-use crate::subject::{State, Subject};
+use crate::subject::{Effect, State, Subject};
 
 /// The most steps of the model that one answer may take.
 const BUDGET: usize = 10_000;
@@ -55,16 +55,29 @@ impl Oracle for Walk<'_> {
     /// The model, and how many steps it has taken.
     type State = (Box<dyn State>, usize);
 
-    fn step(&mut self, (state, taken): &Self::State, index: usize) -> Option<Self::State> {
+    /// A command that is to be cancelled may return first, which is its last way.
+    fn ways(&self, index: usize) -> usize {
+        let step = &self.case.steps[index];
+        1 + (step.cancel).map_or(0, |_| self.subject.ops[step.op].rules.cancelled.len())
+    }
+
+    fn step(
+        &mut self,
+        (state, taken): &Self::State,
+        index: usize,
+        way: usize,
+    ) -> Option<Self::State> {
         let step = &self.case.steps[index];
         let rules = &self.subject.ops[step.op].rules;
         self.is_broken = self.is_broken || !rules.allows(&**state, &*step.arguments);
         if self.is_broken || taken + 1 == self.case.steps.len() {
             return None;
         }
-        let mut next = (**state).fork();
-        rules.advance(&mut *next, &*step.arguments, step.id);
-        Some((next, taken + 1))
+        let effect = step.cancel.and(rules.cancelled.get(way));
+        Some((
+            rules.after(effect.unwrap_or(&Effect::All), &**state, step)?,
+            taken + 1,
+        ))
     }
 
     fn key(&self, (state, _): &Self::State) -> Option<u64> {

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use crate::case::Phase;
 
 /// When a command ran, in ticks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span {
     pub(crate) begin: u64,
     pub(crate) end: u64,
@@ -26,6 +26,11 @@ impl Span {
         }
     }
 
+    pub(crate) fn endless(begin: u64) -> Self {
+        let end = u64::MAX;
+        Self { begin, end }
+    }
+
     pub(crate) fn precedes(self, other: Self) -> bool {
         self.end < other.begin
     }
@@ -35,8 +40,13 @@ impl Span {
 pub(crate) trait Oracle {
     type State;
 
-    /// The state after the command, if it could have had its result in `state`.
-    fn step(&mut self, state: &Self::State, command: usize) -> Option<Self::State>;
+    /// How many different things the command may have done.
+    fn ways(&self, _command: usize) -> usize {
+        1
+    }
+
+    /// The state after the command, if it could have had its result in `state` in that way.
+    fn step(&mut self, state: &Self::State, command: usize, way: usize) -> Option<Self::State>;
 
     /// States with the same key have the same futures.
     fn key(&self, state: &Self::State) -> Option<u64>;
@@ -54,16 +64,18 @@ pub(crate) enum Verdict {
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct DeadEnd {
     pub(crate) order: Vec<usize>,
+    /// That of each command in the order.
+    pub(crate) ways: Vec<usize>,
     pub(crate) refused: Vec<usize>,
 }
 
 struct Frame<S> {
     state: S,
-    /// The lanes that may go next and have not been tried. The likeliest is last.
-    untried: Vec<usize>,
+    /// The lanes that may go next, with their ways, that have not been tried. The likeliest is last.
+    untried: Vec<(usize, usize)>,
 }
 
-/// `lanes` holds indices into `spans`, each once. The oracle takes at most `budget` steps.
+/// `lanes` holds indices into `spans`, each at most once. The oracle takes at most `budget` steps.
 pub(crate) fn search<O: Oracle>(
     lanes: &[Vec<usize>],
     spans: &[Span],
@@ -72,22 +84,30 @@ pub(crate) fn search<O: Oracle>(
     mut budget: usize,
 ) -> Verdict {
     let mut done = vec![0; lanes.len()];
-    let mut path: Vec<(usize, usize)> = Vec::new();
+    let mut path: Vec<(usize, usize, usize)> = Vec::new();
+    let options = |done: &[usize], oracle: &O| {
+        let ways = |lane: usize| {
+            (0..oracle.ways(lanes[lane][done[lane]]))
+                .rev()
+                .map(move |way| (lane, way))
+        };
+        Vec::from_iter(ready(lanes, spans, done).into_iter().flat_map(ways))
+    };
     let mut seen = HashSet::new();
     let mut longest = DeadEnd::default();
     let mut stack = vec![Frame {
         state: start,
-        untried: ready(lanes, spans, &done),
+        untried: options(&done, oracle),
     }];
-    while path.len() < spans.len() {
+    while path.len() < lanes.iter().map(Vec::len).sum() {
         let frame = stack.last_mut().expect("it is one longer than the path");
-        let Some(lane) = frame.untried.pop() else {
+        let Some((lane, way)) = frame.untried.pop() else {
             if path.len() > longest.order.len() || longest.refused.is_empty() {
                 let next = ready(lanes, spans, &done).into_iter().rev();
                 longest.refused = next.map(|lane| lanes[lane][done[lane]]).collect();
-                longest.order = path.iter().map(|&(_, command)| command).collect();
+                (longest.order, longest.ways) = path.iter().map(|&(_, it, way)| (it, way)).unzip();
             }
-            let Some((lane, _)) = path.pop() else {
+            let Some((lane, ..)) = path.pop() else {
                 return Verdict::Unexplained(longest);
             };
             done[lane] -= 1;
@@ -99,7 +119,7 @@ pub(crate) fn search<O: Oracle>(
         };
         budget = rest;
         let command = lanes[lane][done[lane]];
-        let Some(state) = oracle.step(&frame.state, command) else {
+        let Some(state) = oracle.step(&frame.state, command, way) else {
             continue;
         };
         done[lane] += 1;
@@ -107,8 +127,8 @@ pub(crate) fn search<O: Oracle>(
             done[lane] -= 1;
             continue;
         }
-        path.push((lane, command));
-        let untried = ready(lanes, spans, &done);
+        path.push((lane, command, way));
+        let untried = options(&done, oracle);
         stack.push(Frame { state, untried });
     }
     Verdict::Explained

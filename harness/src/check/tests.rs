@@ -43,7 +43,7 @@ struct Counted<'a> {
 impl Oracle for Counted<'_> {
     type State = State;
 
-    fn step(&mut self, state: &State, command: usize) -> Option<State> {
+    fn step(&mut self, state: &State, command: usize, _: usize) -> Option<State> {
         self.steps += 1;
         apply(state.clone(), self.commands[command])
     }

@@ -5,16 +5,12 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use super::Watch;
-use super::instance::{Instance, System};
-use super::log::{Log, Record};
-use crate::case::Case;
-use crate::check::order::Span;
-use crate::panics::{self, Panic};
+use super::scene::Scene;
+use super::{Log, Trial};
+use crate::case::Phase;
 use crate::random::Random;
 use crate::runtime::Runtime;
-use crate::subject::{Object, Subject};
-use crate::var;
+use crate::{panics, var};
 
 /// What orders the commands in time.
 pub(super) enum Clock {
@@ -33,24 +29,19 @@ impl Clock {
         Self::Real { ticks, ready, seed }
     }
 
-    fn time(&self, index: usize, command: impl FnOnce() -> super::Reply) -> Record {
-        // With the fences, a command sees all that those did whose last tick is below its first.
-        let tick = |ticks: &AtomicU64| {
-            fence(SeqCst);
-            let tick = ticks.fetch_add(1, Relaxed);
-            fence(SeqCst);
-            tick
-        };
-        let (begin, result, end) = match self {
-            Self::Search(runtime) => (
-                runtime.begin_command(index),
-                command(),
-                runtime.end_command(),
-            ),
-            Self::Real { ticks, .. } => (tick(ticks), command(), tick(ticks)),
-        };
-        let span = Span { begin, end };
-        Record { span, result }
+    /// The command `begins`, or else the calling thread's has returned.
+    fn tick(&self, begins: Option<usize>) -> u64 {
+        match (self, begins) {
+            (Self::Search(runtime), Some(index)) => runtime.begin_command(index),
+            (Self::Search(runtime), None) => runtime.end_command(),
+            // With the fences, a command sees all that those did whose last tick is below its first.
+            (Self::Real { ticks, .. }, _) => {
+                fence(SeqCst);
+                let tick = ticks.fetch_add(1, Relaxed);
+                fence(SeqCst);
+                tick
+            }
+        }
     }
 
     /// Starting a thread takes longer than most branches, so real threads wait for each other.
@@ -75,64 +66,72 @@ impl Clock {
 }
 
 pub(super) struct Try<'a> {
-    pub(super) subject: &'a Subject,
-    pub(super) case: &'a Case,
-    pub(super) lanes: &'a [Vec<usize>],
-    pub(super) watch: &'a Watch,
+    pub(super) scene: &'a Scene,
     pub(super) clock: Clock,
-    pub(super) log: &'a Log,
 }
 
 impl Try<'_> {
-    /// Returns a panic from outside the commands: the constructor's, say.
+    /// A panic from outside the commands, the constructor's say, is the result of the log's last
+    /// entry. If the log is frozen on the way, the system is left to the director.
     ///
     /// # Safety
     ///
-    /// The log is new, and is for this case.
-    pub(super) unsafe fn run(self) -> Result<(), Panic> {
-        panics::catch(|| {
-            let mut instance = Instance::new(self.subject, self.watch);
-            let [prefix, branches @ .., suffix] = self.lanes else {
+    /// The scene is new, and others use its instance only after they have frozen its log.
+    pub(super) unsafe fn run(self) {
+        let scene = self.scene;
+        let played = panics::catch(|| {
+            // SAFETY: the caller's promise.
+            unsafe { scene.set_up() };
+            let [prefix, branches @ .., suffix] = &scene.trial.lanes()[..] else {
                 unreachable!("there is always a prefix and a suffix");
             };
-            let _ = self.in_sequence(&mut instance, prefix)
-                && self.in_parallel(&mut instance, branches)
-                && self.in_sequence(&mut instance, suffix);
-        })
+            let _ =
+                self.in_sequence(prefix) && self.in_parallel(branches) && self.in_sequence(suffix);
+        });
+        let end = || {
+            // SAFETY: the branches are joined, and the log can no longer be frozen.
+            let ended = unsafe { scene.tear_down() };
+            (played.and(ended).map(|()| Box::new(()) as _), 0)
+        };
+        scene.log.record(scene.log.last(), || 0, end);
     }
 
-    /// Returns false after a panic that is no result.
-    fn command(&self, system: &System, handle: &mut Object, index: usize) -> bool {
-        let step = &self.case.steps[index];
-        let call = || system.call(self.subject, handle, step);
-        let timed = || var::resolving(self.log, || self.clock.time(index, call));
-        // SAFETY: the log was new, and each index is in one lane, once.
-        let record = unsafe { self.log.record(index, timed) };
-        record.result.is_ok() || self.subject.ops[step.op].may_panic
+    /// Returns false after a panic that is no result, and once the log is frozen.
+    fn command(&self, index: usize) -> bool {
+        let Scene { trial, log, .. } = self.scene;
+        let step = &trial.case.steps[index];
+        let call = || {
+            // SAFETY: lanes that run at once have different handles, and the director leaves alone
+            // the instance and the handle of a command that the log has let begin.
+            let reply = unsafe { (self.scene.instance()).call(&trial.subject, step, step.cancel) };
+            (reply, self.clock.tick(None))
+        };
+        let record = var::resolving(log, || {
+            log.record(index, || self.clock.tick(Some(index)), call)
+        });
+        if log.is_released(index) {
+            self.scene.director.unpark();
+        }
+        record.is_some() && trial.panic_of(log, index).is_none()
     }
 
-    fn in_sequence(&self, instance: &mut Instance<'_>, lane: &[usize]) -> bool {
-        lane.iter().all(|&index| {
-            let handle = &mut instance.handles[self.case.steps[index].thread];
-            self.command(&instance.system, handle, index)
-        })
+    fn in_sequence(&self, lane: &[usize]) -> bool {
+        lane.iter().all(|&index| self.command(index))
     }
 
-    fn in_parallel(&self, instance: &mut Instance<'_>, branches: &[Vec<usize>]) -> bool {
-        let system = &*instance.system;
+    fn in_parallel(&self, branches: &[Vec<usize>]) -> bool {
         let count = branches.iter().filter(|lane| !lane.is_empty()).count();
-        let branches = branches.iter().zip(&mut instance.handles).enumerate();
+        let branches = branches.iter().enumerate();
         thread::scope(|scope| {
-            let threads: Vec<_> = (branches.filter(|(_, (lane, _))| !lane.is_empty()))
-                .map(|(thread, (lane, handle))| {
-                    let name = self.subject.thread_name(thread).replace('\0', " ");
+            let threads: Vec<_> = (branches.filter(|(_, lane)| !lane.is_empty()))
+                .map(|(thread, lane)| {
+                    let name = self.scene.trial.subject.thread_name(thread);
                     let branch = move || {
                         self.clock.line_up(thread, count);
-                        lane.iter()
-                            .all(|&index| self.command(system, handle, index))
+                        self.in_sequence(lane)
                     };
                     let spawned = thread::Builder::new()
-                        .name(name)
+                        .name(name.replace('\0', " "))
                         .spawn_scoped(scope, branch);
                     spawned.expect("cannot start a thread")
                 })
@@ -142,4 +141,21 @@ impl Try<'_> {
             results.iter().all(|result| matches!(result, Ok(true)))
         })
     }
+}
+
+/// The commands that are running, if no other can begin before one of them returns. There are none
+/// when the try is over.
+pub(super) fn standstill(trial: &Trial, log: &Log) -> Option<Vec<usize>> {
+    if log.get(log.last()).is_some() {
+        return Some(Vec::new());
+    }
+    let running = log.running();
+    let stands = |lane: &Vec<usize>| {
+        let stops =
+            |index: &usize| running.contains(index) || trial.panic_of(log, *index).is_some();
+        lane.iter().any(stops) || lane.iter().all(|&index| log.get(index).is_some())
+    };
+    let lanes = trial.lanes();
+    let is_parallel = trial.case.steps[*running.first()?].phase == Phase::Branch;
+    (!is_parallel || lanes[1..lanes.len() - 1].iter().all(stands)).then_some(running)
 }

@@ -1,12 +1,14 @@
 //! One system under test, from its constructor to its clean-up.
 
 use std::any::Any;
+use std::cell::UnsafeCell;
 use std::sync::Arc;
 
 use super::{Reply, Watch};
 use crate::case::Step;
-use crate::panics;
+use crate::panics::{self, Panic};
 use crate::subject::{Object, Subject};
+use crate::task::Cancel;
 
 pub(super) struct System(Object);
 
@@ -18,75 +20,77 @@ impl System {
     pub(super) fn get(&self) -> &dyn Any {
         &*self.0
     }
-
-    pub(super) fn call(&self, subject: &Subject, handle: &mut Object, step: &Step) -> Reply {
-        let run = &subject.ops[step.op].run;
-        panics::catch(|| run(self.get(), &mut **handle, &*step.arguments))
-    }
 }
 
-pub(crate) struct Instance<'a> {
-    subject: &'a Subject,
-    watch: &'a Watch,
+pub(super) struct Instance {
     pub(super) system: Arc<System>,
     /// One for each thread.
-    pub(super) handles: Vec<Object>,
+    handles: Vec<UnsafeCell<Object>>,
     /// Whether the watch knows of the system, and may clean it up in our place.
     is_entrusted: bool,
 }
 
-impl<'a> Instance<'a> {
-    pub(crate) fn new(subject: &'a Subject, watch: &'a Watch) -> Self {
-        let mut instance = Self {
-            subject,
-            watch,
+impl Instance {
+    /// It has no handles yet.
+    pub(super) fn new(subject: &Subject) -> Self {
+        Self {
             system: Arc::new(System((subject.create)())),
             handles: Vec::new(),
             is_entrusted: false,
-        };
+        }
+    }
+
+    pub(super) fn deal(&mut self, subject: &Subject, watch: &Watch) {
         for role in &subject.threads {
-            instance.handles.push(match role {
+            self.handles.push(UnsafeCell::new(match role {
                 Some(role) => {
-                    let system = Arc::get_mut(&mut instance.system).expect("it is new");
+                    let system = Arc::get_mut(&mut self.system).expect("it is new");
                     (subject.roles[*role].deal)(&mut *system.0)
                 }
                 None => Box::new(()),
-            });
+            }));
         }
         if subject.cleanup.is_some() {
-            watch.entrust(instance.system.clone());
-            instance.is_entrusted = true;
+            watch.entrust(self.system.clone());
+            self.is_entrusted = true;
         }
-        instance
     }
 
-    pub(crate) fn call(&mut self, step: &Step) -> Reply {
-        (self.system).call(self.subject, &mut self.handles[step.thread], step)
+    /// # Safety
+    ///
+    /// Nothing else uses the step's [handle](Step::handle) meanwhile.
+    pub(super) unsafe fn call(&self, subject: &Subject, step: &Step, cancel: Cancel) -> Reply {
+        let handle: &mut dyn Any = match step.handle(subject) {
+            // SAFETY: the caller's promise.
+            Some(handle) => unsafe { &mut **self.handles[handle].get() },
+            None => &mut (),
+        };
+        let run = &subject.ops[step.op].run;
+        panics::catch(|| run(self.system.get(), handle, &*step.arguments, cancel))
     }
 
-    pub(crate) fn key(&self) -> Option<u64> {
-        Some(self.subject.state.as_ref()?(self.system.get()))
+    /// # Safety
+    ///
+    /// Nothing else uses the handle, now or later.
+    pub(super) unsafe fn drop_handle(&self, handle: usize) {
+        // SAFETY: the caller's promise.
+        drop(unsafe { self.handles[handle].get().replace(Box::new(())) });
     }
 
-    fn clean_up(&mut self) {
-        let Some(cleanup) = &self.subject.cleanup else {
+    /// Does nothing the second time, or once the watch has done it.
+    pub(super) fn clean_up(&self, subject: &Subject, watch: &Watch) {
+        let Some(cleanup) = &subject.cleanup else {
             return;
         };
-        if !self.is_entrusted || self.watch.reclaim(&self.system) {
+        if !self.is_entrusted || watch.reclaim(&self.system) {
             cleanup(self.system.get());
         }
     }
-}
 
-impl Drop for Instance<'_> {
-    fn drop(&mut self) {
-        /// The clean-up follows the handles, even if dropping one panics.
-        struct Afterwards<'i, 'a>(&'i mut Instance<'a>);
-        impl Drop for Afterwards<'_, '_> {
-            fn drop(&mut self) {
-                self.0.clean_up();
-            }
-        }
-        Afterwards(self).0.handles.clear();
+    /// Drops the handles, cleans up, and drops the system. Each follows even after a panic.
+    pub(super) fn end(mut self, subject: &Subject, watch: &Watch) -> Result<(), Panic> {
+        let handles = panics::catch(|| self.handles.clear());
+        let cleanup = panics::catch(|| self.clean_up(subject, watch));
+        handles.and(cleanup).and(panics::catch(|| drop(self)))
     }
 }

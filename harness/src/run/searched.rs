@@ -1,36 +1,35 @@
 //! The tries of a case under the schedule search.
 //!
-//! Results are judged after a schedule, not in it, where replays would be steps of the schedule.
-//! Only a failed schedule has a token, so the body says that every one has failed.
+//! Results are judged in the review after a schedule, not in it, where replays would be steps of
+//! the schedule. So the body never says that it has failed.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use racewatch_abi::harness::{self as abi, Ending};
 
-use super::execute::{Clock, Try};
-use super::{Fault, Finding, First, Log, Worker};
-use crate::panics::Panic;
-use crate::runtime::{Body, Outcome, Plan, Runtime};
+use super::execute::{Clock, Try, standstill};
+use super::scene::Scene;
+use super::worker::Worker;
+use super::{Fault, Finding, First, Log};
+use crate::FailureKind;
+use crate::runtime::{Body, Outcome, Plan, Reviewed, Runtime, Work};
 use crate::search::{self, End, Target};
-
-/// How the last run of the body went.
-#[derive(Default)]
-pub(super) struct Run {
-    log: Option<Arc<Log>>,
-    outside: Option<Panic>,
-}
 
 impl Worker<'_> {
     pub(super) fn search(&mut self, runtime: Runtime) -> Option<Finding> {
         let (trial, settings) = (self.trial, &*self.trial.settings);
         let flag = |is_set, flag| if is_set { flag } else { 0 };
+        let needs_grace = trial.waits.need_grace.load(Relaxed);
         let plan = Plan {
             seed: trial.seed,
             strategy: settings.strategy.as_deref(),
             replay: None,
             step_limit: settings.step_limit,
             flags: flag(settings.full_staleness, abi::Plan::STALE_COMMANDS)
-                | flag(trial.is_hasty, abi::Plan::HASTY),
+                | flag(trial.is_hasty, abi::Plan::HASTY)
+                | flag(trial.may_block(), abi::Plan::FREES)
+                | flag(trial.may_block() && !needs_grace, abi::Plan::NO_GRACE),
         };
         let first = match &trial.first {
             First::Exactly(token) => Some((token, plan.flags)),
@@ -73,78 +72,107 @@ impl Worker<'_> {
             _ => None,
         }
     }
+
+    /// What is wrong with a schedule that has ended so.
+    fn fault_of(&mut self, scene: &Arc<Scene>, ending: Ending, are_freed: bool) -> Option<Fault> {
+        let (trial, log) = (self.trial, &scene.log);
+        let stall = match ending {
+            Ending::PASSED => return self.fault(log),
+            Ending::DEADLOCK if are_freed => {
+                if standstill(trial, log).is_some() && log.freeze() {
+                    // SAFETY: a command is running, and each scene is reviewed once.
+                    return unsafe { self.fault_of_stuck(scene) };
+                }
+                // What waits is no command, but the constructor or a destructor.
+                if !trial.waits.need_grace.load(Relaxed) {
+                    self.start_over_with_grace();
+                    return None;
+                }
+                Fault::Deadlock
+            }
+            Ending::DEADLOCK => Fault::Deadlock,
+            Ending::NO_PROGRESS => Fault::NoProgress,
+            _ => return Some(Fault::Race),
+        };
+        Some(trial.stray_panic(log).unwrap_or(stall))
+    }
+}
+
+/// The schedules of one call of the search.
+struct Schedules<'w, 'a> {
+    worker: &'w mut Worker<'a>,
+    runtime: Runtime,
+    /// The only kind of failure that counts.
+    like: Option<FailureKind>,
+    /// That of the next schedule.
+    scene: Option<Arc<Scene>>,
+    last: Option<(Fault, Arc<Log>)>,
+}
+
+impl Reviewed for Schedules<'_, '_> {
+    fn prepare(&mut self) -> Work {
+        let Worker { trial, watch, .. } = *self.worker;
+        watch.beat();
+        let scene = Scene::new(trial, watch, Some(self.runtime));
+        self.scene = Some(scene.clone());
+        let clock = Clock::Search(self.runtime);
+        // SAFETY: the scene is new, and is frozen before it is released.
+        Box::new(move || unsafe {
+            Try {
+                scene: &scene,
+                clock,
+            }
+            .run()
+        })
+    }
+
+    fn review(&mut self, ending: Ending, are_freed: bool) -> Ending {
+        let scene = self.scene.take().expect("it was prepared");
+        let fault = self.worker.fault_of(&scene, ending, are_freed);
+        let is_alike = |fault: &Fault| self.like.is_none_or(|kind| kind == fault.kind());
+        self.last = fault.filter(is_alike).map(|it| (it, scene.log.clone()));
+        match &self.last {
+            None => Ending::PASSED,
+            Some((Fault::Results(_), _)) => Ending::FAILED,
+            Some(_) if ending == Ending::PASSED => Ending::FAILED,
+            Some(_) => ending,
+        }
+    }
 }
 
 impl Target for Worker<'_> {
-    type Run = Run;
+    type Run = Option<(Fault, Arc<Log>)>;
     type Failure = Finding;
 
     fn schedule(
-        &self,
+        &mut self,
         runtime: Runtime,
         like: Option<&Finding>,
         drive: impl FnOnce(Body<'_>) -> Option<Outcome>,
-    ) -> Option<(Outcome, Run)> {
-        let (trial, watch, lanes) = (self.trial, self.watch, &*self.lanes);
-        if watch.is_abandoned() {
+    ) -> Option<(Outcome, Self::Run)> {
+        if like.is_none() && !self.goes_on() {
             return None;
         }
-        watch.beat();
-        let like = like.map(|old| (&old.fault, &*old.log));
-        let mut run = Run::default();
-        // Dropping results is the user's code too, and must not add steps to a later schedule.
-        let mut earlier = Vec::new();
-        let outcome = drive(&mut || {
-            earlier.push(std::mem::take(&mut run));
-            let log = run.log.insert(Arc::new(Log::new(&trial.case, true)));
-            let attempt = Try {
-                subject: &trial.subject,
-                case: &trial.case,
-                lanes,
-                watch,
-                clock: Clock::Search(runtime),
-                log,
-            };
-            // SAFETY: the log is new.
-            run.outside = unsafe { attempt.run() }.err();
-            match like {
-                Some((Fault::Panic(..), _)) => {
-                    run.outside.is_some() || trial.stray_panic(log).is_some()
-                }
-                Some((Fault::Results(_), wrong)) => is_as_wrong(wrong, log, trial.case.steps.len()),
-                // The search sees the other faults for itself.
-                _ => true,
-            }
-        })?;
-        Some((outcome, run))
+        let mut schedules = Schedules {
+            worker: self,
+            runtime,
+            like: like.map(|old| old.fault.kind()),
+            scene: None,
+            last: None,
+        };
+        let outcome = drive(Body::Reviewed(&mut schedules))?;
+        Some((outcome, schedules.last))
     }
 
-    fn judge(&mut self, outcome: Outcome, run: Run) -> Option<Finding> {
-        let log = run.log?;
-        let fault = match outcome.ending {
-            Ending::PASSED | Ending::FAILED | Ending::DIVERGED => self.fault(&log, run.outside)?,
-            Ending::DEADLOCK => self.trial.stray_panic(&log).unwrap_or(Fault::Deadlock),
-            Ending::NO_PROGRESS => self.trial.stray_panic(&log).unwrap_or(Fault::NoProgress),
-            _ => Fault::Race,
-        };
-        let outcome = Some(outcome);
+    fn judge(&mut self, outcome: Outcome, run: Self::Run) -> Option<Finding> {
+        let (fault, log) = run?;
         Some(Finding {
-            fault,
-            log,
-            outcome,
-            search: None,
+            outcome: Some(outcome),
+            ..Finding::unsearched(fault, log)
         })
     }
 
     fn is_alike(new: &Finding, old: &Finding) -> bool {
-        new.kind() == old.kind() && !new.schedule().is_empty()
+        new.fault.kind() == old.fault.kind() && !new.schedule().is_empty()
     }
-}
-
-/// Whether `new` has the results of `wrong`, and leaves no more orders to explain them by.
-fn is_as_wrong(wrong: &Log, new: &Log, count: usize) -> bool {
-    let result = |log: &Log, index| log.get(index).map(|record| format!("{:?}", record.result));
-    let precedes = |log: &Log, a, b| log.ended(a).span.precedes(log.ended(b).span);
-    (0..count).all(|index| result(wrong, index) == result(new, index))
-        && (0..count).all(|a| (0..count).all(|b| !precedes(wrong, a, b) || precedes(new, a, b)))
 }

@@ -1,5 +1,6 @@
 //! The description of an API, and the marker types that keep its closures well typed.
 
+mod futures;
 mod markers;
 mod model;
 mod settings;
@@ -13,7 +14,7 @@ use proptest::strategy::{Just, Strategy};
 
 use crate::campaign::Campaign;
 use crate::case::Source;
-use crate::subject::{self, Op, Role, Rules, State, Subject, cast, cast_mut};
+use crate::subject::{self, Op, Role, Rules, Run, State, Subject, cast, cast_mut};
 use crate::{Failure, Summary};
 pub use markers::{Access, Judge, Lin, Own, Shared, Stm};
 pub(crate) use settings::Settings;
@@ -38,6 +39,7 @@ pub struct Spec<S, K = Lin, H = Shared, L = ()> {
 /// fresh system gives for the same commands in some sequential order.
 ///
 /// On one thread, the results must therefore depend on nothing but the commands before them.
+/// A command may block, and may stay blocked if it would in such an order too.
 ///
 /// ```
 /// use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
@@ -74,6 +76,17 @@ where
     M: Clone + Debug + Hash + Send + Sync + 'static,
 {
     Spec::new(create, Some(Box::new(model)))
+}
+
+fn called<S, H, A, R>(run: impl Fn(H::Ref<'_>, A) -> R + Send + Sync + 'static) -> Run
+where
+    H: Access<S>,
+    A: Clone + 'static,
+    R: Debug + Send + Sync + 'static,
+{
+    Box::new(move |system, handle, arguments, _| {
+        Box::new(run(H::reach(system, handle), arguments.cast::<A>().clone()))
+    })
 }
 
 /// # Operations and roles
@@ -120,7 +133,7 @@ impl<S: Send + 'static, K, H, L> Spec<S, K, H, L> {
         A: Clone + Debug + Send + Sync + 'static,
         R: Debug + Send + Sync + 'static,
     {
-        self.add(name, Source::fixed(arguments), run)
+        self.add(name, Source::fixed(arguments), called::<S, H, A, R>(run))
     }
 
     /// Adds an operation without arguments.
@@ -139,17 +152,9 @@ impl<S: Send + 'static, K, H, L> Spec<S, K, H, L> {
     }
 
     #[track_caller]
-    fn add<A, R>(
-        mut self,
-        name: &str,
-        source: Source,
-        run: impl Fn(H::Ref<'_>, A) -> R + Send + Sync + 'static,
-    ) -> Spec<S, K, H, (A, R)>
+    fn add<A, R>(mut self, name: &str, source: Source, run: Run) -> Spec<S, K, H, (A, R)>
     where
-        H: Access<S>,
         K: Judge<R>,
-        A: Clone + 'static,
-        R: Debug + Send + Sync + 'static,
     {
         let role = self.subject.roles.len().checked_sub(1);
         let is_new = |op: &Op| op.name != name || op.role != role;
@@ -159,9 +164,8 @@ impl<S: Send + 'static, K, H, L> Spec<S, K, H, L> {
             name: name.to_owned(),
             role,
             weight: 1,
-            run: Box::new(move |system, handle, arguments| {
-                Box::new(run(H::reach(system, handle), arguments.cast::<A>().clone()))
-            }),
+            run,
+            is_async: false,
             same: K::SAME,
             may_panic: false,
             rules: Rules::default(),
@@ -214,8 +218,8 @@ impl<S: Send + 'static, K, H, L> Spec<S, K, H, L> {
 
     /// Runs once for each system, after its handles are dropped and before it is.
     ///
-    /// It also runs after a hang or a deadlock. The system is not dropped then, as threads are
-    /// still inside it. So remove files here, and free memory in `Drop`.
+    /// It also runs while threads are blocked in the system, and may release them. If they stay,
+    /// the system is not dropped. So remove files here, and free memory in `Drop`.
     pub fn cleanup(mut self, cleanup: impl Fn(&S) + Send + Sync + 'static) -> Self {
         self.subject.cleanup = Some(Box::new(move |system| cleanup(cast(system))));
         self

@@ -4,10 +4,16 @@ use std::fmt::Debug;
 
 use proptest::strategy::Strategy;
 
-use super::{Access, Spec, Stm, markers};
+use super::{Access, Spec, Stm, called, markers};
 use crate::Var;
 use crate::case::Source;
-use crate::subject::{cast, cast_mut};
+use crate::subject::{Condition, cast, cast_mut};
+
+fn condition<M: 'static, A: Clone + 'static>(
+    holds: impl Fn(&M, A) -> bool + Send + Sync + 'static,
+) -> Condition {
+    Box::new(move |model, arguments| holds(cast(model), arguments.cast::<A>().clone()))
+}
 
 /// # Operations under `stm`
 impl<S: Send + 'static, M: 'static, H, L> Spec<S, Stm<M>, H, L> {
@@ -29,7 +35,11 @@ impl<S: Send + 'static, M: 'static, H, L> Spec<S, Stm<M>, H, L> {
         A: Clone + Debug + Send + Sync + 'static,
         R: Debug + Send + Sync + 'static,
     {
-        self.add(name, Source::dependent(arguments), run)
+        self.add(
+            name,
+            Source::dependent(arguments),
+            called::<S, H, A, R>(run),
+        )
     }
 }
 
@@ -48,9 +58,31 @@ impl<S, M: 'static, H, A: Clone + 'static, R: 'static> Spec<S, Stm<M>, H, (A, R)
 
     /// A precondition on the state and the arguments.
     pub fn requires(mut self, holds: impl Fn(&M, A) -> bool + Send + Sync + 'static) -> Self {
-        (self.last().rules.requires).push(Box::new(move |model, arguments| {
-            holds(cast(model), arguments.cast::<A>().clone())
-        }));
+        (self.last().rules.requires).push(condition(holds));
+        self
+    }
+
+    /// The command blocks until this holds, and takes effect only then. Unlike a precondition, this
+    /// keeps no case from running. It is a failure to return earlier, or to stay blocked.
+    ///
+    /// ```
+    /// use std::sync::{Condvar, Mutex};
+    ///
+    /// racewatch::stm(<(Mutex<bool>, Condvar)>::default, false)
+    ///     .op0("open", |(is_open, opened)| {
+    ///         *is_open.lock().unwrap() = true;
+    ///         opened.notify_all();
+    ///     })
+    ///     .returns(|model, ()| *model = true)
+    ///     .op0("pass", |(is_open, opened)| {
+    ///         drop(opened.wait_while(is_open.lock().unwrap(), |is_open| !*is_open));
+    ///     })
+    ///     .blocks_until(|model, ()| *model)
+    /// #   .cases(5).tries(5)
+    ///     .check();
+    /// ```
+    pub fn blocks_until(mut self, holds: impl Fn(&M, A) -> bool + Send + Sync + 'static) -> Self {
+        (self.last().rules.blocks_until).push(condition(holds));
         self
     }
 
@@ -95,9 +127,7 @@ impl<S, M: 'static, H, A: Clone + 'static, R: 'static> Spec<S, Stm<M>, H, (A, R)
     pub fn panics_when(mut self, holds: impl Fn(&M, A) -> bool + Send + Sync + 'static) -> Self {
         let op = self.last();
         op.may_panic = true;
-        op.rules.panics_when.push(Box::new(move |model, arguments| {
-            holds(cast(model), arguments.cast::<A>().clone())
-        }));
+        op.rules.panics_when.push(condition(holds));
         self
     }
 }

@@ -5,14 +5,18 @@
 mod broken;
 
 mod annotations;
+mod blocking;
+mod cancel;
 mod explore;
 mod libraries;
 mod lin;
 mod negative;
 mod published;
 mod regressions;
+mod shrinking;
 mod stm;
 mod stuck;
+mod tasks;
 
 use racewatch::Spec;
 

@@ -6,8 +6,13 @@ use racewatch::{Consistency, FailureKind, Mode, Spec, lin};
 
 use crate::{Quick, assert_shows, broken};
 
-fn on_twenty_seeds<S, K, H, L>(spec: fn() -> Spec<S, K, H, L>, kind: FailureKind, most: usize) {
-    for seed in 0..20 {
+fn on_seeds<S, K, H, L>(
+    seeds: u64,
+    spec: fn() -> Spec<S, K, H, L>,
+    kind: FailureKind,
+    most: usize,
+) {
+    for seed in 0..seeds {
         let failure = spec().seed(seed).run().expect_err("it is broken");
         assert_eq!(failure.kind(), kind, "{failure}");
         assert!(failure.commands() <= most, "{failure}");
@@ -23,19 +28,25 @@ fn on_twenty_seeds<S, K, H, L>(spec: fn() -> Spec<S, K, H, L>, kind: FailureKind
 #[test]
 #[cfg_attr(not(racewatch), ignore = "needs the search")]
 fn the_map_on_twenty_seeds() {
-    on_twenty_seeds(broken::map, FailureKind::Race, 4);
+    on_seeds(20, broken::map, FailureKind::Race, 4);
 }
 
 #[test]
 #[cfg_attr(not(racewatch), ignore = "needs the search")]
 fn the_counter_on_twenty_seeds() {
-    on_twenty_seeds(broken::counter, FailureKind::WrongResults, 3);
+    on_seeds(20, broken::counter, FailureKind::WrongResults, 3);
 }
 
 #[test]
 #[cfg_attr(not(racewatch), ignore = "needs the search")]
 fn the_stack_on_twenty_seeds() {
-    on_twenty_seeds(broken::stack::<false>, FailureKind::WrongResults, 4);
+    on_seeds(20, broken::stack::<false>, FailureKind::WrongResults, 4);
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn a_lost_wake_up_on_three_seeds() {
+    on_seeds(3, broken::flag::<false>, FailureKind::Deadlock, 2);
 }
 
 #[test]
@@ -56,7 +67,7 @@ fn a_race_is_marked_and_reported_though_no_result_is_checked() {
     assert_shows(&failure, &parts);
     assert_shows(
         &failure,
-        &["replay: RACEWATCH_CASE=c1:", " cargo racewatch test "],
+        &["replay: RACEWATCH_CASE=c2:", " cargo racewatch test "],
     );
 }
 

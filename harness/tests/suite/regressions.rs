@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{fs, thread};
 
+use racewatch::proptest::strategy::Just;
 use racewatch::{Spec, Summary, lin};
 
 use crate::{assert_shows, panic_of};
@@ -120,6 +121,15 @@ fn a_token_fits_arguments_that_print_in_any_order() {
 }
 
 #[test]
+fn a_token_notices_digits_that_have_changed_places() {
+    let spec = |value| lin(|| ()).op("take", Just(value), |(), _: u8| -> u8 { panic!() });
+    let token = spec(12).check_fails().token().to_owned();
+    assert_eq!(spec(12).replay(&token).check_fails().case(), "take(12)");
+    let refusal = panic_of(|| spec(21).replay(&token).run());
+    assert_shows(&refusal, &["the strategies now give other arguments"]);
+}
+
+#[test]
 fn a_token_that_does_not_fit_says_why() {
     let token = spec(100).check_fails().token().to_owned();
     let other = |name, values| lin(|| ()).op(name, values, |(), _: u8| ()).replay(&token);
@@ -131,10 +141,10 @@ fn a_token_that_does_not_fit_says_why() {
         &panic_of(|| other("check", 1..255).check()),
         &["no longer fits"],
     );
-    let newer = token.replacen("c1", "c2", 1);
+    let newer = token.replacen("c2", "c3", 1);
     assert_shows(
         &panic_of(|| spec(100).replay(&newer).check()),
-        &["format c2 needs another"],
+        &["format c3 needs another"],
     );
     for end in 0..token.rfind(':').unwrap() {
         assert_shows(

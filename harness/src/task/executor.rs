@@ -1,0 +1,113 @@
+//! Starts tasks, and sees them to their end.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicU8;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use super::join::{JoinHandle, Outlet};
+use super::poll::Signal;
+use crate::annotate;
+
+thread_local! {
+    static CURRENT: RefCell<Option<Arc<Executor>>> = const { RefCell::new(None) };
+}
+
+#[derive(Default)]
+struct Executor(Mutex<Tasks>);
+
+#[derive(Default)]
+struct Tasks {
+    spawned: usize,
+    signals: Vec<Signal>,
+    /// Those that have not been joined.
+    threads: Vec<thread::JoinHandle<()>>,
+    /// The first panic, which stops all tasks.
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+impl Executor {
+    /// Our lock must not order the tasks that take it.
+    fn with<R>(&self, work: impl FnOnce(&mut Tasks) -> R) -> R {
+        annotate::hide(|| work(&mut self.0.lock().unwrap()))
+    }
+
+    /// Runs a task on the calling thread. Gives nothing if it was cancelled, or any has panicked.
+    fn run<F: Future>(self: &Arc<Self>, signal: Signal, future: F) -> Option<F::Output> {
+        let outer = CURRENT.replace(Some(self.clone()));
+        let result = panic::catch_unwind(AssertUnwindSafe(|| signal.run(future, None)));
+        CURRENT.set(outer);
+        result.unwrap_or_else(|payload| {
+            self.with(|tasks| {
+                tasks.panic.get_or_insert(payload);
+                tasks.signals.iter().for_each(Signal::stop);
+            });
+            None
+        })
+    }
+}
+
+/// Runs `future` on the calling thread, and then waits for all tasks that were spawned.
+///
+/// So a task that nothing can wake is a deadlock even if nobody awaits it. One that is meant to
+/// run for ever must be [cancelled](JoinHandle::cancel).
+///
+/// # Panics
+///
+/// If any task does. The others are then cancelled.
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    let signal = Signal::new(Arc::default(), thread::current());
+    let executor = Arc::new(Executor(Mutex::new(Tasks {
+        signals: vec![signal.clone()],
+        ..Tasks::default()
+    })));
+    let output = executor.run(signal, future);
+    while let Some(thread) = executor.with(|tasks| tasks.threads.pop()) {
+        thread
+            .join()
+            .unwrap_or_else(|payload| panic::resume_unwind(payload));
+    }
+    match executor.with(|tasks| tasks.panic.take()) {
+        Some(payload) => panic::resume_unwind(payload),
+        None => output.expect("only a panic stops the first task"),
+    }
+}
+
+/// Starts a task. It runs on if its handle is dropped.
+///
+/// # Panics
+///
+/// Outside [`block_on`] and its tasks.
+#[track_caller]
+pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let executor = CURRENT.with_borrow(Option::clone);
+    let executor =
+        executor.expect("a task can be spawned only under `explore_async` or `block_on`");
+    let number = executor.with(|tasks| {
+        tasks.spawned += 1;
+        tasks.spawned
+    });
+    let (flags, outlet) = (Arc::<AtomicU8>::default(), Arc::<Outlet<_>>::default());
+    let task = {
+        let (executor, flags, outlet) = (executor.clone(), flags.clone(), outlet.clone());
+        move || outlet.put(executor.run(Signal::new(flags, thread::current()), future))
+    };
+    let thread = thread::Builder::new()
+        .name(format!("task {number}"))
+        .spawn(task);
+    let thread = thread.expect("cannot start a thread");
+    let signal = Signal::new(flags, thread.thread().clone());
+    executor.with(|tasks| {
+        if tasks.panic.is_some() {
+            signal.stop();
+        }
+        tasks.signals.push(signal.clone());
+        tasks.threads.push(thread);
+    });
+    JoinHandle::new(outlet, signal)
+}
