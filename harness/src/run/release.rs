@@ -119,6 +119,7 @@ impl Rescue<'_> {
             let _ = panics::catch(|| annotate::ignore(|| work(scene, instance)));
             own.is_done.store(true, Release);
         });
+        sleep::doze(sleep::MOMENT, || self.waiters().is_empty());
         let threads = || Vec::from_iter(self.waiters().iter().map(|waiter| waiter.thread));
         let is_still = || self.waiters().is_empty() || sleep::are_blocked(threads);
         self.is_restless = self.scene.within(PATIENCE, is_still).is_none();

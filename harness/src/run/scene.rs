@@ -112,6 +112,9 @@ impl Scene {
             let starts = commands.iter().map(|&index| self.log.start(index));
             starts.map(|it| it.unwrap_or_default().thread).collect()
         };
+        sleep::doze(sleep::MOMENT, || {
+            running().is_some_and(|now| now.is_empty())
+        });
         loop {
             let mut stuck = None;
             sleep::within(Duration::MAX, || {

@@ -6,6 +6,8 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+/// Most commands return within this, which spares us the asking.
+pub(super) const MOMENT: Duration = Duration::from_micros(300);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 

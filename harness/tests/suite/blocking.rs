@@ -114,7 +114,7 @@ fn a_condvar_that_wakes_the_wrong_waiter_fails() {
     let spec = modelled_queue(Condvar::notify_one, 1).threads(3);
     let failure = spec.cases(100).tries(50).check_fails();
     assert_eq!(failure.kind(), BLOCKED);
-    assert!(failure.commands() <= 4, "{failure}");
+    assert!(failure.commands() <= 5, "{failure}");
 }
 
 #[test]

@@ -35,13 +35,28 @@ fn tokios_channel_is_cancel_safe() {
 
 #[test]
 fn tokios_notify_passes() {
-    let summary = lin(Notify::new)
+    let notified = async |notify: &Notify| notify.notified().await;
+    for wake in [Notify::notify_one, Notify::notify_waiters] {
+        let spec = lin(Notify::new).op0("notify", wake);
+        assert!(
+            spec.async_op0("notified", notified)
+                .quick()
+                .cases(8)
+                .check()
+                .blocked
+                > 0
+        );
+    }
+    // A waiter that is dropped passes its notification on, perhaps after another has taken one.
+    stm(Notify::new, false)
         .op0("notify_one", Notify::notify_one)
-        .op0("notify_waiters", Notify::notify_waiters)
-        .async_op0("notified", async |notify| notify.notified().await)
+        .returns(|model, ()| *model = true)
+        .async_op0("notified", notified)
+        .blocks_until(|model, ()| *model)
+        .returns(|model, ()| *model = false)
+        .cancel_may(|model, ()| *model = true)
         .quick()
         .check();
-    assert!(summary.blocked > 0);
 }
 
 #[test]

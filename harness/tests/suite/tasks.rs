@@ -115,10 +115,10 @@ fn a_task_may_spin_or_be_cancelled() {
 fn the_executor_does_not_order_its_tasks() {
     static mut COUNT: u32 = 0;
     let add = || async {
-        spawn(async {}).await;
+        spawn(async {});
         // SAFETY: none; it races.
         unsafe { COUNT += 1 };
-        spawn(async {}).await;
+        spawn(async {});
     };
     let failure = explorer()
         .schedules(1)
