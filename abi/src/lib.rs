@@ -7,6 +7,7 @@ pub mod entry;
 pub mod harness;
 pub mod options;
 pub mod shadow;
+pub mod tasks;
 
 /// The exit status of a run with at least one finding.
 pub const EXIT_FINDING: i32 = 66;

@@ -8,6 +8,7 @@ mod lapse;
 mod lock;
 mod race;
 mod stuck;
+mod task;
 
 pub use bearing::Bearing;
 pub use clues::{AtomicKind, AtomicStep, Clues, Handover};
@@ -15,6 +16,7 @@ pub use lapse::{Crash, Lapse, LapseKind};
 pub use lock::{Hold, Lock, LockCycle, LockMisuse, LockStep, Misuse};
 pub use race::{Access, AccessKind, External, Race};
 pub use stuck::{Cause, RawStuck, RawWait, Stall};
+pub use task::{PendingTask, Task, TaskName};
 
 /// Numbers threads in the order of their creation. The first thread is 0.
 pub type ThreadNumber = u32;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Stack, Thread, ThreadNumber};
+use crate::{PendingTask, Stack, Thread, ThreadNumber};
 
 /// Why a schedule cannot go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -19,8 +19,10 @@ pub enum Stall {
 pub struct RawStuck {
     /// In which way.
     pub stall: Stall,
-    /// Each thread that has started and not ended.
+    /// Each thread that has started and not ended, unless it only waits to poll tasks.
     pub waits: Vec<RawWait>,
+    /// The async tasks that are left.
+    pub tasks: Vec<PendingTask>,
     /// Those threads, and all their ancestors.
     pub threads: Vec<Thread>,
 }

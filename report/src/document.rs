@@ -103,6 +103,9 @@ pub struct Step {
     pub number: usize,
     /// Who takes it.
     pub thread: ThreadNumber,
+    /// The async task that it takes it for, such as "task 2".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     /// What that thread does.
     pub description: String,
     /// Where.
@@ -129,11 +132,23 @@ pub struct Operation {
     pub description: String,
     /// Who made it.
     pub thread: ThreadNumber,
+    /// The async task that it was made for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
     /// What an access did.
     pub access: Option<&'static str>,
     /// How many bytes it touched.
     pub size: Option<usize>,
     /// Where.
+    pub stack: Stack,
+}
+
+/// An async task.
+#[derive(Clone, Debug, Serialize)]
+pub struct Task {
+    /// Such as "task 2".
+    pub name: String,
+    /// Where it was spawned.
     pub stack: Stack,
 }
 
@@ -240,6 +255,7 @@ impl Schedule {
         let step = |step: &search::Step| Step {
             number: step.number,
             thread: step.thread,
+            task: step.task.map(|task| task.to_string()),
             description: step.text.clone(),
             frame: step.frame.as_ref().map(|frame| Frame::new(frame, renderer)),
             notable: step.notable,
@@ -255,17 +271,21 @@ impl Schedule {
 impl Entry {
     /// The entry, as yet without programs and tests.
     pub(crate) fn new(finding: &Finding, renderer: &Renderer) -> Self {
-        let stack = |stack| Stack::new(stack, renderer);
+        let stack = |stack: &_| Stack::new(stack, renderer);
         let (text, captions) = renderer.captioned_report(finding);
         let mut captions = captions.into_iter();
         let mut accesses = finding.race().into_iter().flat_map(|race| race.accesses());
-        let operation = |(thread, at)| {
+        let operation = |(thread, at): (_, &frame::Stack)| {
             let access = accesses.next();
             Operation {
                 description: captions
                     .next()
                     .unwrap_or_else(|| format!("thread {thread}")),
                 thread,
+                task: at.task.as_ref().map(|task| Task {
+                    name: task.name.to_string(),
+                    stack: stack(&task.spawned),
+                }),
                 access: access.map(|access| access_name(access.kind)),
                 size: access.and_then(|access| access.size),
                 stack: stack(at),

@@ -1,5 +1,6 @@
 //! Call stacks with names.
 
+use racewatch_events::TaskName;
 use serde::{Deserialize, Serialize};
 
 /// A call stack.
@@ -9,6 +10,20 @@ pub struct Stack {
     pub frames: Vec<Frame>,
     /// Outer frames are missing.
     pub cut: bool,
+    /// The async task that the innermost frames are of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Box<Task>>,
+}
+
+/// An async task.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    /// Its name.
+    pub name: TaskName,
+    /// How many of a stack's frames lie inside it.
+    pub frames: usize,
+    /// Where it was spawned.
+    pub spawned: Stack,
 }
 
 /// One function of a call stack, and the place that it had reached.

@@ -9,6 +9,7 @@ mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use racewatch_abi::options::{Format, Log, Options};
@@ -18,7 +19,7 @@ pub use blame::Blame;
 
 use crate::collector::Collector;
 use crate::event::Event;
-use crate::resolve::Resolver;
+use crate::resolve::{DescribeTask, Resolver};
 use crate::suppress::{self, Suppressions};
 use crate::text::{Renderer, escape};
 use crate::{builtin, output};
@@ -87,6 +88,12 @@ impl Reporter {
     /// Does not blame a race on a library whose model is in force.
     pub fn with_models(self, models: Models) -> Self {
         Self { models, ..self }
+    }
+
+    /// Takes the frames at these addresses for the marks of async tasks.
+    pub fn with_tasks(mut self, marks: Range<usize>, describe: DescribeTask) -> Self {
+        self.resolver.marks = Some((marks, describe));
+        self
     }
 
     /// Reports what the detector has found, unless it is kept out or a duplicate.

@@ -1,6 +1,7 @@
 //! From a report in addresses to a finding in names.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
 use racewatch_events as raw;
@@ -9,9 +10,12 @@ use crate::finding::{
     Access, External, Finding, Hold, Lapse, Lock, LockMisuse, LockStep, Memory, Object, Problem,
     Race, Thread,
 };
-use crate::frame::{Frame, Stack};
+use crate::frame::{Frame, Stack, Task};
 use crate::symbols::Symbols;
 use crate::{doctest, explain, libtest, origin, runtime_frames};
+
+/// Says what the mark of an async task stands for.
+pub type DescribeTask = fn(usize) -> Option<raw::Task>;
 
 /// Names the findings of this process.
 #[derive(Default)]
@@ -19,6 +23,8 @@ pub(crate) struct Resolver {
     symbols: Symbols,
     /// The frames of each return address that has been seen.
     frames: BTreeMap<usize, Vec<Frame>>,
+    /// The addresses that are marks of tasks.
+    pub marks: Option<(Range<usize>, DescribeTask)>,
 }
 
 impl Resolver {
@@ -201,17 +207,37 @@ impl Resolver {
     }
 
     pub fn stack(&mut self, stack: &raw::Stack) -> Stack {
-        let mut frames = Vec::new();
+        let (mut frames, mut innermost) = (Vec::new(), None);
         for &address in &stack.frames {
+            if let Some(describe) = self.as_mark(address) {
+                innermost = innermost.or_else(|| Some((describe(address)?, frames.len())));
+                continue;
+            }
             let known = self.frames.entry(address);
             frames
                 .extend_from_slice(known.or_insert_with(|| frames_at(&mut self.symbols, address)));
         }
-        tidied(frames, stack.cut)
+        let task = innermost.map(|(task, inside)| Task {
+            name: task.name,
+            frames: tidied(frames[..inside].to_vec(), true).frames.len(),
+            spawned: self.stack(&task.spawned),
+        });
+        Stack {
+            task: task.map(Box::new),
+            ..tidied(frames, stack.cut)
+        }
+    }
+
+    fn as_mark(&self, address: usize) -> Option<DescribeTask> {
+        let (marks, describe) = self.marks.as_ref()?;
+        marks.contains(&address).then_some(*describe)
     }
 
     /// The frames of one return address. They are not kept, since all of a program's may be asked for.
     pub fn call(&mut self, address: usize) -> Stack {
+        if self.as_mark(address).is_some() {
+            return Stack::default();
+        }
         // Listing the modules takes the loader's lock, whose holder may be waiting for us.
         if !self.symbols.is_loaded(address) {
             self.refresh();
@@ -232,7 +258,8 @@ fn frames_at(symbols: &mut Symbols, address: usize) -> Vec<Frame> {
 fn tidied(mut frames: Vec<Frame>, cut: bool) -> Stack {
     runtime_frames::tidy(&mut frames);
     origin::mark_start_up(&mut frames);
-    Stack { frames, cut }
+    let task = None;
+    Stack { frames, cut, task }
 }
 
 fn hold(hold: &raw::Hold) -> Hold {

@@ -77,6 +77,8 @@ pub enum Note {
     StoryCut,
     /// It has read standard input.
     ReadsInput,
+    /// It has async tasks whose order could not be chosen.
+    TasksInOrder,
 }
 
 /// The start of a file with `job`.

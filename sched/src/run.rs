@@ -3,6 +3,7 @@
 use crate::choice::{Candidate, Choice, Deviation, Place, ThreadIndex};
 use crate::random::mix;
 use crate::strategy::{self, Strategy, Turn};
+use crate::tasks::TaskIndex;
 use crate::token::{Recipe, Rules, Token};
 use crate::trace::{Decision, Entry, Event, Options, Trace};
 
@@ -104,11 +105,26 @@ impl Run {
 
     /// Chooses one of `options` within the current step. Option 0 is the ordinary one.
     pub fn pick(&mut self, choice: Choice, options: usize) -> usize {
-        let place = self.place(choice);
+        self.pick_at(self.place(choice), options)
+    }
+
+    /// Chooses the position of the task that runs next. The first is the ordinary one.
+    pub(crate) fn pick_task(&mut self, place: Place, tasks: &[TaskIndex]) -> usize {
+        let taken = self.strategy.task(place, tasks);
+        self.record(
+            place,
+            0,
+            taken as u32,
+            || Options::Count(tasks.len() as u32),
+        );
+        taken
+    }
+
+    pub(crate) fn pick_at(&mut self, place: Place, options: usize) -> usize {
         if (self.final_read).is_some_and(|it| it.place == place && it.value as usize >= options) {
             self.entries.push(Entry(Event::Barred(self.hash as u16)));
         }
-        if options < 2 || !self.allows(choice) {
+        if options < 2 || !self.allows(place.choice) {
             return 0;
         }
         let taken = self.strategy.pick(place, options);
@@ -119,7 +135,7 @@ impl Run {
     /// Whether the rules allow any but the ordinary option.
     pub fn allows(&self, choice: Choice) -> bool {
         match choice {
-            Choice::Thread | Choice::Waiter | Choice::Spin => true,
+            Choice::Thread | Choice::Waiter | Choice::Spin | Choice::Task | Choice::Branch => true,
             Choice::Store => self.rules.stale_reads,
             Choice::Spurious | Choice::Timeout => self.rules.rare_choices,
         }

@@ -62,6 +62,7 @@ pub struct Ran {
     /// Whether another has come after it.
     pub has_company: bool,
     pub reads_input: bool,
+    pub has_tasks_in_order: bool,
     pub end: Option<End>,
     pub unscheduled: bool,
     pub searches_itself: bool,
@@ -209,6 +210,7 @@ impl Runner {
             joined: false,
             has_company: false,
             reads_input: false,
+            has_tasks_in_order: false,
             end: None,
             unscheduled: false,
             searches_itself: false,
@@ -245,6 +247,7 @@ impl Runner {
                 Note::Deadlock => ran.verdict = Verdict::Deadlock,
                 Note::NoProgress => ran.verdict = Verdict::NoProgress,
                 Note::ReadsInput => ran.reads_input = true,
+                Note::TasksInOrder => ran.has_tasks_in_order = true,
                 Note::Unscheduled => ran.unscheduled = true,
                 Note::SearchesItself => ran.searches_itself = true,
             }

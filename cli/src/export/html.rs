@@ -127,6 +127,7 @@ fn timeline(schedule: &Schedule) -> Markup {
                         @for &thread in &threads {
                             @if thread == step.thread {
                                 td.step.here[step.notable] {
+                                    @if let Some(task) = &step.task { (task) " " }
                                     (step.description)
                                     @if let Some(frame) = &step.frame { " " span.place { (frame.place) } }
                                 }

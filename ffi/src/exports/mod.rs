@@ -14,4 +14,5 @@ mod libraries;
 mod of_std;
 mod sanitizer;
 mod start;
+mod tasks;
 pub mod tsan;

@@ -9,6 +9,7 @@ use racewatch_abi::options::Options;
 use racewatch_report::{Reporter, Suppressions};
 
 use crate::runtime::context::Inside;
+use crate::runtime::marks;
 use crate::sys::errno::keeping_errno;
 use crate::sys::failure::FINDINGS_FILE;
 use crate::sys::signal::postponing_cancellation;
@@ -33,6 +34,7 @@ pub fn new(options: &Options) -> Reporter {
         options,
         file.map(|path| OsStr::from_bytes(path.as_bytes()).into()),
     )
+    .with_tasks(marks::range(), marks::describe)
 }
 
 pub fn with_reporter<R>(inside: Inside, work: impl FnOnce(&mut Reporter) -> R) -> R {

@@ -6,6 +6,7 @@ pub mod fatal;
 pub mod gate;
 pub mod handler;
 pub mod location;
+pub mod marks;
 pub mod process;
 pub mod renewals;
 pub mod run;

@@ -28,3 +28,4 @@ pub mod signal_stack;
 pub mod stack;
 pub mod task;
 pub mod unwinder;
+pub mod waker;

@@ -91,7 +91,7 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         if let Action::CompareExchange { weak, .. } = &mut access.action {
             *weak &= state.scheduler.has_started();
         }
-        access.tag = state.story.as_ref().map_or(0, |story| story.count);
+        access.tag = state.next_event(member.index());
         let run = &mut state.scheduler.run;
         thread.expect_one_size(one_size);
         let performed = state.memory.perform(thread, run, &access, &location);

@@ -1,7 +1,7 @@
 //! Does what the dispatcher says: wakes the next thread, polls while there is none, or ends the
 //! schedule. Each is decided with the world locked, and carried out after that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use racewatch_events::{Cause, RawStuck, RawWait, Stall};
@@ -130,7 +130,10 @@ fn take_waits(state: &mut State) -> Vec<RawWait> {
     let waits = state.scheduler.waits();
     let waits: BTreeMap<_, _> =
         (waits.map(|(thread, wait)| (thread, (wait.cause, state.awaited(wait))))).collect();
-    let parked = state.places.iter_mut().filter_map(|(thread, place)| {
+    let mut shown: BTreeSet<_> = state.places.keys().copied().collect();
+    shown.retain(|&thread| !state.only_waits_for_tasks(thread));
+    let places = state.places.iter_mut().filter(|it| shown.contains(it.0));
+    let parked = places.filter_map(|(thread, place)| {
         let (cause, other) = *waits.get(thread).unwrap_or(&(Cause::Running, None));
         Some(RawWait {
             thread: place.seat.number,
@@ -150,10 +153,13 @@ fn end(inside: Inside<'_>, world: &World, stuck: Option<(Stall, Vec<RawWait>)>) 
         drop(state);
         return world.close(inside, Turn::Free);
     };
-    let threads = (inside.detector).describe_threads(waits.iter().map(|wait| wait.thread));
+    let tasks = state.pending_tasks();
+    let threads = (waits.iter().map(|it| it.thread)).chain(tasks.iter().map(|it| it.thread));
+    let threads = inside.detector.describe_threads(threads);
     let stuck = RawStuck {
         stall,
         waits,
+        tasks,
         threads,
     };
     if let Some(closure) = state.closure() {

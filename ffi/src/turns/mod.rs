@@ -30,6 +30,7 @@ mod step;
 mod story;
 pub mod substitute;
 pub mod sync;
+pub mod tasks;
 pub mod thread;
 pub mod time;
 mod world;

@@ -9,6 +9,7 @@ use racewatch_sched::{Activity, Kernel, ThreadIndex};
 
 use super::outsiders;
 use super::seat::Seat;
+use super::tasks::Layers;
 use crate::runtime::signal::is_handled;
 use crate::sys::kernel::{self, MILLISECOND};
 use crate::sys::signal::postponing_cancellation;
@@ -33,6 +34,7 @@ pub struct Place {
     pub descriptors: Vec<libc::pollfd>,
     /// Of its last wait.
     pub interruption: Interruption,
+    pub layers: Layers,
 }
 
 impl Place {
@@ -43,6 +45,7 @@ impl Place {
             parked_at: None,
             descriptors: Vec::new(),
             interruption: Interruption::None,
+            layers: Layers::default(),
         }
     }
 }

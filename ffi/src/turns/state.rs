@@ -16,7 +16,8 @@ use racewatch_sched::{
 use super::closure::Closure;
 use super::places::{Interruption, Place, Places};
 use super::seat::Seat;
-use super::story::Story;
+use super::story::{At, Story};
+use super::tasks::Roster;
 use crate::runtime::context::Inside;
 use crate::sys::given::Given;
 use crate::sys::glibc;
@@ -40,6 +41,7 @@ pub struct State {
     pub barriers: Barriers,
     pub entropy: Random,
     pub places: Places,
+    pub tasks: Roster,
     /// The handles of members that have ended.
     pub ended: BTreeSet<libc::pthread_t>,
     pub story: Option<Story>,
@@ -72,6 +74,7 @@ impl State {
             barriers: Barriers::default(),
             entropy: Random::new(token.entropy.into()),
             places: Places::new(),
+            tasks: Roster::default(),
             ended: BTreeSet::new(),
             story: tells.then(Story::default),
             unlocked: None,
@@ -139,9 +142,18 @@ impl State {
     #[inline]
     pub fn tell(&mut self, thread: ThreadIndex, deed: impl FnOnce(&Self) -> Deed) {
         if self.story.is_some() && self.scheduler.has_started() {
-            let fresh = (self.number(thread), deed(self), self.places[&thread].pc);
-            self.story.get_or_insert_default().fresh.push(fresh);
+            let (place, deed) = (&self.places[&thread], deed(self));
+            if !place.layers.is_between_polls() || deed.matters_between_polls() {
+                let fresh = (place.seat.number, deed, At::Step(place.pc));
+                self.story.get_or_insert_default().fresh.push(fresh);
+            }
         }
+    }
+
+    /// The number that the thread's next atomic operation gets in the story, if it is told.
+    pub fn next_event(&self, thread: ThreadIndex) -> u64 {
+        let is_told = |_: &&Story| !self.places[&thread].layers.is_between_polls();
+        (self.story.as_ref().filter(is_told)).map_or(u64::MAX, |story| story.count)
     }
 
     /// The same for a deed at `pc`.

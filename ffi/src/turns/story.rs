@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use racewatch_events::{Stack, ThreadNumber};
-use racewatch_report::search::{Deed, Event};
+use racewatch_events::{Stack, TaskName, ThreadNumber};
+use racewatch_report::search::{Deed, Event, TaskDeed};
 
 use crate::findings;
 use crate::runtime::context::{Inside, Thread};
@@ -14,6 +14,22 @@ const LAST_EVENTS: usize = 64;
 /// Past so many told events, switches and stale reads are no longer notable.
 const MOST_EVENTS: u64 = 8000;
 
+/// Where a deed is done.
+pub enum At {
+    /// At this return address of the thread that has locked the world.
+    Step(usize),
+    /// Where this task is pending.
+    Await(TaskName, Vec<Stack>),
+}
+
+/// An event that may yet be told.
+struct Recent {
+    number: u64,
+    doer: (ThreadNumber, Option<TaskName>),
+    deed: Deed,
+    places: Vec<Stack>,
+}
+
 #[derive(Default)]
 pub struct Story {
     /// Those that have been told. A process passes them on to its journal.
@@ -21,10 +37,9 @@ pub struct Story {
     /// The number that the next event gets.
     pub count: u64,
     told: u64,
-    /// What the thread that has locked the world has done since, and at which return addresses.
-    pub fresh: Vec<(ThreadNumber, Deed, usize)>,
-    /// Events that may yet be told, with their numbers.
-    recent: VecDeque<(u64, ThreadNumber, Deed, Stack)>,
+    /// What the thread that has locked the world has done since.
+    pub fresh: Vec<(ThreadNumber, Deed, At)>,
+    recent: VecDeque<Recent>,
     /// Who last took each lock, or changed each word from 0.
     pub takers: BTreeMap<usize, ThreadNumber>,
 }
@@ -37,17 +52,36 @@ pub fn stack_of_step(thread: &Thread, pc: usize) -> Stack {
 }
 
 impl Story {
+    pub fn add_of_task(
+        &mut self,
+        by: ThreadNumber,
+        task: TaskName,
+        deed: TaskDeed,
+        at: Vec<Stack>,
+    ) {
+        (self.fresh).push((by, Deed::Task(deed), At::Await(task, at)));
+    }
+
     /// Makes events of the fresh deeds, which are `thread`'s.
     #[cold]
     pub fn record(&mut self, inside: Inside<'_>, thread: &Thread) {
-        for (doer, deed, pc) in std::mem::take(&mut self.fresh) {
+        for (doer, deed, at) in std::mem::take(&mut self.fresh) {
             let is_urgent = self.count < FIRST_EVENTS
                 || deed.is_notable() && self.told < MOST_EVENTS
                 || matches!(deed, Deed::Crashes(_));
             if self.recent.len() == LAST_EVENTS {
                 self.recent.pop_front();
             }
-            (self.recent).push_back((self.count, doer, deed, stack_of_step(thread, pc)));
+            let (task, places) = match at {
+                At::Step(pc) => (None, vec![stack_of_step(thread, pc)]),
+                At::Await(task, places) => (Some(task), places),
+            };
+            self.recent.push_back(Recent {
+                number: self.count,
+                doer: (doer, task),
+                deed,
+                places,
+            });
             self.count += 1;
             if is_urgent {
                 self.tell_recent(inside);
@@ -62,8 +96,8 @@ impl Story {
         }
         self.told += self.recent.len() as u64;
         findings::with_reporter(inside, |reporter| {
-            for (number, thread, deed, stack) in self.recent.drain(..) {
-                (self.events).push(reporter.event(number, thread, deed, &stack));
+            for it in self.recent.drain(..) {
+                (self.events).push(reporter.event(it.number, it.doer, it.deed, &it.places));
             }
         });
     }

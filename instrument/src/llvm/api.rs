@@ -139,6 +139,7 @@ functions! {
 
     LLVMGetFirstBasicBlock(Ref) -> Ref;
     LLVMGetNextBasicBlock(Ref) -> Ref;
+    LLVMInsertBasicBlockInContext(Ref, Ref, Text) -> Ref;
     LLVMGetFirstInstruction(Ref) -> Ref;
     LLVMGetNextInstruction(Ref) -> Ref;
     LLVMGetBasicBlockTerminator(Ref) -> Ref;
@@ -242,6 +243,10 @@ functions! {
     LLVMCreateBuilderInContext(Ref) -> Ref;
     LLVMDisposeBuilder(Ref);
     LLVMPositionBuilderBefore(Ref, Ref);
+    LLVMPositionBuilderAtEnd(Ref, Ref);
+    LLVMInstructionClone(Ref) -> Ref;
+    LLVMBuildCondBr(Ref, Ref, Ref, Ref) -> Ref;
+    LLVMBuildRet(Ref, Ref) -> Ref;
     LLVMSetCurrentDebugLocation2(Ref, Ref);
     LLVMInsertIntoBuilder(Ref, Ref);
     LLVMBuildBinOp(Ref, u32, Ref, Ref, Text) -> Ref;

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::api::{Ref, api};
 use super::numbers::numbers;
-use super::{Context, Location, Type, Value};
+use super::{Block, Context, Location, Type, Value};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -36,7 +36,7 @@ pub enum Predicate {
     SignedLess,
 }
 
-/// A place before an instruction, where new ones go.
+/// A place where new instructions go.
 pub struct Builder<'c> {
     raw: Ref,
     context: &'c Context,
@@ -49,10 +49,24 @@ impl<'c> Builder<'c> {
         instruction: Value<'c>,
         location: Option<Location<'c>>,
     ) -> Self {
-        // SAFETY: the value is an instruction, and the location is null or a `DILocation`.
+        let builder = Self::new(context, location);
+        // SAFETY: the value is an instruction.
+        unsafe { (api().LLVMPositionBuilderBefore)(builder.raw, instruction.instruction()) };
+        builder
+    }
+
+    /// The same at the end of a block that has no terminator yet.
+    pub fn at_end(context: &'c Context, block: Block<'c>, location: Option<Location<'c>>) -> Self {
+        let builder = Self::new(context, location);
+        // SAFETY: the block is live.
+        unsafe { (api().LLVMPositionBuilderAtEnd)(builder.raw, block.0) };
+        builder
+    }
+
+    fn new(context: &'c Context, location: Option<Location<'c>>) -> Self {
+        // SAFETY: the location is null or a `DILocation`.
         let raw = unsafe {
             let raw = (api().LLVMCreateBuilderInContext)(context.raw);
-            (api().LLVMPositionBuilderBefore)(raw, instruction.instruction());
             (api().LLVMSetCurrentDebugLocation2)(raw, location.map_or(ptr::null_mut(), |l| l.0));
             raw
         };
@@ -70,6 +84,28 @@ impl<'c> Builder<'c> {
             (api().LLVMInstructionRemoveFromParent)(instruction.instruction());
             (api().LLVMInsertIntoBuilder)(self.raw, instruction.raw);
         }
+    }
+
+    /// Builds an instruction like this one, with the same operands.
+    pub fn copy(&self, instruction: Value<'c>) -> Value<'c> {
+        // SAFETY: the value is an instruction, and its clone is in no block yet.
+        unsafe {
+            let copy = (api().LLVMInstructionClone)(instruction.instruction());
+            (api().LLVMInsertIntoBuilder)(self.raw, copy);
+            Value::of(copy)
+        }
+    }
+
+    pub fn branch(&self, condition: Value<'c>, [yes, no]: [Block<'c>; 2]) {
+        assert!(condition.ty().bits() == Some(1));
+        // SAFETY: the condition is one bit, and the blocks are live.
+        unsafe { (api().LLVMBuildCondBr)(self.raw, condition.raw, yes.0, no.0) };
+    }
+
+    /// Returns `value` from the function.
+    pub fn finish(&self, value: Value<'c>) {
+        // SAFETY: the value is live.
+        unsafe { (api().LLVMBuildRet)(self.raw, value.raw) };
     }
 
     pub fn binary(&self, operation: Binary, a: Value<'c>, b: Value<'c>) -> Value<'c> {

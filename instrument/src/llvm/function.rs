@@ -13,11 +13,21 @@ const FUNCTION_INDEX: u32 = u32::MAX;
 
 /// A basic block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Block<'c>(Ref, PhantomData<&'c Context>);
+pub struct Block<'c>(pub(super) Ref, PhantomData<&'c Context>);
 
 impl<'c> Block<'c> {
     fn new(raw: Ref) -> Option<Self> {
         (!raw.is_null()).then_some(Self(raw, PhantomData))
+    }
+
+    /// Puts an empty block before this one. Before the entry, it becomes the entry.
+    pub fn new_before(self, context: &'c Context) -> Self {
+        let insert = api().LLVMInsertBasicBlockInContext;
+        // SAFETY: the block is live, and is of that context.
+        Self(
+            unsafe { insert(context.raw, self.0, c"".as_ptr()) },
+            PhantomData,
+        )
     }
 
     pub fn function(self) -> Value<'c> {

@@ -50,6 +50,17 @@ impl<'c> Value<'c> {
         (!raw.is_null()).then_some(Scope(raw, PhantomData))
     }
 
+    /// A function's own name in its debug information, with its type arguments.
+    pub fn source_name(self) -> Option<&'c str> {
+        let (api, scope) = (api(), self.own_scope()?);
+        // SAFETY: a `DISubprogram` is a node whose third operand is its name, or null.
+        let name = unsafe {
+            let node = (api.LLVMMetadataAsValue)(self.context(), scope.0);
+            (api.LLVMGetOperand)(node, 2)
+        };
+        Self::new(name)?.as_text()
+    }
+
     /// The address and the place of each variable that is declared just before this instruction.
     pub fn declarations(self) -> impl Iterator<Item = (Self, Location<'c>)> {
         let some = |raw: Ref| (!raw.is_null()).then_some(raw);

@@ -361,14 +361,17 @@ impl<'c> Value<'c> {
         let ty = operand(self.metadata("tbaa")?, 1)?;
         // The name is first in the usual layout of a type, and third in the one with sizes.
         let mut names = [0, 2].into_iter().filter_map(|index| operand(ty, index));
-        names.find_map(|name| {
-            let mut length = 0;
-            // SAFETY: LLVM returns null, or `length` bytes that live as long as the context.
-            unsafe {
-                let start = (api.LLVMGetMDString)(name.raw, &mut length);
-                (!start.is_null()).then(|| text(start, length as usize))
-            }
-        })
+        names.find_map(Self::as_text)
+    }
+
+    /// The text, if this stands for a string of metadata.
+    pub(super) fn as_text(self) -> Option<&'c str> {
+        let mut length = 0;
+        // SAFETY: LLVM returns null, or `length` bytes that live as long as the context.
+        unsafe {
+            let start = (api().LLVMGetMDString)(self.raw, &mut length);
+            (!start.is_null()).then(|| text(start, length as usize))
+        }
     }
 
     /// The integer in an instruction's metadata of the form `!name !{i64 n}`.

@@ -29,6 +29,7 @@ mod sharing;
 mod stack;
 pub mod stock;
 mod sweep;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod thread_name;
@@ -83,6 +84,7 @@ pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Resul
     libtest::announce(module)?;
     if !settings.optimised {
         allocator::announce_other_calls(module);
+        tasks::announce(module);
     }
     instrument(module, machine, settings, Language::Rust)?;
     sections::lower_constructors(module);

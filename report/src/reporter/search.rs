@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use racewatch_events::{self as raw, RawStuck, ThreadNumber};
+use racewatch_events::{self as raw, RawStuck, TaskName, ThreadNumber};
 
 use super::Reporter;
 use crate::event::Event as Line;
 use crate::finding::{Finding, Problem};
-use crate::search::{Deed, Event, Halt, Schedule};
+use crate::frame::Stack;
+use crate::search::{Deed, Event, Halt, Schedule, Stop, task};
 use crate::text::Renderer;
 use crate::{builtin, source, suppress};
 
@@ -32,11 +33,17 @@ impl Reporter {
     pub fn stuck(&mut self, stuck: &RawStuck) -> Finding {
         self.resolver.refresh();
         let stops = stuck.waits.iter().map(|wait| {
-            let stack = self.resolver.stack(&wait.stack);
+            let stack = self.place(std::slice::from_ref(&wait.stack));
             let deed = Deed::Waits(wait.cause, wait.other);
-            Event::new(0, wait.thread, deed, stack.clone()).stop(stack)
+            Event::new(0, (wait.thread, None), deed, stack.clone()).stop(stack)
         });
         let mut stops: Vec<_> = stops.collect();
+        if !stuck.tasks.is_empty() {
+            // The others are the test harness's and the executors'.
+            stops.retain(|stop| stop.stack.own().is_some() || stop.stack.task.is_some());
+        }
+        let tasks = stuck.tasks.iter();
+        stops.extend(tasks.map(|task| Stop::of_task(task, self.place(&task.awaits))));
         stops.sort_by_key(|stop| stop.joins);
         let halt = Halt {
             stall: Some(stuck.stall),
@@ -58,12 +65,26 @@ impl Reporter {
         self.resolver.finding(failure.problem, &[], &[])
     }
 
-    /// The event with this `number` in its story.
-    pub fn event(&mut self, number: u64, by: ThreadNumber, deed: Deed, at: &raw::Stack) -> Event {
+    /// The event with this `number` in its story. A task that is not named is known by the stack.
+    pub fn event(
+        &mut self,
+        number: u64,
+        by: (ThreadNumber, Option<TaskName>),
+        deed: Deed,
+        at: &[raw::Stack],
+    ) -> Event {
         if number == 0 {
             self.resolver.refresh();
         }
-        Event::new(number, by, deed, self.resolver.stack(at))
+        Event::new(number, by, deed, self.place(at))
+    }
+
+    /// The one stack, or the best of those at which a task is pending.
+    fn place(&mut self, stacks: &[raw::Stack]) -> Stack {
+        let stacks = stacks.iter().map(|stack| self.resolver.stack(stack));
+        let mut stack = task::innermost(stacks.collect());
+        task::keep_to_task(&mut stack);
+        stack
     }
 
     /// The report of a finding.

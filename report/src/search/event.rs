@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use racewatch_events::{Cause, ThreadNumber};
+use racewatch_events::{Cause, TaskName, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use super::Stop;
+use super::task::{TaskDeed, is_of_executor};
 use crate::frame::{Frame, Stack};
 use crate::name;
 
@@ -82,6 +83,7 @@ pub enum Deed {
     Races(ThreadNumber),
     /// Of this signal.
     Crashes(i32),
+    Task(TaskDeed),
 }
 
 impl Deed {
@@ -92,6 +94,15 @@ impl Deed {
             Self::SwitchedOut(_) | Self::Races(_) | Self::Crashes(_)
         ) || self.is_stale()
             || self.is_rare()
+            || matches!(self, Self::Task(deed) if deed.is_chosen())
+    }
+
+    /// Whether it is told even if an executor does it for itself.
+    pub fn matters_between_polls(&self) -> bool {
+        matches!(
+            self,
+            Self::Task(_) | Self::Races(_) | Self::Crashes(_) | Self::TimesOut { early: true, .. }
+        )
     }
 
     pub(super) fn is_stale(&self) -> bool {
@@ -114,6 +125,9 @@ pub struct Event {
     /// From 0.
     pub(super) number: u64,
     pub(super) thread: ThreadNumber,
+    pub(super) task: Option<TaskName>,
+    /// Whether it is an executor's own business.
+    pub(super) is_internal: bool,
     pub(super) deed: Deed,
     /// The user's innermost line, or else the innermost outside std.
     pub(super) frame: Option<Frame>,
@@ -133,8 +147,16 @@ pub(super) fn who(thread: ThreadNumber) -> String {
 }
 
 impl Event {
-    pub(crate) fn new(number: u64, thread: ThreadNumber, deed: Deed, stack: Stack) -> Self {
-        let index = stack.own_index().or(stack.site_index());
+    pub(crate) fn new(
+        number: u64,
+        (thread, task): (ThreadNumber, Option<TaskName>),
+        deed: Deed,
+        stack: Stack,
+    ) -> Self {
+        let task = task.or(stack.task.as_ref().map(|task| task.name));
+        let task = task.filter(|task| !matches!(task, TaskName::OfThread(_)));
+        let is_executors = stack.own().is_none() && stack.frames.iter().any(is_of_executor);
+        let index = (stack.own_index().or(stack.site_index())).filter(|_| !is_executors);
         let inner = &stack.frames[..index.unwrap_or(stack.frames.len())];
         let is_atomic = |frame: &&Frame| ATOMICS.iter().any(|path| frame.name().contains(path));
         let is_glue = |frame: &&Frame| DROP_GLUE.iter().any(|path| frame.name().contains(path));
@@ -148,9 +170,12 @@ impl Event {
                 .filter(|frame| !frame.name().contains("FnOnce"));
             frames.any(|frame| frame.name().contains(part))
         };
+        let calls_executor = task.is_none() && callee.is_some_and(is_of_executor);
         Self {
             number,
             thread,
+            task,
+            is_internal: (is_executors || calls_executor) && !deed.matters_between_polls(),
             frame: index.map(|index| stack.frames[index].clone()),
             callee: callee.map(|frame| brief_name(frame.name())),
             futex: FUTEXES
@@ -191,11 +216,15 @@ impl Event {
         match &self.deed {
             Deed::Spawns(child) => format!("spawns thread {child}"),
             Deed::Ends => "ends".to_owned(),
+            Deed::Task(deed) => deed.text(),
             Deed::SwitchedOut(to) => {
                 let inside = self.callee.as_ref().map(|callee| format!(" in {callee}"));
                 let place = inside.unwrap_or_else(|| " before this".to_owned());
                 let place = self.frame.as_ref().map_or("", |_| &place);
-                format!("is switched out{place}, for {}", who(*to))
+                match self.task {
+                    Some(_) => format!("is switched out{place}"),
+                    None => format!("is switched out{place}, for {}", who(*to)),
+                }
             }
             Deed::Takes(Cause::Semaphore) => "takes from a semaphore".to_owned(),
             Deed::Gives(Cause::Semaphore) => "posts a semaphore".to_owned(),
@@ -227,6 +256,9 @@ impl Event {
 
     fn wait(&self, cause: Cause, other: Option<ThreadNumber>) -> String {
         let holder = match other {
+            Some(other) if other == self.thread && self.task.is_some() => {
+                " that is held on its own thread".to_owned()
+            }
             Some(other) if other == self.thread => " that it holds itself".to_owned(),
             Some(other) => format!(" that {} holds", who(other)),
             None => String::new(),

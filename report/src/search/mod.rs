@@ -3,8 +3,9 @@
 
 mod event;
 mod story;
+pub(crate) mod task;
 
-use racewatch_events::{Stall, ThreadNumber};
+use racewatch_events::{PendingTask, Stall, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use crate::event::Event as Line;
@@ -12,6 +13,7 @@ use crate::finding::{Finding, Problem};
 use crate::frame::Stack;
 pub use event::{Deed, Event, Value};
 pub use story::{Schedule, Step};
+pub use task::TaskDeed;
 
 /// A schedule that has come to a bad end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +28,7 @@ pub struct Halt {
     pub stops: Vec<Stop>,
 }
 
-/// Where a thread has stopped.
+/// Where a thread or an async task has stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
     /// The thread.
@@ -37,6 +39,21 @@ pub struct Stop {
     pub joins: bool,
     /// Where.
     pub stack: Stack,
+}
+
+impl Stop {
+    pub(crate) fn of_task(task: &PendingTask, stack: Stack) -> Self {
+        let text = match task.is_ready {
+            true => "is ready, and waits for a thread to run it",
+            false => "awaits, and has not been woken",
+        };
+        Self {
+            thread: task.thread,
+            text: text.to_owned(),
+            joins: false,
+            stack,
+        }
+    }
 }
 
 impl Halt {

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use racewatch_events::ThreadNumber;
+use racewatch_events::{TaskName, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Deed, Event, who};
+use super::task::{self, TaskDeed};
 use crate::frame::Frame;
 
 /// A story of no more steps than this is told whole.
@@ -32,6 +33,12 @@ pub struct Schedule {
     pub stale_reads: usize,
     /// How many spurious wake-ups, spurious failures and early timeouts there were.
     pub rare_choices: usize,
+    /// How often an async task ran before the one that its executor would have taken.
+    #[serde(default)]
+    pub reorderings: usize,
+    /// How often a `select!` did not begin with its ordinary branch.
+    #[serde(default)]
+    pub branches: usize,
     /// The story. Its numbers skip the steps that it leaves out.
     pub steps: Vec<Step>,
 }
@@ -43,6 +50,9 @@ pub struct Step {
     pub number: usize,
     /// Who takes it.
     pub thread: ThreadNumber,
+    /// The async task that the thread takes it for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskName>,
     /// What that thread does.
     pub text: String,
     /// Where.
@@ -54,7 +64,8 @@ pub struct Step {
 impl Schedule {
     /// Tells `events`, which are of the schedule that `token` names.
     pub fn new(events: &[Event], token: String) -> Self {
-        let count = |is: fn(&Deed) -> bool| events.iter().filter(|one| is(&one.deed)).count();
+        let own = events.iter().filter(|one| !one.is_internal);
+        let count = |is: fn(&Deed) -> bool| own.clone().filter(|one| is(&one.deed)).count();
         let cited = cited(events);
         let told = worth_telling(events, &cited);
         let position = |events: &[&Event], number| {
@@ -83,9 +94,14 @@ impl Schedule {
         if told.len() <= WHOLE {
             shown.extend(0..told.len());
         }
+        let doers: BTreeSet<_> = shown.iter().filter_map(|&at| told[at].task).collect();
+        shown.extend((0..told.len()).filter(|&at| match told[at].deed {
+            Deed::Task(TaskDeed::Spawns(task)) => task != TaskName::Late && doers.contains(&task),
+            _ => false,
+        }));
         let is_repeat = |at: usize| {
             let same = |a: &Event, b: &Event| {
-                (a.thread, &a.frame, &a.deed) == (b.thread, &b.frame, &b.deed)
+                (a.thread, a.task, &a.frame, &a.deed) == (b.thread, b.task, &b.frame, &b.deed)
             };
             at >= REPEATS
                 && told[at - REPEATS..at]
@@ -96,6 +112,7 @@ impl Schedule {
         let step = |at: usize| Step {
             number: number_of(at),
             thread: told[at].thread,
+            task: told[at].task,
             text: told[at].text(&step_of),
             frame: told[at].frame.clone(),
             notable: told[at].deed.is_notable(),
@@ -107,13 +124,19 @@ impl Schedule {
             switches: count(|deed| matches!(deed, Deed::SwitchedOut(_))),
             stale_reads: count(Deed::is_stale),
             rare_choices: count(Deed::is_rare),
+            reorderings: count(|deed| matches!(deed, Deed::Task(TaskDeed::GivesWayTo(_)))),
+            branches: count(|deed| matches!(deed, Deed::Task(TaskDeed::Selects(_)))),
             steps: shown.into_iter().map(step).collect(),
         }
     }
 
     /// Notes the names of those `threads` that take a step.
     pub fn name_threads(&mut self, threads: &[racewatch_events::Thread]) {
-        let takes_a_step = |number| self.steps.iter().any(|step| step.thread == number);
+        let takes_a_step = |number| {
+            self.steps
+                .iter()
+                .any(|step| step.thread == number && step.task.is_none())
+        };
         let names: Vec<_> = (threads.iter().filter(|one| takes_a_step(one.number)))
             .filter_map(|one| Some(format!("{} is '{}'", who(one.number), one.name.as_ref()?)))
             .collect();
@@ -126,23 +149,27 @@ impl Schedule {
 /// The events whose stores a stale read has read or missed.
 fn cited(events: &[Event]) -> BTreeSet<u64> {
     let stores = events.iter().filter_map(|event| match &event.deed {
+        _ if event.is_internal => None,
         Deed::Atomic { source, missed, .. } => Some([*source, missed.as_ref()?.1]),
         _ => None,
     });
     stores.flatten().flatten().collect()
 }
 
-/// Leaves out what std does for itself, and makes one event of a library's atomics in one call.
+/// Leaves out what std and executors do for themselves, and makes one event of a library's atomics in one call.
 fn worth_telling<'e>(events: &'e [Event], cited: &BTreeSet<u64>) -> Vec<&'e Event> {
     let is_needed = |event: &Event| event.deed.is_notable() || cited.contains(&event.number);
     let is_inner = |event: &Event| {
         matches!(event.deed, Deed::Atomic { .. }) && event.callee.is_some() && !is_needed(event)
     };
-    let has_place = |event: &&Event| event.frame.is_some() || event.deed == Deed::Ends;
-    let placed = events.iter().filter(|one| has_place(one) || is_needed(one));
+    let has_place =
+        |event: &&Event| event.frame.is_some() || matches!(event.deed, Deed::Ends | Deed::Task(_));
+    let own = events.iter().filter(|one| !one.is_internal);
+    let placed = own.filter(|one| has_place(one) || is_needed(one));
     let placed: Vec<_> = placed.collect();
-    let same_call =
-        |a: &&Event, b: &&Event| (a.thread, &a.frame, &a.callee) == (b.thread, &b.frame, &b.callee);
+    let same_call = |a: &&Event, b: &&Event| {
+        (a.thread, a.task, &a.frame, &a.callee) == (b.thread, b.task, &b.frame, &b.callee)
+    };
     let (mut told, mut last_calls) = (Vec::new(), BTreeMap::new());
     for call in placed.chunk_by(same_call) {
         let before = told.len();
@@ -154,5 +181,5 @@ fn worth_telling<'e>(events: &'e [Event], cited: &BTreeSet<u64>) -> Vec<&'e Even
             told.push(call[0]);
         }
     }
-    told
+    task::tidy(told)
 }

@@ -61,7 +61,8 @@ fn stack(lines: &[&str]) -> Stack {
     crate::runtime_frames::tidy(&mut frames);
     origin::mark_start_up(&mut frames);
     let cut = whole.is_some();
-    Stack { frames, cut }
+    let task = None;
+    Stack { frames, cut, task }
 }
 
 fn access(kind: AccessKind, thread: ThreadNumber, lines: &[&str]) -> Access {

@@ -5,8 +5,9 @@ use racewatch_events::AccessKind;
 use super::fold::{BRIEF, Budget, DETAILED};
 use super::locks::holding;
 use super::page::{Page, Style};
+use super::search::STACKS;
 use super::stack::INDENT;
-use super::threads::who;
+use super::threads::{who, who_at};
 use super::{Renderer, count, list};
 use crate::finding::{Access, Finding, Memory, Object, Problem, Race};
 use crate::frame::Stack;
@@ -44,6 +45,7 @@ impl Renderer {
             Problem::Halt(halt) => self.halt(page, finding, halt),
         }
         self.locks(page, finding);
+        self.task_spawns(page, finding, if self.full { usize::MAX } else { STACKS });
         self.spawns(page, finding);
         self.tests(page, finding);
         unseen(page, finding);
@@ -103,7 +105,8 @@ impl Renderer {
         } else if let Some(size) = access.size {
             page.plain(" of ").plain(&count(size as u64, "byte"));
         }
-        page.plain(" by ").plain(&who(finding, access.thread));
+        page.plain(" by ")
+            .plain(&who_at(finding, access.thread, &access.stack));
         page.plain(&holding(finding, access)).end();
         self.operation(page, &access.stack, DETAILED, style);
         if access.neighbour {

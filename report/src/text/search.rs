@@ -1,6 +1,6 @@
 //! What a schedule search has found, and the story of its schedule.
 
-use racewatch_events::Stall;
+use racewatch_events::{Stall, TaskName};
 use unicode_width::UnicodeWidthStr;
 
 use super::fold::DETAILED;
@@ -12,7 +12,7 @@ use crate::finding::Finding;
 use crate::search::{Halt, Schedule, Step};
 
 /// The most threads whose stacks a report shows, and the most places in its headline.
-const STACKS: usize = 12;
+pub(super) const STACKS: usize = 12;
 const PLACES: usize = 3;
 const RARE: &str = "it needs a spurious wake-up, a spurious failure or a very slow thread; \
                     --no-rare-choices leaves those out";
@@ -49,16 +49,23 @@ impl Renderer {
             } else {
                 Style::Error
             };
-            let line = format!("{} {}", who(finding, stop.thread), stop.text);
+            let task = stop.stack.task.as_ref();
+            let doer = task.map_or_else(|| who(finding, stop.thread), |it| it.name.to_string());
+            let line = format!("{doer} {}", stop.text);
             page.plain("  ").put(style, &line).end();
-            self.operation(page, &stop.stack, DETAILED, style);
+            match task.filter(|_| stop.stack.frames.is_empty()) {
+                Some(_) => page.caption(),
+                None => self.operation(page, &stop.stack, DETAILED, style),
+            }
             page.end();
         }
         if halt.stall == Some(Stall::NoProgress) {
             page.plain("  ").plain(NO_PROGRESS).end();
         }
         if let Some(more @ 1..) = halt.stops.len().checked_sub(shown) {
-            let line = format!("  … and {}", count(more as u64, "more thread"));
+            let has_tasks = halt.stops.iter().any(|stop| stop.stack.task.is_some());
+            let noun = if has_tasks { "other" } else { "more thread" };
+            let line = format!("  … and {}", count(more as u64, noun));
             page.put(Style::Faint, &line).end().end();
         }
     }
@@ -72,9 +79,11 @@ impl Renderer {
 
     pub(super) fn schedule(&self, page: &mut Page, schedule: &Schedule) {
         page.plain("  ").put(Style::Strong, &title(schedule)).end();
-        let thread = |step: &Step| match step.thread {
-            0 => "main".to_owned(),
-            number => format!("thread {number}"),
+        let thread = |step: &Step| match (step.task, step.thread) {
+            (Some(TaskName::Main), _) => "main task".to_owned(),
+            (Some(task), _) => task.to_string(),
+            (None, 0) => "main".to_owned(),
+            (None, number) => format!("thread {number}"),
         };
         let place = |step: &Step| {
             step.frame
@@ -132,8 +141,16 @@ fn title(schedule: &Schedule) -> String {
     };
     let some = |number: usize, noun| (number > 0).then(|| count(number as u64, noun));
     let stale = some(schedule.stale_reads, "stale read");
-    let parts = [switches, stale, some(schedule.rare_choices, "rare choice")];
+    let parts = [
+        some(schedule.reorderings, "reordered task"),
+        some(schedule.branches, "reordered select"),
+        switches,
+        stale,
+        some(schedule.rare_choices, "rare choice"),
+    ];
+    let has_tasks = schedule.steps.iter().any(|step| step.task.is_some());
     match &parts.into_iter().flatten().collect::<Vec<_>>()[..] {
+        [] if has_tasks => "the schedule:".to_owned(),
         [] => "the schedule, in which each thread runs until it waits or ends:".to_owned(),
         parts => format!("the schedule, with {}:", list(parts)),
     }

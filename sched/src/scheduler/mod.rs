@@ -7,10 +7,12 @@ mod behaviour;
 mod habits;
 mod progress;
 mod slack;
+mod tasks;
 mod threads;
 
 use crate::choice::{Candidate, Choice, Operation, ThreadIndex};
 use crate::run::Run;
+use crate::tasks::Tasks;
 use crate::time::{Clock, Reading, Time};
 use crate::token::Token;
 use crate::wait::{Wait, Woken};
@@ -19,6 +21,7 @@ use habits::Habits;
 pub use progress::STEP_LIMIT;
 use progress::{BUSY, IDLE, Progress};
 use slack::Slack;
+use tasks::Ticks;
 use threads::{Slot, State, Threads};
 
 /// What the threads can do by themselves.
@@ -37,6 +40,11 @@ pub struct Scheduler {
     pub run: Run,
     /// Its virtual time.
     pub time: Time,
+    /// Its async tasks.
+    pub tasks: Tasks,
+    /// Whether it has spawned one, or come to a `select!`.
+    has_tasks: bool,
+    ticks: Ticks,
     threads: Threads,
     progress: Progress,
     slack: Slack,
@@ -56,6 +64,9 @@ impl Scheduler {
         Self {
             run: Run::new(token),
             time,
+            tasks: Tasks::default(),
+            has_tasks: false,
+            ticks: Ticks::default(),
             threads: Threads::default(),
             progress: Progress::new(token.rules.step_limit),
             slack: Slack::new(token.rules.early_timeouts),
@@ -91,10 +102,10 @@ impl Scheduler {
         self.threads.remove(thread);
     }
 
-    /// Whether the program has started a thread. Until then nothing is chosen or counted, so a
-    /// token does not depend on how a program starts up.
+    /// Whether the program has started a thread or a task. Until then nothing is chosen or counted,
+    /// so a token does not depend on how a program starts up.
     pub fn has_started(&self) -> bool {
-        self.threads.born > self.given_threads
+        self.threads.born > self.given_threads || self.has_tasks
     }
 
     /// Chooses as [`Run::pick`] does.
@@ -149,6 +160,7 @@ impl Scheduler {
     /// The thread has the turn again after a wait. Says why.
     pub fn resume(&mut self, thread: ThreadIndex) -> Woken {
         self.time.rest();
+        self.ticks.is_due |= self.threads.slot(thread).woken == Woken::Late;
         self.threads.slot(thread).woken
     }
 

@@ -51,6 +51,13 @@ impl Progress {
         (self.effort, self.rounds) = (0, 0);
     }
 
+    /// Something else has gone on for as long as these steps take.
+    pub(super) fn stall_past(&mut self, steps: u64) {
+        if steps >= self.step_limit {
+            self.effort = steps * IDLE;
+        }
+    }
+
     pub(super) fn has_stalled(&self) -> bool {
         self.effort / IDLE >= self.step_limit
     }

@@ -1,6 +1,7 @@
 //! Ways to make a schedule's choices.
 
 mod fresh;
+mod order;
 mod pct;
 mod pos;
 mod sample;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::choice::{Candidate, Place, ThreadIndex};
 use crate::random::Random;
+use crate::tasks::TaskIndex;
 use crate::token::Recipe;
 
 /// The question who takes the next step.
@@ -47,6 +49,11 @@ pub(crate) trait Strategy: Send {
     /// One of two or more options.
     fn pick(&mut self, _place: Place, _options: usize) -> usize {
         0
+    }
+
+    /// The position of the async task that runs next, of two or more.
+    fn task(&mut self, place: Place, tasks: &[TaskIndex]) -> usize {
+        self.pick(place, tasks.len())
     }
 
     /// Whether a long schedule must keep it from switching at each step.

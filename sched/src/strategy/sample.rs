@@ -2,9 +2,11 @@
 //!
 //! Each schedule draws its own odds, since no one rate suits every bug.
 
+use super::order::Order;
 use super::{Strategy, Turn};
 use crate::choice::{Choice, Operation, Place, ThreadIndex};
 use crate::random::Random;
+use crate::tasks::TaskIndex;
 
 /// After `n` times this many steps, only each `n`th may be a switch. A switch costs as much as
 /// dozens of steps, and their number so grows with the logarithm of a schedule's length.
@@ -23,6 +25,8 @@ pub(super) struct Sample {
     spawns_first: bool,
     /// The step before which there is no switch.
     quiet_until: u64,
+    /// It is drawn when it is first needed, so that it leaves the other schedules as they are.
+    order: Option<Order>,
 }
 
 impl Sample {
@@ -34,6 +38,7 @@ impl Sample {
             spin: random.among(&[0, 1, 1, 3]),
             spawns_first: random.one_in(2),
             quiet_until: 0,
+            order: None,
             random,
             threads,
         }
@@ -57,7 +62,9 @@ impl Strategy for Sample {
 
     fn pick(&mut self, place: Place, options: usize) -> usize {
         let odds = match place.choice {
-            Choice::Thread | Choice::Waiter => return self.random.below(options),
+            Choice::Thread | Choice::Waiter | Choice::Task | Choice::Branch => {
+                return self.random.below(options);
+            }
             Choice::Store => self.stale,
             Choice::Spurious => self.spurious,
             Choice::Timeout => self.timeout,
@@ -67,6 +74,11 @@ impl Strategy for Sample {
             true => 1 + self.random.below(options - 1),
             false => 0,
         }
+    }
+
+    fn task(&mut self, _: Place, tasks: &[TaskIndex]) -> usize {
+        let new = || Order::new(Random::new(self.random.bits()));
+        self.order.get_or_insert_with(new).choose(tasks)
     }
 
     fn demote(&mut self, thread: ThreadIndex) {
