@@ -15,6 +15,10 @@ pub const OFFER: &str = "__racewatch_task_offer";
 pub const END: &str = "__racewatch_task_end";
 /// `void (ptr data)`: a waker is called.
 pub const WAKE: &str = "__racewatch_task_wake";
+/// `void ()`: the task that is being polled yields. Its executor will wake it when it has a moment.
+pub const YIELD: &str = "__racewatch_task_yield";
+/// `void (i32 begins)`: the crate `polling` begins or ends a wait.
+pub const REACT: &str = "__racewatch_task_react";
 /// `i64 (i32 flags)`: the thread begins to drive a future. Returns a token.
 pub const BLOCK_ON: &str = "__racewatch_task_block_on";
 /// `i64 (ptr context, i32 can_wait)`: an `async` body is about to be polled. Returns a token, or if

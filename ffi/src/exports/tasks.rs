@@ -66,6 +66,16 @@ extern "C" fn __racewatch_task_wake(data: usize) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __racewatch_task_yield() {
+    tasks::give_way();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __racewatch_task_react(begins: u32) {
+    tasks::reactor::set_inside(begins != 0);
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __racewatch_task_block_on(flags: u32) -> u64 {
     let layers = tasks::block_on(flags);
     token(Begun { mark: None, layers })

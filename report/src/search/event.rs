@@ -6,7 +6,7 @@ use racewatch_events::{Cause, TaskName, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use super::Stop;
-use super::task::{TaskDeed, is_of_executor};
+use super::task::{TaskDeed, is_of_executor, is_routine};
 use crate::frame::{Frame, Stack};
 use crate::name;
 
@@ -170,13 +170,23 @@ impl Event {
                 .filter(|frame| !frame.name().contains("FnOnce"));
             frames.any(|frame| frame.name().contains(part))
         };
-        let calls_executor = task.is_none() && callee.is_some_and(is_of_executor);
+        let calls_executor = match task {
+            Some(_) => {
+                let is_plain = matches!(deed, Deed::Atomic { .. }) && !deed.is_notable();
+                is_plain && callee.is_some_and(is_routine)
+            }
+            None => inner.last().is_some_and(is_of_executor) || callee.is_some_and(is_of_executor),
+        };
+        // A task that has not begun is where it was spawned.
+        let unborn = stack.task.as_ref().filter(|_| stack.frames.is_empty());
+        let frame = index.map(|index| &stack.frames[index]);
+        let frame = frame.or_else(|| unborn?.spawned.own()).cloned();
         Self {
             number,
             thread,
             task,
             is_internal: (is_executors || calls_executor) && !deed.matters_between_polls(),
-            frame: index.map(|index| stack.frames[index].clone()),
+            frame,
             callee: callee.map(|frame| brief_name(frame.name())),
             futex: FUTEXES
                 .iter()

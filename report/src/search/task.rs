@@ -19,6 +19,9 @@ const EXECUTORS: [&str; 7] = [
     "blocking::Executor",
 ];
 
+/// Those that count references and wake.
+const ROUTINES: [&str; 3] = ["alloc::sync::", "alloc::rc::", "core::task::"];
+
 /// What a task does, or what is done to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
@@ -58,8 +61,20 @@ impl TaskDeed {
 }
 
 pub(super) fn is_of_executor(frame: &Frame) -> bool {
-    let name = frame.name().trim_start_matches('<');
-    !frame.is_user() && EXECUTORS.iter().any(|path| name.starts_with(path))
+    !frame.is_user() && is_in(frame, &EXECUTORS)
+}
+
+/// Whether a task's call of this function is a matter of course.
+pub(super) fn is_routine(callee: &Frame) -> bool {
+    is_in(callee, &ROUTINES) || is_of_executor(callee) || callee.name().ends_with("::poll")
+}
+
+/// Whether the function, or the type that it drops, has one of these paths.
+fn is_in(frame: &Frame, paths: &[&str]) -> bool {
+    let name = frame.name();
+    let name = name.split_once("drop_in_place").map_or(name, |it| it.1);
+    let name = name.trim_start_matches(['<', ':']);
+    paths.iter().any(|path| name.starts_with(path))
 }
 
 /// Leaves out what a story with tasks says twice, and the ends of executors' threads.
@@ -91,12 +106,18 @@ pub(super) fn tidy(told: Vec<&Event>) -> Vec<&Event> {
     kept
 }
 
-/// Cuts off the frames of whoever polls a spawned task. A root's caller is the program's own.
+/// Cuts off the frames of whoever polls a task. The main task keeps them if it has no line of the
+/// user's, as in a `blocking_recv`.
 pub(crate) fn keep_to_task(stack: &mut Stack) {
-    if let Some(task) = stack.task.as_ref().filter(|it| it.name != TaskName::Main) {
-        stack.frames.truncate(task.frames);
-        stack.cut = false;
-    }
+    let Some(task) = &stack.task else { return };
+    let inside = &stack.frames[..task.frames.min(stack.frames.len())];
+    let kept = match inside.iter().rposition(Frame::is_user) {
+        Some(outermost) => outermost + 1,
+        None if task.name == TaskName::Main => return,
+        None => task.frames,
+    };
+    stack.frames.truncate(kept);
+    stack.cut = false;
 }
 
 /// The place that says most about what a task waits for, of those at which its bodies were left.

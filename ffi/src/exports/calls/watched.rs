@@ -1,7 +1,8 @@
 //! System calls that the program makes by itself, and tells us of: our pass does that around inline
 //! assembly, and a program can with the hooks of `<sanitizer/linux_syscall_hooks.h>`.
 //!
-//! We can neither change such a call nor answer it, so a search does not wait in its place.
+//! We can neither change such a call nor answer it, so a search does not wait in its place. It waits
+//! before those of smol's reactor.
 
 use std::ffi::{c_int, c_long};
 
@@ -11,8 +12,12 @@ use super::call::Call;
 use super::table;
 use crate::sys::code::Frame;
 use crate::sys::symbol::Caller;
+use crate::turns::{self, tasks::reactor};
 
 fn before(number: c_long, mut call: Call) {
+    if turns::is_on() {
+        reactor::before(number, call.arguments, call.pc);
+    }
     table::find(number).inspect(|row| row.before(&mut call));
 }
 
@@ -22,6 +27,9 @@ fn after(number: c_long, result: isize, mut call: Call) {
         -4095..0 => Err(-result as c_int),
         _ => Ok(result as usize),
     };
+    if turns::is_on() && call.outcome.is_ok() {
+        reactor::after(number, call.arguments);
+    }
     table::find(number).inspect(|row| row.after(&mut call));
 }
 

@@ -5,6 +5,7 @@
 //! [`roster`] what a world knows of its tasks.
 
 mod layer;
+pub mod reactor;
 mod roster;
 
 use std::cell::Cell;
@@ -63,7 +64,10 @@ pub fn spawn(address: usize, executor: Executor, pc: usize) -> Option<TaskName> 
 
 pub fn expect(begins: bool) {
     if member().is_some() && EXPECTS_TASK.replace(begins) && !begins {
-        with(|state, _, _| Some(state.note(&Note::TasksInOrder)));
+        with(|state, _, _| {
+            state.note(&Note::TasksInOrder);
+            Some(())
+        });
     }
 }
 
@@ -118,6 +122,14 @@ pub fn end(address: usize) {
 
 pub fn wake(data: usize) {
     with(|state, thread, _| state.wake_task(thread, data));
+}
+
+/// The task that is being polled is ready again, though its executor holds the wake-up back.
+pub fn give_way() {
+    with(|state, thread, _| {
+        let task = state.places[&thread].layers.polled()?;
+        Some(state.scheduler.tasks.wake(task))
+    });
 }
 
 pub fn block_on(flags: u32) -> Option<usize> {

@@ -35,6 +35,15 @@ pub struct Roster {
 }
 
 impl Record {
+    /// Whether it is known to be pending. Only tokio says for certain when a task ends.
+    fn is_pending(&self, is_ready: bool) -> bool {
+        let is_tokios = matches!(
+            self.executor,
+            Executor::Thread | Executor::Pool | Executor::Local
+        );
+        !self.awaits.is_empty() || !self.is_root && (is_ready || is_tokios)
+    }
+
     /// Its places. One that has been in no `async` body is known by its mark alone.
     fn places(&self) -> Vec<Stack> {
         if !self.awaits.is_empty() {
@@ -225,12 +234,13 @@ impl State {
     pub(in crate::turns) fn pending_tasks(&self) -> Vec<PendingTask> {
         let places = self.places.values();
         let polled: BTreeSet<_> = places.flat_map(|place| place.layers.polls()).collect();
+        let is_ready = |task| self.scheduler.tasks.is_ready(task);
         let mut records = Vec::from_iter(&self.tasks.records);
-        records.retain(|(task, it)| !(polled.contains(task) || it.is_root && it.awaits.is_empty()));
+        records.retain(|&(task, it)| !polled.contains(task) && it.is_pending(is_ready(*task)));
         records.sort_by_key(|(_, record)| !record.is_root);
         let pending = records.into_iter().map(|(&task, record)| PendingTask {
             thread: record.thread,
-            is_ready: self.scheduler.tasks.is_ready(task),
+            is_ready: is_ready(task),
             awaits: record.places(),
         });
         pending.collect()

@@ -7,7 +7,7 @@ mod body;
 mod names;
 
 use racewatch_abi::tasks::{
-    BLOCK_ON, BRANCH, END, ENTER, EXPECT, LEAVE, OFFER, POSTPONED, SEED, SPAWN, WAKE,
+    BLOCK_ON, BRANCH, END, ENTER, EXPECT, LEAVE, OFFER, POSTPONED, REACT, SEED, SPAWN, WAKE, YIELD,
 };
 
 use super::runtime::{call, call_before, is_exit};
@@ -53,25 +53,29 @@ impl<'m, 'c> Hooks<'m, 'c> {
             Role::Body => body::announce(self)?,
             Role::Makes(executor) => {
                 for exit in self.returns() {
-                    let task = exit.operands().next().filter(is_pointer)?;
+                    let made = exit.operands().next()?;
+                    let builder = Builder::before(context, exit, exit.location());
+                    let task = match made.ty().to_string().as_str() {
+                        "ptr" => made,
+                        // A `Runnable` and a `Task`, which point to the same.
+                        "{ ptr, ptr }" => builder.result(made, 0),
+                        _ => return None,
+                    };
                     let arguments = [task, number(executor as u32)];
-                    call_before(self.module, exit, SPAWN, void, &arguments);
+                    call(self.module, &builder, SPAWN, void, &arguments);
                 }
             }
             Role::Runs => self.leave_at_exits(self.at_start(ENTER, &[self.only_pointer()?])?),
             Role::Polls => self.offer_with_context()?,
             Role::RunsAndPolls => self.offer_with_schedule()?,
-            Role::Ends => self.tell_at_start(END, &[self.only_pointer()?])?,
+            Role::Ends => self.tell_at_start(END, &[self.first_pointer()?])?,
+            Role::Yields => self.tell_at_start(YIELD, &[])?,
+            Role::Reacts => self.surround(REACT)?,
             Role::Wakes => self.tell_at_start(WAKE, &[self.only_pointer()?])?,
             Role::BlocksOn(flags) => {
                 self.leave_at_exits(self.at_start(BLOCK_ON, &[number(flags)])?)
             }
-            Role::Spawns => {
-                self.tell_at_start(EXPECT, &[number(1)])?;
-                for exit in self.returns() {
-                    call_before(self.module, exit, EXPECT, void, &[number(0)]);
-                }
-            }
+            Role::Spawns => self.surround(EXPECT)?,
             Role::DrawsBranch { is_first } => self.replace_branch(number(is_first.into()))?,
             Role::DrawsSeed => self.replace_seed()?,
         }
@@ -87,9 +91,12 @@ impl<'m, 'c> Hooks<'m, 'c> {
         (self.returns()).all(|exit| exit.operands().next().is_some_and(is_bit))
     }
 
+    fn first_pointer(&self) -> Option<Value<'c>> {
+        self.parameters.first().copied().filter(is_pointer)
+    }
+
     fn only_pointer(&self) -> Option<Value<'c>> {
-        let first = self.parameters.first().copied().filter(is_pointer);
-        first.filter(|_| self.parameters.len() == 1)
+        self.first_pointer().filter(|_| self.parameters.len() == 1)
     }
 
     fn start(&self) -> Option<Builder<'c>> {
@@ -106,6 +113,17 @@ impl<'m, 'c> Hooks<'m, 'c> {
     fn tell_at_start(&self, name: &str, arguments: &[Value<'c>]) -> Option<()> {
         let void = self.module.context().void();
         call(self.module, &self.start()?, name, void, arguments);
+        Some(())
+    }
+
+    /// Calls an entry point with 1 at the start, and with 0 at each return.
+    fn surround(&self, name: &str) -> Option<()> {
+        let context = self.module.context();
+        let [ends, begins] = [0, 1].map(|it| context.int(32).constant(it));
+        self.tell_at_start(name, &[begins])?;
+        for exit in self.returns() {
+            call_before(self.module, exit, name, context.void(), &[ends]);
+        }
         Some(())
     }
 

@@ -5,8 +5,9 @@ use racewatch_abi::tasks::{Executor, IS_BARE, RUNS_TASKS};
 use crate::llvm::Value;
 
 /// One of these is in the symbol of each function that has a role, but for `async` bodies.
-const CRATES: [&str; 9] = [
-    "tokio", "async_", "futures_", "fastrand", "pollster", "wake", "glommio", "monoio", "compio",
+const CRATES: [&str; 10] = [
+    "tokio", "polling", "async_", "futures_", "fastrand", "pollster", "wake", "glommio", "monoio",
+    "compio",
 ];
 /// The crates whose `block_on` polls its last type argument.
 const BLOCKERS: [&str; 6] = [
@@ -80,6 +81,9 @@ pub(super) enum Role {
     RunsAndPolls,
     Ends,
     Wakes,
+    Yields,
+    /// It waits for I/O and timers.
+    Reacts,
     /// With the flags for the runtime.
     BlocksOn(u32),
     Spawns,
@@ -94,7 +98,18 @@ impl Role {
         let (symbol, source) = (function.name(), function.source_name()?);
         let may_have_one =
             source.starts_with("{async_") || CRATES.iter().any(|it| symbol.contains(it));
-        may_have_one.then(|| Self::by_names(&path(symbol), source))?
+        let path = may_have_one.then(|| path(symbol))?;
+        // From async-task 4.8 on, a macro makes the task in each function that spawns one.
+        let is_spawn = path.starts_with("async_task::runnable::") && source.starts_with("spawn");
+        let allocates = |call: Value<'_>| {
+            let callee = self::path(call.callee_name());
+            callee == "alloc::alloc::alloc" || callee.ends_with("__rust_alloc")
+        };
+        if is_spawn && function.instructions().any(allocates) {
+            let types = arguments(source);
+            return Some(Self::Makes(executor(&types, types.len().checked_sub(1)?)));
+        }
+        Self::by_names(&path, source)
     }
 
     /// `source` is the function's own name with its type arguments.
@@ -116,6 +131,8 @@ impl Role {
             "tokio::runtime::task::raw::poll" => Self::Runs,
             "tokio::runtime::task::harness::poll_future" => Self::Polls,
             "tokio::runtime::task::harness::Harness::complete" => Self::Ends,
+            "tokio::runtime::scheduler::defer::Defer::defer"
+            | "tokio::runtime::defer::Defer::defer" => Self::Yields,
             "tokio::task::local::RunUntil::poll" => Self::BlocksOn(RUNS_TASKS | bare(0)),
             "tokio::macros::support::thread_rng_n" | "tokio::util::rand::thread_rng_n" => {
                 Self::DrawsBranch { is_first: true }
@@ -123,11 +140,15 @@ impl Role {
             "futures_util::async_await::random::gen_index" => Self::DrawsBranch { is_first: false },
             "async_task::raw::RawTask::allocate" => Self::Makes(executor(&types, 2)),
             "async_task::raw::RawTask::run" => Self::RunsAndPolls,
-            "async_task::raw::RawTask::drop_future" | "async_task::raw::RawTask::destroy" => {
-                Self::Ends
-            }
+            "async_task::raw::RawTask::drop_future"
+            | "async_task::raw::RawTask::destroy"
+            | "async_task::raw::drop_future"
+            | "async_task::raw::destroy" => Self::Ends,
             "futures_lite::future::Or::poll" if types.get(2)?.starts_with("async_executor::") => {
                 Self::BlocksOn(RUNS_TASKS | bare(1))
+            }
+            "polling::epoll::Poller::wait" | "polling::epoll::Poller::wait_deadline" => {
+                Self::Reacts
             }
             "fastrand::global_rng::random_seed" => Self::DrawsSeed,
             _ if SPAWNERS.contains(&path) => Self::Spawns,
@@ -143,7 +164,8 @@ impl Role {
 }
 
 pub(super) fn is_schedule(callee: Value<'_>) -> bool {
-    callee.is_function() && path(callee.name()) == "async_task::raw::RawTask::schedule"
+    let path = callee.is_function().then(|| path(callee.name()));
+    path.is_some_and(|it| it.starts_with("async_task::raw::") && it.ends_with("::schedule"))
 }
 
 /// Whose task it is, by the types of its future, which is first, and of its scheduler.
