@@ -52,6 +52,8 @@ pub struct Job {
     pub tells: bool,
     /// Whether to note what it does, so that new behaviour can be told from old.
     pub notes_behaviour: bool,
+    /// Whether a deadlock is soon believed, since a later run will make sure of it.
+    pub is_hasty: bool,
     /// For searches in the process.
     pub wishes: Wishes,
 }

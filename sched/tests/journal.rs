@@ -19,6 +19,7 @@ fn record(token: &Token, size: usize) -> (Trace, Vec<Note>) {
         token: token.clone(),
         tells: true,
         notes_behaviour: false,
+        is_hasty: false,
         wishes: Wishes::default(),
     });
     bytes.resize(size, 0);

@@ -66,6 +66,7 @@ impl Trial<'_> {
             token: token.clone(),
             tells: purpose.tells(),
             notes_behaviour: self.task.plan.budget.is_some(),
+            is_hasty: purpose == Purpose::Simplify,
             wishes: self.task.plan.wishes.clone(),
         }
     }

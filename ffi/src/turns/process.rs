@@ -62,6 +62,7 @@ pub fn start(inside: Inside<'_>, variable: impl Fn(&str) -> Option<&'static CStr
         replay: text.filter(|_| token.as_ref().is_some_and(|token| token.rules.in_process)),
     });
     let notes_behaviour = job.as_ref().is_some_and(|job| job.notes_behaviour);
+    let is_hasty = job.as_ref().is_some_and(|job| job.is_hasty);
     let (token, tells) = match (job, token) {
         (Some(job), _) => (job.token, job.tells),
         (None, Some(token)) if !token.rules.in_process => (token, false),
@@ -81,6 +82,9 @@ pub fn start(inside: Inside<'_>, variable: impl Fn(&str) -> Option<&'static CStr
     let world = WORLD.get_or_init(new);
     if notes_behaviour {
         world.lock(inside).scheduler.note_behaviour();
+    }
+    if is_hasty {
+        world.lock(inside).dispatcher.expect_deadlock();
     }
     admit_first(inside, world, seat).redeem();
 }

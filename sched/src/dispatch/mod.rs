@@ -69,6 +69,11 @@ impl Dispatcher {
         self.outside.is_talked_to = true;
     }
 
+    /// A process waits only for a moment for what is not known to come.
+    pub fn expect_deadlock(&mut self) {
+        self.outside.is_hasty = true;
+    }
+
     /// The closure has returned. The threads that outlive it may stall, and that is no failure.
     pub fn note_return(&mut self, scheduler: &Scheduler) {
         self.outside.returned = Some(scheduler.run.steps());

@@ -44,6 +44,8 @@ pub(super) struct Outside {
     pub(super) returned: Option<u64>,
     /// The program has connected a socket, or woken a thread outside.
     pub(super) is_talked_to: bool,
+    /// A process is expected to deadlock.
+    pub(super) is_hasty: bool,
     pub(super) lull: Option<Times>,
 }
 
@@ -77,6 +79,7 @@ impl Outside {
             extent,
             returned: None,
             is_talked_to: false,
+            is_hasty: false,
             lull: None,
         }
     }
@@ -148,9 +151,10 @@ impl Outside {
     fn grace(&self, scheduler: &Scheduler, kernel: &impl Kernel) -> u64 {
         // A thread that has ended lingers for a moment, so this is asked again and again.
         let has_others = || kernel.count_threads() > scheduler.count();
+        let most = if self.is_hasty { BRIEF_GRACE } else { GRACE };
         match self.extent {
-            Extent::Process if kernel.has_handler() || has_others() => GRACE,
-            Extent::Process if kernel.awaits_input() => GRACE,
+            Extent::Process if kernel.has_handler() || has_others() => most,
+            Extent::Process if kernel.awaits_input() => most,
             Extent::Process => 0,
             _ if self.returned.is_some() => 0,
             Extent::HastyClosure if !self.is_talked_to => BRIEF_GRACE,
