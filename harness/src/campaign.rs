@@ -226,8 +226,10 @@ impl Campaign {
         let is_lin = self.subject.model.is_none();
         let mut first_blocked = BTreeMap::new();
         for number in 1..=self.settings.cases {
-            let mut case =
-                case::generate(&self.subject, &self.sources, &self.settings, &mut random);
+            let is_short = self.waits.are_known() && *self.settings.branch.end() > 0;
+            let short = is_short.then(|| case::shortened(&self.settings, &mut random));
+            let settings = short.as_ref().unwrap_or(&self.settings);
+            let mut case = case::generate(&self.subject, &self.sources, settings, &mut random);
             let tally = loop {
                 let tally = Trial {
                     deadline,

@@ -1,12 +1,13 @@
 //! Makes random cases, a step at a time.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::valid::{Validity, validity};
 use super::{Case, Phase, Source, Step, StepId, lane};
 use crate::random::Random;
 use crate::spec::Settings;
-use crate::subject::{Op, State, Subject};
+use crate::subject::{State, Subject};
 use crate::task::{Cancel, Point};
 
 /// How many commands are drawn for one place before it is left empty.
@@ -19,7 +20,7 @@ const SPARE_DRAWS: u32 = 64;
 /// Most futures are pending once, so early points are likelier.
 fn cancel(seed: u32) -> Cancel {
     let mut random = Random(!u64::from(seed));
-    let points = [2, 2, 2, 4, 8, 32][random.below(6) as usize];
+    let points = [1, 2, 2, 2, 6, 32][random.below(6) as usize];
     (random.below(2) == 0).then(|| Point(random.below(points) as u32))
 }
 
@@ -138,21 +139,53 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// For each operation that may run in any state, commands with as many arguments as can be.
+/// For each operation whose arguments do not depend on the state, commands with many different ones.
 pub(crate) fn spares(subject: &Subject, sources: &[Source]) -> Vec<Vec<Step>> {
-    let draft = Draft::new(subject, sources);
-    let of_op = |(index, op): (usize, &Op)| {
-        if op.weight == 0 || op.rules.has_precondition() || sources[index].is_dependent {
+    let state: Arc<dyn State> = subject.first_state().into();
+    let of_op = |(op, source): (usize, &Source)| {
+        if subject.ops[op].weight == 0 || source.is_dependent {
             return Vec::new();
         }
-        let mut seen = HashSet::new();
-        let steps = (0..SPARE_DRAWS).filter_map(|seed| draft.step(Phase::Branch, 0, index, seed));
+        let step = |seed| {
+            Some(Step {
+                id: StepId(0),
+                op,
+                phase: Phase::Suffix,
+                thread: 0,
+                arguments: source.tree(&*state, seed)?.value(),
+                cancel: None,
+                seed,
+                origin: state.clone(),
+                moves: Vec::new(),
+            })
+        };
+        let (steps, mut seen) = ((0..SPARE_DRAWS).filter_map(step), HashSet::new());
         let steps = steps.filter(|step| seen.insert(format!("{:?}", step.arguments)));
         let steps: Vec<_> = steps.take(SPARES[1]).collect();
         let count = steps.len().max(SPARES[0]);
         steps.into_iter().cycle().take(count).collect()
     };
-    subject.ops.iter().enumerate().map(of_op).collect()
+    sources.iter().enumerate().map(of_op).collect()
+}
+
+/// The settings of the next case, for a subject whose commands block. A lost wake-up shows only if
+/// no later command makes up for it, and a long prefix often leaves nothing to wait for. So most
+/// cases are short.
+pub(crate) fn shortened(settings: &Settings, random: &mut Random) -> Settings {
+    let mut settings = settings.clone();
+    let extras = [[0, 1, 0], [0, 1, 0], [1, 1, 1], [2, 2, 1], [usize::MAX; 3]];
+    let ranges = [
+        &mut settings.prefix,
+        &mut settings.branch,
+        &mut settings.suffix,
+    ];
+    for (range, extra) in ranges
+        .into_iter()
+        .zip(extras[random.below(extras.len() as u64) as usize])
+    {
+        *range = *range.start()..=range.start().saturating_add(extra).min(*range.end());
+    }
+    settings
 }
 
 pub(crate) fn generate(

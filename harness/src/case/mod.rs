@@ -13,10 +13,11 @@ use std::sync::Arc;
 use crate::subject::{State, Subject, Value};
 use crate::task::Cancel;
 use crate::var;
-pub(crate) use generate::{generate, spares};
+pub(crate) use generate::{generate, shortened, spares};
 pub(crate) use shrink::{Effort, shrink};
 pub(crate) use source::Source;
 pub(crate) use token::Token;
+pub(crate) use valid::Sequel;
 
 /// A step's place in the order of generation. Shrinking leaves it alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,6 +1,6 @@
 //! Whether a case may run: its preconditions must hold in every interleaving.
 
-use super::{Case, Phase, Step};
+use super::{Case, Phase, Step, StepId};
 use crate::check::order::{self, Oracle, Span, Verdict};
 use crate::subject::{Effect, State, Subject};
 
@@ -31,6 +31,49 @@ pub(super) fn validity(subject: &Subject, case: &Case) -> Validity {
         _ if walk.is_broken => Validity::Invalid,
         Verdict::Undecided => Validity::TooLarge,
         Verdict::Explained | Verdict::Unexplained(_) => Validity::Valid,
+    }
+}
+
+/// What has run on a system, for telling whether further commands keep the preconditions.
+#[derive(Clone)]
+pub(crate) struct Sequel {
+    case: Case,
+    next_id: usize,
+}
+
+impl Sequel {
+    /// `returned` are those of the case's steps that have.
+    pub(crate) fn new(case: &Case, returned: impl Iterator<Item = Step>) -> Self {
+        let ids = case.steps.iter().map(|step| step.id.0 + 1);
+        Self {
+            next_id: ids.max().unwrap_or(0),
+            case: Case {
+                steps: returned.collect(),
+                ..Case::default()
+            },
+        }
+    }
+
+    /// The step has taken effect, after all before.
+    pub(crate) fn push(&mut self, step: &Step) {
+        self.case.steps.push(Step {
+            id: StepId(self.next_id),
+            phase: Phase::Suffix,
+            cancel: None,
+            ..step.clone()
+        });
+        self.next_id += 1;
+    }
+
+    /// Whether `step` may run now, with those that are `blocked` going on after it in any order.
+    pub(crate) fn allows(&self, subject: &Subject, step: &Step, blocked: &[&Step]) -> bool {
+        let mut sequel = self.clone();
+        sequel.push(step);
+        validity(subject, &sequel.case) == Validity::Valid
+            && (0..blocked.len()).all(|first| {
+                let others = [&blocked[..first], &blocked[first + 1..]].concat();
+                sequel.allows(subject, blocked[first], &others)
+            })
     }
 }
 

@@ -13,12 +13,16 @@ use std::time::Duration;
 use super::instance::Instance;
 use super::scene::Scene;
 use super::sleep::{self, ThreadId};
+use crate::case::{Sequel, Step};
+use crate::subject::Op;
 use crate::{annotate, panics};
 
 /// After so many failures, an operation that no other has ever released gets no more of them.
 const FAILED_CURES: u32 = 3;
 /// How many more threads may block on the way.
 const EXTRA_THREADS: usize = 4;
+/// The most blocked commands whose orders are checked against preconditions.
+const MOST_ORDERED: usize = 5;
 /// The longest wait for threads to return or to block.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -44,26 +48,42 @@ struct Rescue<'a> {
     jobs: Vec<Arc<Job>>,
     /// Whether a thread has neither returned nor blocked in time, so that nothing more is tried.
     is_restless: bool,
+    /// If there are preconditions, and as long as we know what has taken effect.
+    sequel: Option<Sequel>,
 }
 
-/// Tears the system down, unless threads stay in it.
+/// Tears the system down, unless threads stay in it. Only if its try `is_right` does the model say
+/// which preconditions hold.
 ///
 /// # Safety
 ///
 /// The scene is set up, its log is frozen, and this is the only call for it.
-pub(super) unsafe fn release(scene: &Arc<Scene>) {
+pub(super) unsafe fn release(scene: &Arc<Scene>, is_right: bool) {
     let mut rescue = Rescue {
         scene,
         stuck: scene.log.running(),
         jobs: Vec::new(),
         is_restless: false,
+        sequel: None,
     };
     let ops = scene.ops(&rescue.stuck);
-    // Another command could break the precondition of one that is blocked.
-    let is_guarded = |&op: &usize| scene.trial.subject.ops[op].rules.has_precondition();
-    if !ops.iter().any(is_guarded) {
-        rescue.run_spares();
+    let Scene { trial, log, .. } = &**scene;
+    let is_guarded = |op: &Op| op.rules.has_precondition();
+    if is_right && trial.subject.ops.iter().any(is_guarded) && ops.len() <= MOST_ORDERED {
+        let returned = trial
+            .case
+            .steps
+            .iter()
+            .enumerate()
+            .filter_map(|(index, step)| {
+                let is_cancelled = log.get(index)?.is_cancelled();
+                let mut step = step.clone();
+                step.cancel = step.cancel.filter(|_| is_cancelled);
+                Some(step)
+            });
+        rescue.sequel = Some(Sequel::new(&trial.case, returned));
     }
+    rescue.run_spares();
     rescue.doubt();
     rescue.close();
     let waiters = rescue.waiters();
@@ -84,8 +104,7 @@ pub(super) unsafe fn release(scene: &Arc<Scene>) {
 impl Rescue<'_> {
     fn waiters(&self) -> Vec<Waiter> {
         let Scene { trial, log, .. } = &**self.scene;
-        let stuck = self.stuck.iter().filter(|&&index| !log.is_released(index));
-        let commands = stuck.map(|&index| Waiter {
+        let commands = self.still_stuck().into_iter().map(|index| Waiter {
             op: Some(trial.case.steps[index].op),
             handle: trial.case.steps[index].handle(&trial.subject),
             thread: log.start(index).unwrap_or_default().thread,
@@ -151,6 +170,45 @@ impl Rescue<'_> {
         }
     }
 
+    fn still_stuck(&self) -> Vec<usize> {
+        let mut stuck = self.stuck.clone();
+        stuck.retain(|&index| !self.scene.log.is_released(index));
+        stuck
+    }
+
+    /// Whether `step` keeps its own preconditions, and those of the `stuck` commands.
+    fn allows(&self, step: &Step, stuck: &[usize]) -> bool {
+        let (subject, case) = (&self.scene.trial.subject, &self.scene.trial.case);
+        let stuck: Vec<_> = stuck.iter().map(|&index| &case.steps[index]).collect();
+        let is_guarded = |op: usize| subject.ops[op].rules.has_precondition();
+        match &self.sequel {
+            Some(sequel) => sequel.allows(subject, step, &stuck),
+            None => {
+                !is_guarded(step.op)
+                    && !self
+                        .waiters()
+                        .iter()
+                        .any(|it| it.op.is_some_and(is_guarded))
+            }
+        }
+    }
+
+    /// `spare` has run, when the commands `before` were stuck.
+    fn note(&mut self, spare: &Step, has_returned: bool, before: &[usize]) {
+        let (steps, after) = (&self.scene.trial.case.steps, self.still_stuck());
+        let released: Vec<_> = before.iter().filter(|it| !after.contains(it)).collect();
+        let is_certain = has_returned
+            && released.len() <= 1
+            && released.iter().all(|&&it| steps[it].cancel.is_none());
+        self.sequel = self.sequel.take().filter(|_| is_certain);
+        if let Some(sequel) = &mut self.sequel {
+            sequel.push(spare);
+            released
+                .iter()
+                .for_each(|&&index| sequel.push(&steps[index]));
+        }
+    }
+
     /// Runs commands of `op` until a thread returns from the operation `patient`.
     fn releases_any(&mut self, op: usize, patient: usize) -> bool {
         let trial = &self.scene.trial;
@@ -168,6 +226,10 @@ impl Rescue<'_> {
                 Some(thread) if has_room => step.thread = thread,
                 _ => break,
             }
+            let before = self.still_stuck();
+            if !self.allows(&step, &before) {
+                continue;
+            }
             let job = Job {
                 op: Some(op),
                 handle: step.handle(subject),
@@ -178,6 +240,7 @@ impl Rescue<'_> {
                 drop(instance.call(&scene.trial.subject, &step, None));
             };
             let has_returned = self.run(job, call);
+            self.note(spare, has_returned, &before);
             let waiters = self.waiters();
             if (patients.iter()).any(|old| waiters.iter().all(|new| new.thread != old.thread)) {
                 return true;

@@ -81,6 +81,6 @@ impl Drop for Replica {
     fn drop(&mut self) {
         self.scene.log.freeze();
         // SAFETY: it is set up and frozen, and this is its end.
-        unsafe { release(&self.scene) };
+        unsafe { release(&self.scene, true) };
     }
 }

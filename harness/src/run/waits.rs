@@ -30,7 +30,7 @@ pub(crate) struct Habit {
 }
 
 pub(crate) struct Waits {
-    /// For each operation, commands that may run in any state, to release others.
+    /// For each operation, commands to release others with.
     pub(super) spares: Vec<Vec<Step>>,
     habits: Mutex<Vec<Habit>>,
     /// Whether commands are known to block, so that each replayed one needs a thread.

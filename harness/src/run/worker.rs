@@ -98,6 +98,7 @@ impl<'a> Worker<'a> {
         if matches!(fault, Some(Fault::Panic(..))) {
             return fault;
         }
+        let is_right = fault.is_none();
         let has_moved = || stuck.iter().any(|&index| scene.log.is_released(index));
         let patience = self.patience(&ops, fault.is_some());
         match patience.and_then(|patience| scene.within(patience, has_moved)) {
@@ -122,7 +123,7 @@ impl<'a> Worker<'a> {
             }
         }
         // SAFETY: the caller's promise.
-        unsafe { release(scene) };
+        unsafe { release(scene, is_right) };
         fault
     }
 

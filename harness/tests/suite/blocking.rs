@@ -206,6 +206,31 @@ fn blocked_threads_are_released_by_commands_handles_or_the_clean_up() {
 }
 
 #[test]
+fn commands_that_release_others_keep_their_preconditions() {
+    let (live, breaches) = (Arc::new(AtomicI32::new(0)), Arc::new(AtomicI32::new(0)));
+    let (own, seen) = (live.clone(), breaches.clone());
+    let summary = stm(move || Counted::new(Queue::default(), &own), false)
+        .op0("lock", |lock| {
+            lock.0
+                .once(0, Condvar::notify_all, |holders| holders.push_back(0))
+        })
+        .blocks_until(|is_held, ()| !is_held)
+        .returns(|is_held, ()| *is_held = true)
+        .op0("unlock", move |lock| {
+            let holder = lock.0.items.lock().unwrap().pop_front();
+            seen.fetch_add(holder.is_none().into(), Relaxed);
+            lock.0.changed.notify_all();
+        })
+        .when(|is_held| *is_held)
+        .returns(|is_held, ()| *is_held = false)
+        .quick()
+        .cases(8)
+        .check();
+    assert!(summary.blocked > 0);
+    assert_eq!((live.load(Relaxed), breaches.load(Relaxed)), (0, 0));
+}
+
+#[test]
 fn waiting_for_a_slow_thread_is_not_blocking() {
     type Request = mpsc::Sender<u32>;
     let (server, requests) = mpsc::channel::<Request>();
