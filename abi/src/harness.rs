@@ -83,18 +83,6 @@ pub struct Table<P = *const Plan, S = *mut Search> {
     pub argument: extern "C" fn() -> *mut c_void,
     /// Has each later schedule of the search reviewed, also those of `simplify`.
     pub review: unsafe extern "C" fn(S, Review),
-    /// The calling line spawns an async task, which stories and reports then name. `task` is an address
-    /// that no other living task has. If it is the data of the task's waker, stories show its wake-ups.
-    /// The executor chooses the order of its tasks itself.
-    pub spawn_task: extern "C" fn(task: usize),
-    /// The calling thread is about to poll that task. Returns the argument for `end_poll`, which the
-    /// same function must call. The runtime sees by itself at which `.await` a task is left, and shows
-    /// that if the threads deadlock.
-    pub begin_poll: extern "C" fn(task: usize) -> u64,
-    /// That poll has returned.
-    pub end_poll: extern "C" fn(begun: u64),
-    /// The task is dropped, or has completed. In that case it comes before `end_poll`.
-    pub end_task: extern "C" fn(task: usize),
 }
 
 /// What the command line asks of searches. The test's own settings take its place where it is silent.

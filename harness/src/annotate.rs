@@ -60,7 +60,7 @@ pub fn hide<R>(region: impl FnOnce() -> R) -> R {
 }
 
 /// Ends a region also when it panics.
-struct Finally<F: Fn()>(F);
+pub(crate) struct Finally<F: Fn()>(pub(crate) F);
 
 impl<F: Fn()> Drop for Finally<F> {
     #[inline(always)]

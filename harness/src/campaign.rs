@@ -318,21 +318,32 @@ impl Campaign {
             return Err(self.failure(&shrunk.case, latest, &origin));
         }
         // Once more: for the story, or with all the time.
-        let tally = self.last_trial(&shrunk.case, latest.schedule()).run();
-        Err(match tally.finding {
-            Some(last) => self.failure(&shrunk.case, &last, &origin),
-            None if tally.was_misjudged && first.log.running().is_empty() => {
-                self.summary.undecided += 1;
-                return Ok(());
-            }
-            None if tally.was_misjudged || latest.outcome.is_none() => {
-                self.failure(&found, &first, &format!("case {number} of seed {seed}"))
-            }
-            None => {
+        if let Some(last) = self
+            .last_trial(&shrunk.case, latest.schedule())
+            .run()
+            .finding
+        {
+            return Err(self.failure(&shrunk.case, &last, &origin));
+        }
+        let is_sure = matches!(latest.fault, Fault::Results(_)) && latest.log.running().is_empty();
+        if !rests_on_time || is_sure && self.upholds(&shrunk.case, latest) {
+            if latest.outcome.is_some() {
                 origin += "; its schedule did not fail again, so state outlives a try";
-                self.failure(&shrunk.case, latest, &origin)
             }
-        })
+            return Err(self.failure(&shrunk.case, latest, &origin));
+        }
+        if self.upholds(&found, &first) {
+            return Err(self.failure(&found, &first, &format!("case {number} of seed {seed}")));
+        }
+        self.summary.undecided += 1;
+        Ok(())
+    }
+
+    /// Whether a try still has no order, now that we know more of how long commands take.
+    fn upholds(&mut self, case: &Case, finding: &Finding) -> bool {
+        let log = First::Again(finding.log.clone());
+        !matches!(finding.fault, Fault::Results(_) | Fault::Blocked(_))
+            || self.retrial(case, log).run().finding.is_some()
     }
 
     fn failure(&self, case: &Case, finding: &Finding, origin: &str) -> Failure {

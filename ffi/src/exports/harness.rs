@@ -5,7 +5,6 @@ use std::ptr::{self, NonNull};
 
 use racewatch_abi::harness::{Body, NO_COMMAND, Outcome, Request, Review, Table, VERSION};
 
-use super::tasks;
 use crate::runtime::context::{Inside, with_runtime, with_thread};
 use crate::sys::given::Given;
 use crate::turns::closure::{self, Call, Plan, Search, commands};
@@ -39,10 +38,6 @@ extern "C" fn __racewatch_harness(version: u32) -> Option<&'static Table<Given<P
         publish,
         argument,
         review,
-        spawn_task: tasks::spawn_searching,
-        begin_poll: tasks::begin_poll,
-        end_poll: tasks::leave,
-        end_task: tasks::__racewatch_task_end,
     };
     (1..=VERSION).contains(&version).then_some(&TABLE)
 }

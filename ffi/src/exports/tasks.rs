@@ -17,7 +17,7 @@ fn token(Begun { mark, layers }: Begun) -> u64 {
     (layers.map_or(0, |layers| layers + 1) << 32 | depth) as u64
 }
 
-pub extern "C" fn leave(token: u64) {
+fn leave(token: u64) {
     if let Some(layers) = (token as usize >> 32).checked_sub(1) {
         tasks::leave(layers);
     }
@@ -55,7 +55,7 @@ extern "C" fn __racewatch_task_offer(context: Given<Context>) -> u64 {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn __racewatch_task_end(task: usize) {
+extern "C" fn __racewatch_task_end(task: usize) {
     tasks::end(task);
     with_thread_inside(|_, inside| marks::remove(inside, task));
 }
@@ -114,17 +114,4 @@ extern "C" fn __racewatch_task_seed(drawn: u64) -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn __racewatch_task_expect(begins: u32) {
     tasks::expect(begins != 0);
-}
-
-/// For the harness's executor.
-pub extern "C" fn spawn_searching(task: usize) {
-    let here = Caller::at(spawn_searching as *const () as usize + 1);
-    spawn(task, Executor::Searching as u32, here);
-}
-
-/// For the harness's executor.
-pub extern "C" fn begin_poll(task: usize) -> u64 {
-    let token = __racewatch_task_enter(task);
-    tasks::offer(Given::NULL);
-    token
 }

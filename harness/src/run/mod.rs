@@ -67,6 +67,8 @@ pub(crate) enum First {
     Exactly(String),
     /// One that a similar case failed under.
     Like(String),
+    /// None is tried at all. This earlier try is judged again.
+    Again(Arc<Log>),
 }
 
 #[derive(Default)]
@@ -78,8 +80,6 @@ pub(crate) struct Tally {
     pub(crate) blocked_ops: Vec<usize>,
     /// A command of the prefix that has rightly blocked, so that the rest could not be tried.
     pub(crate) blocked_prefix: Option<usize>,
-    /// Whether a try has seemed to fail, until its commands got more time.
-    pub(crate) was_misjudged: bool,
     pub(crate) finding: Option<Finding>,
 }
 
@@ -102,9 +102,12 @@ impl Trial {
             let (trial, watch) = (self.clone(), watch.clone());
             move || {
                 let mut worker = Worker::new(&trial, &watch);
-                worker.tally.finding = match runtime {
-                    Some(runtime) => worker.search(runtime),
-                    None => worker.repeat(),
+                worker.tally.finding = match (&trial.first, runtime) {
+                    (First::Again(log), _) => {
+                        (worker.fault(log)).map(|fault| Finding::unsearched(fault, log.clone()))
+                    }
+                    (_, Some(runtime)) => worker.search(runtime),
+                    (_, None) => worker.repeat(),
                 };
                 worker.tally
             }

@@ -166,7 +166,9 @@ impl Rescue<'_> {
                 habit.failed_cures += 1;
                 return;
             }
-            (habit.cure, habit.is_believed) = (cure, true);
+            // Once, it may have returned by itself just then.
+            habit.is_believed |= habit.cure.is_some();
+            habit.cure = cure;
         }
     }
 

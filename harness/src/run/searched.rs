@@ -34,7 +34,7 @@ impl Worker<'_> {
         let first = match &trial.first {
             First::Exactly(token) => Some((token, plan.flags)),
             First::Like(token) => Some((token, plan.flags | abi::Plan::LOOSE_REPLAY)),
-            First::None => None,
+            First::None | First::Again(_) => None,
         };
         let first = first.filter(|(token, _)| !token.is_empty());
         let replayed = first.and_then(|(token, flags)| {

@@ -1,7 +1,7 @@
 //! What a test has learnt of how its operations wait.
 //!
 //! A command that seems blocked may only be waiting for a worker thread. So an operation is
-//! *believed* to block only once another has been seen to release it, or it has stayed blocked for
+//! *believed* to block only once others have twice released it, or it has stayed blocked for
 //! long, or the model says that it may. One that returns after all is waited for longer next time.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -72,7 +72,6 @@ impl<'a> Worker<'a> {
         let mut judgement = self.checker.judge(log);
         if judgement.is_wrong() && self.trial.is_careful && self.checker.slow_down() {
             judgement = self.checker.judge(log);
-            self.tally.was_misjudged |= !judgement.is_wrong();
         }
         match judgement {
             Judgement::Right => None,
@@ -104,7 +103,7 @@ impl<'a> Worker<'a> {
         match patience.and_then(|patience| scene.within(patience, has_moved)) {
             Some(time) => {
                 waits.note_slow(&ops, time);
-                self.tally.was_misjudged |= fault.take().is_some();
+                fault = None;
                 if Mode::current() == Mode::Search {
                     self.start_over_with_grace();
                 }

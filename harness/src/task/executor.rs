@@ -3,12 +3,14 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
+use std::pin::pin;
 use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{future, thread};
 
 use super::join::{JoinHandle, Outlet};
 use super::poll::Signal;
+use super::telling;
 use crate::annotate;
 
 thread_local! {
@@ -20,7 +22,6 @@ struct Executor(Mutex<Tasks>);
 
 #[derive(Default)]
 struct Tasks {
-    spawned: usize,
     signals: Vec<Signal>,
     /// Those that have not been joined.
     threads: Vec<thread::JoinHandle<()>>,
@@ -63,7 +64,7 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
         signals: vec![signal.clone()],
         ..Tasks::default()
     })));
-    let output = executor.run(signal, future);
+    let output = telling::blocking_on(|| executor.run(signal, future));
     while let Some(thread) = executor.with(|tasks| tasks.threads.pop()) {
         thread
             .join()
@@ -88,19 +89,20 @@ where
     let executor = CURRENT.with_borrow(Option::clone);
     let executor =
         executor.expect("a task can be spawned only under `explore_async` or `block_on`");
-    let number = executor.with(|tasks| {
-        tasks.spawned += 1;
-        tasks.spawned
-    });
     let (flags, outlet) = (Arc::<AtomicU8>::default(), Arc::<Outlet<_>>::default());
+    let name = Signal::name(&flags);
+    name.spawn();
     let task = {
         let (executor, flags, outlet) = (executor.clone(), flags.clone(), outlet.clone());
-        move || outlet.put(executor.run(Signal::new(flags, thread::current()), future))
+        let told = async move {
+            let mut future = pin!(future);
+            future::poll_fn(|context| name.polling(|| future.as_mut().poll(context))).await
+        };
+        move || {
+            outlet.put(name.running(|| executor.run(Signal::new(flags, thread::current()), told)))
+        }
     };
-    let thread = thread::Builder::new()
-        .name(format!("task {number}"))
-        .spawn(task);
-    let thread = thread.expect("cannot start a thread");
+    let thread = thread::spawn(task);
     let signal = Signal::new(flags, thread.thread().clone());
     executor.with(|tasks| {
         if tasks.panic.is_some() {

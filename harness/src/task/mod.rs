@@ -7,6 +7,7 @@
 mod executor;
 mod join;
 mod poll;
+mod telling;
 
 use std::future;
 use std::task::Poll;

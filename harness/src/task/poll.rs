@@ -9,6 +9,8 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::{fmt, ptr};
 
+use super::telling::{self, Name};
+
 /// A point at which a future can be dropped. It has two for each time that it is pending: at once,
 /// and when it has been woken but not yet polled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +44,10 @@ pub(super) struct Signal {
 impl Signal {
     pub(super) fn new(flags: Arc<AtomicU8>, thread: Thread) -> Self {
         Self { flags, thread }
+    }
+
+    pub(super) fn name(flags: &Arc<AtomicU8>) -> Name {
+        Name(Arc::as_ptr(flags).addr())
     }
 
     /// Has the future dropped when it is next pending.
@@ -99,6 +105,7 @@ impl Wake for Signal {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
+        Signal::name(&self.flags).wake();
         match ptr::eq(POLLED.get(), &*self.flags) {
             true => POLLED.set(ptr::null()),
             false => self.send(WOKEN),
@@ -108,5 +115,6 @@ impl Wake for Signal {
 
 /// Runs a future that only `cancel` can have dropped.
 pub(crate) fn run<F: Future>(future: F, cancel: Cancel) -> Option<F::Output> {
-    Signal::new(Arc::default(), thread::current()).run(future, cancel)
+    let signal = Signal::new(Arc::default(), thread::current());
+    telling::blocking_on(|| signal.run(future, cancel))
 }

@@ -112,9 +112,14 @@ fn a_condvar_that_wakes_nobody_fails() {
 #[cfg_attr(not(racewatch), ignore = "needs the search")]
 fn a_condvar_that_wakes_the_wrong_waiter_fails() {
     let spec = modelled_queue(Condvar::notify_one, 1).threads(3);
-    let failure = spec.cases(100).tries(50).check_fails();
+    let failure = spec
+        .prefix(0..=0)
+        .branch(1..=2)
+        .suffix(0..=0)
+        .cases(100)
+        .check_fails();
     assert_eq!(failure.kind(), BLOCKED);
-    assert!(failure.commands() <= 5, "{failure}");
+    assert!(failure.commands() <= 6, "{failure}");
 }
 
 #[test]

@@ -1,6 +1,10 @@
 //! Operations that are `async`, and their cancellation.
 
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::task::{Context, Poll, Waker};
 
 use racewatch::spec::Stm;
 use racewatch::task::yield_now;
@@ -100,6 +104,42 @@ fn a_message_that_is_lost_on_cancellation_is_found_and_replays() {
         .replay(failure.token())
         .check_fails();
     assert_eq!(again.case(), failure.case());
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn a_wake_up_that_goes_to_a_cancelled_waiter_is_lost() {
+    type Permits = Mutex<(u32, VecDeque<Waker>)>;
+    let take = |permits: &Permits, context: &Context| {
+        let (count, waiters) = &mut *permits.lock().unwrap();
+        if *count == 0 {
+            waiters.push_back(context.waker().clone());
+            return Poll::Pending;
+        }
+        *count -= 1;
+        Poll::Ready(())
+    };
+    let failure = stm(Permits::default, 0)
+        .op0("release", |permits| {
+            let (count, waiters) = &mut *permits.lock().unwrap();
+            *count += 1;
+            waiters.pop_front().into_iter().for_each(Waker::wake);
+        })
+        .returns(|model, ()| *model += 1)
+        .async_op0("acquire", async move |permits| {
+            poll_fn(|context| take(permits, context)).await
+        })
+        .blocks_until(|model, ()| *model > 0)
+        .returns(|model, ()| *model -= 1)
+        .cancel_safe()
+        .quick()
+        .cases(300)
+        .check_fails();
+    assert_eq!(
+        (failure.kind(), failure.commands()),
+        (FailureKind::Deadlock, 3)
+    );
+    assert_shows(&failure, &["cancelled", "awaits, and has not been woken"]);
 }
 
 /// `add` has two halves, and is pending after each.

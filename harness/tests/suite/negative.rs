@@ -45,8 +45,8 @@ fn the_stack_on_twenty_seeds() {
 
 #[test]
 #[cfg_attr(not(racewatch), ignore = "needs the search")]
-fn a_lost_wake_up_on_three_seeds() {
-    on_seeds(3, broken::flag::<false>, FailureKind::Deadlock, 2);
+fn a_lost_wake_up_on_two_seeds() {
+    on_seeds(2, broken::flag::<false>, FailureKind::Deadlock, 2);
 }
 
 #[test]

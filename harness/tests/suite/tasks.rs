@@ -73,8 +73,12 @@ fn a_task_that_nothing_can_wake_is_a_deadlock() {
     explorer().check(body(Notify::notify_one));
     let failure = explorer().run(body(Notify::notify_waiters)).unwrap_err();
     assert_eq!(failure.kind(), FailureKind::Deadlock);
-    assert_shows(&failure, &["task 1"]);
-    eprintln!("{failure}");
+    let places = [
+        "task 1 awaits, and has not been woken",
+        "own.notified().await",
+        "task 1 was spawned at",
+    ];
+    assert_shows(&failure, &places);
 }
 
 #[test]
