@@ -86,7 +86,7 @@ fn a_panic_in_any_task_fails_and_stops_the_others() {
     let failure = explorer().run(|| {
         block_on(async {
             spawn(std::future::pending::<()>());
-            spawn(async { spawn(async { panic!("nobody awaits this") }) });
+            spawn(async { _ = spawn(async { panic!("nobody awaits this") }) });
             std::future::pending::<()>().await;
         });
     });
