@@ -41,6 +41,7 @@ mod run;
 mod scheduler;
 mod search;
 mod simplify;
+pub mod snapshot;
 mod strategy;
 mod tasks;
 mod time;

@@ -182,6 +182,7 @@ static void receive_from_set(int end, fd_set *set) {
 #define does_consults(...) 0
 #define does_resolves(...) 0
 #define does_executes() 0
+#define does_concerns_thread(...) 0
 #define does_sets_locale(...) 0
 #define does_shares(...) 0
 #define does_shares_unless(...) 0

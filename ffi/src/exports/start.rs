@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::ptr;
 
 use racewatch_abi::options::FINDINGS_VARIABLE;
+use racewatch_sched::journal;
 
 use super::intercept;
 use super::libraries::{openmp, patched, rebind};
@@ -46,6 +47,9 @@ pub extern "C" fn start() {
         intercept::fork::watch();
         patched::adopt(inside, |_| true);
         findings::install_screen(inside);
+        if let Some(journal) = variable(journal::VARIABLE) {
+            turns::snapshot::serve(inside, journal, start as *const () as usize);
+        }
         intercept::thread::start_main(inside, stack_top());
         turns::process::start(inside, variable);
         rebind::adopt(inside, false);
@@ -96,6 +100,7 @@ fn watch_exit() {
         with_thread(|thread| thread.caller().is_none().then(|| thread.check_regions()));
         // In a search the threads run as the schedule says.
         if !turns::process::before_exit() {
+            with_runtime(turns::pool::dismiss);
             keeping_errno(ending::linger);
             with_runtime(|inside| {
                 findings::leaks::report(inside, intercept::thread::leaked(inside))

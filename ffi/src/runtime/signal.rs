@@ -79,6 +79,11 @@ pub fn is_handled(signal: c_int) -> bool {
     handler.is_some_and(|handler| handler.load(SeqCst) > LAST_SPECIAL)
 }
 
+/// Whether it has one for any such signal.
+pub fn has_handler() -> bool {
+    (1..SIGNALS as c_int).any(is_handled)
+}
+
 /// On x86-64 the kernel passes all three arguments, with or without `SA_SIGINFO`.
 extern "C" fn on_signal(signal: c_int, info: Given<siginfo_t>, machine: Given<ucontext_t>) {
     let handler = HANDLERS[signal as usize].load(SeqCst);

@@ -1,7 +1,7 @@
 //! All that we assume about glibc's private layouts. `ffi/tests/glibc.rs` checks each against the
 //! running one.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 
 use super::given::Given;
 
@@ -42,6 +42,12 @@ impl MutexKind {
 
     pub fn is_recursive(self) -> bool {
         self.0 & 3 == libc::PTHREAD_MUTEX_RECURSIVE
+    }
+
+    /// Whether the kernel takes part in locking it, to change its owner's priority.
+    pub fn has_protocol(self) -> bool {
+        const INHERIT_OR_PROTECT: c_int = 32 | 64;
+        !self.is_destroyed() && self.0 & INHERIT_OR_PROTECT != 0
     }
 
     /// Whether it refuses a wrong use with an error.
@@ -101,4 +107,38 @@ pub fn asked_stack_size(attributes: &libc::pthread_attr_t) -> Option<usize> {
 pub fn holds_thread_record(start: usize, words: &[usize]) -> bool {
     let mut addresses = (start..).step_by(size_of::<usize>());
     words.iter().any(|&word| addresses.next() == Some(word))
+}
+
+/// The sizes of the guard and the stack that attributes ask for. A size of 0 is the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Shape(Option<[usize; 2]>);
+
+impl Shape {
+    /// Gives nothing if they ask for more: such as a detached thread, a policy, a mask or processors.
+    pub fn of(attributes: &libc::pthread_attr_t) -> Option<Self> {
+        // SAFETY: it holds only numbers and pointers.
+        let words: [usize; 7] = unsafe { std::mem::transmute(*attributes) };
+        let [_, flags, guard, stack, size, extension, _] = words;
+        (flags as c_int == 0 && stack == 0 && extension == 0).then_some(Self(Some([guard, size])))
+    }
+}
+
+/// An entry of `__pthread_keys`, which glibc exports for debuggers.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Key {
+    /// Counts how often it was created and deleted.
+    uses: usize,
+    destructor: Option<extern "C" fn(*mut c_void)>,
+}
+
+/// The keys of thread-specific data, with their destructors. A new key is the lowest that is free.
+pub fn keys_in_use(
+    table: Given<Key>,
+) -> impl Iterator<Item = (libc::pthread_key_t, Option<extern "C" fn(*mut c_void)>)> {
+    const KEYS: usize = 1024;
+    let used = (table.each(KEYS).map(Given::read_volatile)).take_while(|key| key.uses != 0);
+    (0..)
+        .zip(used)
+        .filter_map(|(key, it)| (it.uses % 2 == 1).then_some((key, it.destructor)))
 }

@@ -139,3 +139,21 @@ pub fn timer(id: usize) -> Option<u64> {
     };
     to_nanoseconds(times[1]).filter(|&left| left > 0)
 }
+
+/// The head of a thread's list of robust mutexes, which leads to itself while there are none.
+pub struct RobustList(*const usize);
+
+impl RobustList {
+    pub fn own() -> Self {
+        let (mut head, mut size) = (std::ptr::null(), 0_usize);
+        let arguments = [0, address(&raw mut head), address(&raw mut size), 0, 0, 0];
+        // SAFETY: it fills in the two.
+        unsafe { call(libc::SYS_get_robust_list, arguments) };
+        Self(head)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        // SAFETY: it lies in the record of the thread, which cannot pass this on.
+        self.0.is_null() || unsafe { self.0.read_volatile() } == self.0.addr()
+    }
+}

@@ -26,6 +26,8 @@ pub mod scope;
 pub mod signal;
 pub mod signal_stack;
 pub mod stack;
+pub mod switch;
 pub mod task;
+pub mod thread_locals;
 pub mod unwinder;
 pub mod waker;

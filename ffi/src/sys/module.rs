@@ -9,6 +9,7 @@ use rustix::mm::{MprotectFlags, mprotect};
 use super::kernel::PAGE;
 
 const DT_FINI: usize = 13;
+const DT_PREINIT_ARRAY: usize = 32;
 const RETURN: u8 = 0xc3;
 /// How long the `_fini` of libc's start files is, at most.
 const FINI_SIZE: usize = 13;
@@ -20,6 +21,8 @@ pub struct Module<'a> {
     pub path: &'a CStr,
     headers: &'a [Elf64_Phdr],
     tls_data: usize,
+    /// What `__tls_get_addr` knows it by.
+    pub tls_id: usize,
 }
 
 impl Module<'_> {
@@ -73,6 +76,16 @@ impl Module<'_> {
         self.tls_data..self.tls_data + size
     }
 
+    /// How they start, up to the zeros at their end.
+    pub fn thread_local_image(&self) -> &[u8] {
+        let header = self.headers.iter().find(|it| it.p_type == libc::PT_TLS);
+        header.map_or(&[], |it| {
+            let start = std::ptr::with_exposed_provenance(self.base + it.p_vaddr as usize);
+            // SAFETY: the image is mapped with the module.
+            unsafe { std::slice::from_raw_parts(start, it.p_filesz as usize) }
+        })
+    }
+
     /// A `ret` in the module's `_fini`. That has no unwind table, so a backtrace stops at it.
     pub fn return_instruction(&self) -> Option<usize> {
         let start = self.base + self.values(DT_FINI).next()?;
@@ -98,12 +111,24 @@ pub fn each<F: FnMut(Module)>(mut visit: F) {
                 path: CStr::from_ptr((*info).dlpi_name),
                 headers,
                 tls_data: (*info).dlpi_tls_data.addr(),
+                tls_id: (*info).dlpi_tls_modid,
             });
         }
         0
     }
     // SAFETY: the callback takes the closure for what it is.
     unsafe { libc::dl_iterate_phdr(Some(one::<F>), (&raw mut visit).cast()) };
+}
+
+/// The function that the loader calls first, if the executable has one to run before all constructors.
+pub fn first_initialiser() -> Option<usize> {
+    let mut array = None;
+    // The executable comes first.
+    each(|module| {
+        array.get_or_insert_with(|| Some(module.base + module.values(DT_PREINIT_ARRAY).next()?));
+    });
+    // SAFETY: the array is mapped, and the linker leaves out an empty one.
+    Some(unsafe { *std::ptr::with_exposed_provenance(array??) })
 }
 
 /// What `look` makes of the module that holds `address`.

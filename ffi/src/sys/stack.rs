@@ -1,8 +1,26 @@
-//! A stack of our own, for work that takes more than a program's thread may have left.
+//! A thread's stack, and one of our own for work that takes more than a program's thread may have left.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use memmap2::MmapMut;
 
+use super::errno::keeping_errno;
+
 const SIZE: usize = 8 << 20;
+
+/// The stack that glibc knows the calling thread by. The thread must be busy.
+pub fn own() -> Range<usize> {
+    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only if they were filled in.
+    keeping_errno(|| unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    });
+    start.addr()..start.addr() + size
+}
 
 pub struct Stack(MmapMut);
 

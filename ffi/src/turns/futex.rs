@@ -54,7 +54,11 @@ fn futex(arguments: [usize; 6], pc: usize, real: &dyn Fn() -> isize) -> Option<i
             step::wake(other, u32::MAX, usize::MAX);
             return Some(result);
         }
-        _ => return None,
+        // The kernel knows the owner of a lock that inherits priorities.
+        _ => {
+            super::pool::scatter();
+            return None;
+        }
     };
     let member = member().filter(|_| word != 0 && word % 4 == 0 && mask != 0)?;
     let word = Given::in_register(word);

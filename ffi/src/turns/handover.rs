@@ -10,13 +10,15 @@ use racewatch_sched::journal::Note;
 use racewatch_sched::{Next, ThreadIndex};
 
 use super::places::Linux;
+use super::pool;
 use super::seat::{Seat, Turn};
 use super::state::{Scope, State};
 use super::story::stack_of_step;
 use super::world::World;
 use crate::findings;
 use crate::runtime::context::{Inside, Thread, with_runtime};
-use crate::sys::{failure, kernel};
+use crate::sys::failure;
+use crate::sys::kernel::{self, MILLISECOND};
 
 pub enum Handover {
     /// The caller keeps the turn.
@@ -82,6 +84,8 @@ impl Handover {
                 let descriptors = all.copied().collect();
                 Self::Poll(Poll { descriptors, limit })
             }
+            // A rider that has lost its turn must first give the search its kernel thread back.
+            Next::End(None) if is_carrier_held(state) => Self::to(state, Next::Poll(MILLISECOND)),
             Next::End(stall) => {
                 state.is_over = true;
                 Self::End(stall.map(|stall| (stall, take_waits(state))))
@@ -99,6 +103,10 @@ impl Handover {
         }
         None
     }
+}
+
+fn is_carrier_held(state: &State) -> bool {
+    !pool::is_riding() && (state.places.values()).any(|place| place.seat.carrier().is_some())
 }
 
 fn dispatch(state: &mut State) -> Next {

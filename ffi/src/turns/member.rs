@@ -8,10 +8,10 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use racewatch_sched::ThreadIndex;
 
 use super::handover::{Handover, pass_turn};
-use super::outsiders;
 use super::seat::Seat;
 use super::state::State;
 use super::world::{World, is_on};
+use super::{outsiders, pool};
 use crate::runtime::context::{self, Inside, Thread, with_thread_inside};
 
 thread_local! {
@@ -50,7 +50,9 @@ impl Member {
     pub fn enrol(membership: Box<Membership>) {
         let member = Self(NonNull::from(Box::leak(membership)));
         member.seat().take();
-        outsiders::set_insider(true);
+        if !pool::is_riding() {
+            outsiders::set_insider(true);
+        }
         if !member.world().sites.is_empty() {
             context::current().escort();
         }

@@ -8,6 +8,8 @@
 //! members share; [`handover`] passes the turn as the dispatcher says; [`mod@member`] and [`step`]
 //! are the calling thread's side of that. The public modules put libc's calls in terms of steps.
 //!
+//! A closure's threads come from a [`pool`], and a process starts from a [`snapshot`].
+//!
 //! Each hook costs one branch while there is no world. It returns `None`, or does nothing, for a
 //! thread that is no member, which then does what it would without a search.
 
@@ -19,11 +21,13 @@ pub mod io;
 mod member;
 mod outsiders;
 mod places;
+pub mod pool;
 pub mod process;
 pub mod racing;
 mod searcher;
 mod seat;
 pub mod signal;
+pub mod snapshot;
 mod spin;
 mod state;
 mod step;

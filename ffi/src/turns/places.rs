@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 use racewatch_events::Stack;
 use racewatch_sched::{Activity, Kernel, ThreadIndex};
@@ -10,7 +9,7 @@ use racewatch_sched::{Activity, Kernel, ThreadIndex};
 use super::outsiders;
 use super::seat::Seat;
 use super::tasks::Layers;
-use crate::runtime::signal::is_handled;
+use crate::runtime::signal::has_handler;
 use crate::sys::kernel::{self, MILLISECOND};
 use crate::sys::signal::postponing_cancellation;
 use crate::sys::task::{self, Task};
@@ -86,7 +85,7 @@ impl Kernel for Linux<'_> {
     }
 
     fn has_handler(&self) -> bool {
-        (1..libc::SIGRTMAX()).any(is_handled)
+        has_handler()
     }
 
     fn count_threads(&self) -> usize {
@@ -103,7 +102,7 @@ impl Kernel for Linux<'_> {
             sleeps,
             time: hundredths,
             ..
-        } = postponing_cancellation(|| Task::thread(seat.id.load(SeqCst)))?;
+        } = postponing_cancellation(|| Task::thread(seat.running_on()))?;
         let computed = hundredths * 10 * MILLISECOND;
         Some(Activity { sleeps, computed })
     }

@@ -78,7 +78,7 @@ pub fn start(inside: Inside<'_>, variable: impl Fn(&str) -> Option<&'static CStr
         )
     };
     // SAFETY: it has no preconditions.
-    let seat = Seat::new(0, unsafe { libc::pthread_self() });
+    let seat = Seat::new(0, unsafe { libc::pthread_self() }, None);
     let world = WORLD.get_or_init(new);
     if notes_behaviour {
         world.lock(inside).scheduler.note_behaviour();
@@ -134,6 +134,7 @@ pub fn give_up() {
 
 /// The child of a `fork` runs freely.
 pub fn leave_in_child(inside: Inside<'_>) {
+    super::pool::forget_in_child(inside);
     if is_on() {
         Member::own().inspect(|member| member.world().over.store(1, SeqCst));
         // SAFETY: no step is under way in a `fork`, and only a step keeps its member.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
 
 use racewatch_events::ThreadNumber;
 
+use super::pool::{self, Rider};
 use super::spin;
 use crate::runtime::context::{self, Context};
 use crate::sys::kernel::{self, MILLISECOND};
@@ -40,11 +41,17 @@ pub struct Seat {
     context: AtomicPtr<Context>,
     /// It takes no steps, not even in a signal handler, and keeps its turn even if it blocks.
     pub is_aside: AtomicBool,
+    /// If it comes from the pool.
+    rider: Option<Arc<Rider>>,
 }
 
 impl Seat {
     /// The thread stays aside until it has its first turn.
-    pub fn new(number: ThreadNumber, handle: libc::pthread_t) -> Arc<Self> {
+    pub fn new(
+        number: ThreadNumber,
+        handle: libc::pthread_t,
+        rider: Option<Arc<Rider>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             turn: AtomicU32::new(NOT_YET),
             number,
@@ -52,13 +59,24 @@ impl Seat {
             id: AtomicI32::new(0),
             context: AtomicPtr::new(ptr::null_mut()),
             is_aside: AtomicBool::new(true),
+            rider,
         })
     }
 
     /// Makes it the calling thread's.
     pub fn take(&self) {
-        self.id.store(kernel::thread_id(), SeqCst);
+        self.id.store(pool::own_id(), SeqCst);
         (self.context).store(ptr::from_ref(context::current()).cast_mut(), SeqCst);
+    }
+
+    /// The kernel's name for the thread that runs its code.
+    pub fn running_on(&self) -> i32 {
+        self.carrier().unwrap_or(self.id.load(SeqCst))
+    }
+
+    /// The same, if that is the thread of the search.
+    pub fn carrier(&self) -> Option<i32> {
+        self.rider.as_ref()?.running_on()
     }
 
     /// What a thread that joins it waits for.
@@ -86,6 +104,11 @@ impl Seat {
         if self.turn.swap(turn as u32, SeqCst) == NEEDS_WAKING {
             kernel::wake(&self.turn);
         }
+        match (&self.rider, turn) {
+            (Some(rider), Turn::Now) => pool::pass_to(rider),
+            (Some(rider), _) => rider.recall(),
+            (None, _) => {}
+        }
     }
 
     /// Waits for the turn, and returns `false` if the thread is set free instead. From time to time
@@ -96,6 +119,13 @@ impl Seat {
         const NEVER: u32 = Turn::Never as u32;
         let swap = |old, new| self.turn.compare_exchange(old, new, SeqCst, SeqCst).is_ok();
         let mut interval = WATCH_INTERVAL;
+        while pool::is_riding() {
+            match self.turn.load(SeqCst) {
+                NOW if swap(NOW, NOT_YET) => return true,
+                NOT_YET => pool::park(),
+                _ => pool::go_home(),
+            }
+        }
         spin::briefly(|| self.turn.load(SeqCst) != NOT_YET);
         loop {
             match self.turn.load(SeqCst) {

@@ -49,6 +49,7 @@ pub fn handled(signal: c_int) {
 
 /// Lets `real` send a signal within the process, as a step that includes its arrival.
 pub fn send(signal: c_int, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
+    super::pool::scatter();
     let member = step(Operation::Any, pc);
     let before = ARRIVALS.load(SeqCst);
     let status = real();
@@ -62,6 +63,7 @@ pub fn send(signal: c_int, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
 #[cold]
 pub fn suspend(mask: u64, pc: usize) -> Option<isize> {
     let member = member().filter(|member| member.world().postpones_signals)?;
+    super::pool::scatter();
     member.step(Operation::Any, pc)?;
     let before = HANDLED.get();
     let waits = || HANDLED.get() == before;

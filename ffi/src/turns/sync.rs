@@ -19,7 +19,7 @@ use super::time::Limit;
 use super::world::is_on;
 use crate::sys::errno::{self, keeping_errno};
 use crate::sys::given::Given;
-use crate::sys::glibc::{self, ONCE_DONE, ONCE_IN_PROGRESS};
+use crate::sys::glibc::{self, MutexKind, ONCE_DONE, ONCE_IN_PROGRESS};
 use crate::sys::kernel;
 
 const THRD_BUSY: c_int = 1;
@@ -108,6 +108,9 @@ fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -
     }
     // A wild pointer faults here, where the thread holds no lock yet.
     Given::<u8>::in_register(object).read_volatile();
+    if kind.cause() == Cause::Mutex && MutexKind::of(Given::in_register(object)).has_protocol() {
+        super::pool::scatter();
+    }
     let (mut status, mut is_late) = (0, false);
     loop {
         if kind == Kind::Semaphore {

@@ -12,6 +12,7 @@ use racewatch_sched::{Operation, ThreadIndex, Wait, Woken};
 use super::handover::{Handover, pass_turn};
 use super::member::{Member, Membership, member};
 use super::outsiders;
+use super::pool::{self, Rider};
 use super::seat::Seat;
 use super::state::State;
 use super::step::{step, test_cancel};
@@ -50,6 +51,12 @@ pub fn before_test() {
     }
 }
 
+/// Whether a thread that the caller spawns now may come from the pool.
+#[inline(always)]
+pub fn may_be_pooled() -> bool {
+    pool::is_riding() && (FOUNDING.get().is_some() || member().is_some())
+}
+
 /// The step before a thread is spawned.
 #[inline(always)]
 pub fn before_spawn(pc: usize) {
@@ -63,11 +70,12 @@ pub fn admit(
     parent: &mut Thread,
     number: ThreadNumber,
     handle: pthread_t,
+    rider: Option<Arc<Rider>>,
 ) -> Ticket {
     if !is_on() {
         return Ticket(None);
     }
-    let seat = Seat::new(number, handle);
+    let seat = Seat::new(number, handle, rider);
     match FOUNDING.get() {
         // SAFETY: `found` has borrowed it.
         Some(world) => admit_first(inside, unsafe { &*world }, seat),
@@ -135,7 +143,9 @@ pub fn end() {
     if let Some(member) = Member::own() {
         leave(member);
     }
-    outsiders::set_insider(false);
+    if !pool::is_riding() {
+        outsiders::set_insider(false);
+    }
 }
 
 fn leave(member: Member) {
@@ -200,6 +210,10 @@ fn join_as(
     } else if !member.with(|state, _| state.ended.contains(&handle))? {
         return None;
     }
+    if let Some(value) = pool::collect(handle) {
+        result.set(value);
+        return Some(0);
+    }
     // It has ended for us, and will for the kernel in a moment.
     let join = next!(pthread_join as fn(pthread_t, Given<usize>) -> c_int);
     Some(member.aside(|| join(handle, result)))
@@ -207,6 +221,7 @@ fn join_as(
 
 /// Lets `real` ask a thread to end. If that waits, it wakes to look whether it is cancelled.
 pub fn cancel(handle: pthread_t, pc: usize, real: impl FnOnce() -> c_int) -> c_int {
+    pool::scatter();
     let member = step(Operation::Any, pc);
     let status = real();
     let rouse = |state: &mut State| {

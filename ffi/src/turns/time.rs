@@ -53,6 +53,9 @@ pub fn read(clock: clockid_t, pc: usize) -> Option<timespec> {
 
 #[cold]
 fn read_as(member: Member, clock: clockid_t, pc: usize) -> Option<timespec> {
+    if clock == libc::CLOCK_THREAD_CPUTIME_ID {
+        super::pool::scatter();
+    }
     let clock = virtual_clock(clock)?;
     let reading = member.with(|state, _| state.scheduler.read_clock(member.index(), clock))?;
     if reading.yields {

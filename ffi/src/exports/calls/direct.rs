@@ -6,6 +6,7 @@ use std::ffi::{c_int, c_long};
 
 use super::call::Arguments;
 use super::table;
+use crate::exports::intercept::kernel_thread;
 use crate::runtime::context;
 use crate::sys::kernel;
 use crate::sys::symbol::Caller;
@@ -21,6 +22,7 @@ fn plain(number: c_long, arguments: Arguments, pc: usize) -> isize {
 }
 
 fn checked(number: c_long, arguments: Arguments, pc: usize) -> isize {
+    kernel_thread::before_system_call(number);
     match table::find(number).filter(|_| !context::current().is_busy()) {
         Some(row) => row.make(arguments, pc, |arguments| plain(number, arguments, pc)),
         None => plain(number, arguments, pc),

@@ -10,6 +10,7 @@ use iced_x86::Register::{R8, R9, R10, RAX, RDI, RDX, RSI};
 
 use super::call::Call;
 use super::table;
+use crate::exports::intercept::kernel_thread;
 use crate::sys::code::Frame;
 use crate::sys::symbol::Caller;
 use crate::turns::{self, tasks::reactor};
@@ -18,6 +19,7 @@ fn before(number: c_long, mut call: Call) {
     if turns::is_on() {
         reactor::before(number, call.arguments, call.pc);
     }
+    kernel_thread::before_system_call(number);
     table::find(number).inspect(|row| row.before(&mut call));
 }
 

@@ -38,6 +38,7 @@ intercept! {
     fn pthread_setcanceltype(kind: c_int, old: usize) -> c_int = |real, _| {
         static ADOPTED: Once = Once::new();
         if kind == ASYNCHRONOUS {
+            crate::turns::pool::scatter();
             keeping_errno(|| ADOPTED.call_once(|| postponing_cancellation(adopt_handler)));
         }
         real(kind, old)

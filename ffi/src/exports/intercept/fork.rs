@@ -22,6 +22,7 @@ pub fn watch() {
 }
 
 extern "C" fn before() {
+    crate::turns::pool::scatter();
     CLOSED_GATE.set(!context::current().is_busy());
     if CLOSED_GATE.get() {
         keeping_errno(gate::close);

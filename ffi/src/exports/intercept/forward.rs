@@ -78,5 +78,5 @@ forwarded! {
 forwarded! {
     __res_iclose __tls_get_addr __woverflow __wuflow __wunderflow bsearch clone dl_iterate_phdr
     fork mcheck mcheck_pedantic mlock mlockall mprobe mprotect munlock munlockall pause
-    pthread_exit sigblock sigsetmask strerror xdr_destroy
+    sigblock sigsetmask strerror xdr_destroy
 }

@@ -9,7 +9,10 @@ use crate::runtime::handler::{Arrival, sending};
 use crate::turns::{self, signal::send};
 
 intercept! {
-    fn raise(signal: c_int) -> c_int = |real, _| sending(Arrival::Invited, || real(signal));
+    fn raise(signal: c_int) -> c_int = |real, _| {
+        turns::pool::scatter();
+        sending(Arrival::Invited, || real(signal))
+    };
     fn pthread_kill(thread: pthread_t, signal: c_int) -> c_int = |real, pc| {
         signal_waits::sending(signal, Target::Thread(thread));
         match thread == super::thread::pthread_self() {

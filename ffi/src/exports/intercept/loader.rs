@@ -51,6 +51,8 @@ fn notice_changes() -> bool {
         come.chain(gone)
             .for_each(|module| runtime.detector.forget(module.clone()));
         if now != before {
+            // They know only the thread-locals of the modules that there were.
+            crate::turns::pool::dismiss(runtime);
             statics::keep_only(runtime, &now);
             patched::adopt(runtime, |it| !before.contains(&it.addresses()));
         }

@@ -20,6 +20,7 @@ mod freed_mappings;
 mod guard;
 mod interrupt;
 mod jump;
+pub mod kernel_thread;
 mod libatomic;
 pub mod loader;
 mod lock;

@@ -9,12 +9,14 @@ use crate::runtime::fatal;
 use crate::runtime::signal::replace;
 use crate::sys::given::Given;
 use crate::sys::signal::default_action;
+use crate::turns::pool;
 
 fn set_handler(
     signal: c_int,
     handler: sighandler_t,
     real: impl FnOnce(c_int, sighandler_t) -> sighandler_t,
 ) -> sighandler_t {
+    pool::scatter();
     replace(signal, Some(handler), |new| {
         real(signal, new.unwrap_or(SIG_IGN))
     })
@@ -28,6 +30,9 @@ intercept! {
             ranges.read_value(new.cast::<[usize; 2]>());
             ranges.write_value(old);
         });
+        if !new.is_null() {
+            pool::scatter();
+        }
         let (mut action, mut status) = (new.get(), 0);
         let before = replace(signal, action.map(|action| action.sa_sigaction), |handler| {
             if let Some((action, handler)) = action.as_mut().zip(handler) {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use libc::{clockid_t, pthread_attr_t, pthread_t, timespec};
@@ -19,15 +19,12 @@ use crate::runtime::context::{
 use crate::runtime::renewals;
 use crate::sys::errno::keeping_errno;
 use crate::sys::given::Given;
-use crate::sys::glibc::{DESTRUCTOR_ROUNDS, has_own_stack};
-use crate::sys::kernel;
-use crate::sys::signal::{PROGRAM_SIGNALS, swap_mask};
+use crate::sys::glibc::{DESTRUCTOR_ROUNDS, Shape, has_own_stack};
+use crate::sys::signal::{PROGRAM_SIGNALS, bit, swap_mask};
 use crate::sys::signal_stack;
-use crate::sys::stack::Stack;
+use crate::sys::stack::{self, Stack};
+use crate::turns::pool::{self, Routine};
 use crate::turns::{self, Limit, sync::for_c11};
-
-/// To us its argument and its result are only words.
-type Routine = extern "C" fn(usize) -> usize;
 
 /// The most of the main thread's stack that reports call so, if it has no limit.
 const MAIN_STACK_LIMIT: usize = 1 << 27;
@@ -54,8 +51,8 @@ struct Start {
     routine: Routine,
     argument: usize,
     thread: SpinLock<Option<Thread>>,
-    /// The signals that the parent had blocked, and those that it blocks while it spawns.
-    masks: [u64; 2],
+    /// The signals that the parent had blocked.
+    mask: AtomicU64,
     /// Until the parent has put it in `JOINABLE`, the thread must not detach itself or end.
     released: AtomicBool,
     ticket: SpinLock<turns::thread::Ticket>,
@@ -98,16 +95,8 @@ pub fn start_foreign(inside: Inside) {
 }
 
 fn start_other(inside: Inside, mut thread: Thread) {
-    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are used only if they were filled in.
-    keeping_errno(|| unsafe {
-        if libc::pthread_getattr_np(pthread_self(), attributes.as_mut_ptr()) == 0 {
-            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
-            libc::pthread_attr_destroy(attributes.as_mut_ptr());
-        }
-    });
     // glibc reuses the stacks of finished threads, with the thread-local variables at their top.
-    let (start, end) = (start.addr(), start.addr() + size);
+    let Range { start, end } = pool::own_stack().unwrap_or_else(stack::own);
     inside.detector.forget(start..end);
     if !is_known_place(end) {
         super::mmap::give_back(start..end);
@@ -124,9 +113,11 @@ fn is_known_place(end: usize) -> bool {
 }
 
 fn begin(inside: Inside, mut thread: Thread) {
-    thread.set_system_id(kernel::thread_id() as u32);
+    thread.set_system_id(pool::own_id() as u32);
     context::current().begin(inside, thread);
-    signal_stack::provide();
+    if !pool::is_riding() {
+        signal_stack::provide();
+    }
     await_round(1);
 }
 
@@ -161,11 +152,12 @@ extern "C" fn on_end(round: *mut c_void) {
 extern "C" fn run(start: usize) -> usize {
     // SAFETY: `create` passed on one count of the `Arc`.
     let start = unsafe { Arc::from_raw(std::ptr::with_exposed_provenance::<Start>(start)) };
-    let (routine, argument, [inherited, spawning]) = (start.routine, start.argument, start.masks);
+    let (routine, argument) = (start.routine, start.argument);
     let mut backoff = Backoff::default();
     while !start.released.load(Ordering::Acquire) {
         backoff.wait();
     }
+    let inherited = start.mask.load(Ordering::Relaxed);
     let ticket = std::mem::take(&mut *start.ticket.lock());
     ticket.redeem();
     with_runtime(move |inside| {
@@ -173,7 +165,8 @@ extern "C" fn run(start: usize) -> usize {
         start_other(inside, thread.expect("a thread starts once"));
     });
     // Any other mask is from the thread's attributes.
-    if swap_mask(None) == spawning {
+    let unblockable = bit(libc::SIGKILL) | bit(libc::SIGSTOP);
+    if !pool::is_riding() && swap_mask(None) | unblockable == PROGRAM_SIGNALS {
         swap_mask(Some(&inherited));
     }
     // Nothing is left to drop if it unwinds.
@@ -208,7 +201,8 @@ fn join(
     // Once it is joined, a new thread may have the same handle.
     let end = with_runtime(|_| JOINABLE.lock().get(&handle).cloned()).flatten();
     let status = turns::thread::join(handle, result, limit, pc);
-    let status = status.unwrap_or_else(wait);
+    let pooled = || pool::collect(handle).map(|value| result.set(value));
+    let status = (status.or_else(|| pooled().map(|()| 0))).unwrap_or_else(wait);
     if let Some(past) = end
         .as_deref()
         .and_then(|end| end.past.get())
@@ -229,17 +223,17 @@ fn join(
     status
 }
 
-/// Lets `real` start a thread that runs `routine`. It returns 0 if it has.
+/// Lets `real` start a thread that runs `routine`. It returns 0 if it has. A thread that has a `shape`
+/// may come from the pool instead.
 fn create(
     handle: Given<pthread_t>,
     (joinable, is_stack_supplied): (bool, bool),
+    shape: Option<Shape>,
     (routine, argument): (Routine, usize),
     pc: usize,
-    real: impl FnOnce(Routine, usize) -> c_int,
+    real: impl Fn(Routine, usize) -> c_int,
 ) -> c_int {
     turns::thread::before_spawn(pc);
-    // The new thread inherits the mask: no handler may run on it before it is checked.
-    let masks = [swap_mask(Some(&PROGRAM_SIGNALS)), swap_mask(None)];
     let start = with_thread(|parent| {
         renewals::on_spawn();
         let mut child = parent.spawn(pc);
@@ -253,18 +247,31 @@ fn create(
                 routine,
                 argument,
                 thread,
-                masks,
+                mask: AtomicU64::new(0),
                 released,
                 ticket: SpinLock::default(),
             }),
         )
     });
     let Some((number, start)) = start else {
-        swap_mask(Some(&masks[0]));
         return real(routine, argument);
     };
     let theirs = Arc::into_raw(Arc::clone(&start));
-    let status = real(run, theirs.expose_provenance());
+    let spawn = |routine, argument| (real(routine, argument) == 0).then(|| handle.read());
+    let shape = shape.filter(|_| turns::thread::may_be_pooled());
+    let hired = shape.and_then(|shape| pool::hire(shape, (run, theirs.expose_provenance()), spawn));
+    let is_hired = hired.is_some();
+    let (mask, status, rider) = match hired {
+        Some((pooled, rider, mask)) => {
+            handle.set(pooled);
+            (mask, 0, Some(rider))
+        }
+        None => {
+            // The new thread inherits the mask: no handler may run on it before it is checked.
+            let mask = swap_mask(Some(&PROGRAM_SIGNALS));
+            (mask, real(run, theirs.expose_provenance()), None)
+        }
+    };
     with_thread_inside(move |parent, inside| {
         if status != 0 {
             // SAFETY: no thread took this count.
@@ -272,14 +279,17 @@ fn create(
             start.thread.lock().take().map(Thread::finish);
         } else {
             let handle = handle.read();
-            *start.ticket.lock() = turns::thread::admit(inside, parent, number, handle);
+            *start.ticket.lock() = turns::thread::admit(inside, parent, number, handle, rider);
             if joinable {
                 add_joinable(handle, number);
             }
         }
+        start.mask.store(mask, Ordering::Relaxed);
         start.released.store(true, Ordering::Release);
     });
-    swap_mask(Some(&masks[0]));
+    if !is_hired {
+        swap_mask(Some(&mask));
+    }
     status
 }
 
@@ -305,23 +315,24 @@ intercept! {
         let attributes = roomy.as_mut().map_or(attributes, Given::of);
         let real = |routine, argument| real(handle, attributes, routine, argument);
         let is_supplied = attributes.get().is_some_and(|it| has_own_stack(&it));
-        create(handle, (state == libc::PTHREAD_CREATE_JOINABLE, is_supplied), (routine, argument), pc, real)
+        let shape = attributes.get().map_or(Some(Shape::default()), |it| Shape::of(&it));
+        create(handle, (state == libc::PTHREAD_CREATE_JOINABLE, is_supplied), shape, (routine, argument), pc, real)
     };
 
     // Its routine returns an `int`, in the same register.
     fn thrd_create(handle: Given<pthread_t>, routine: Routine, argument: usize) -> c_int
         = |real, pc| {
-        create(handle, (true, false), (routine, argument), pc, |run, start| real(handle, run, start))
+        create(handle, (true, false), None, (routine, argument), pc, |run, start| real(handle, run, start))
     };
 
     fn pthread_detach(handle: pthread_t) -> c_int = |real, _| {
         detach(handle);
-        real(handle)
+        if pool::detach(handle) { 0 } else { real(handle) }
     };
 
     fn thrd_detach(handle: pthread_t) -> c_int = |real, _| {
         detach(handle);
-        real(handle)
+        if pool::detach(handle) { 0 } else { real(handle) }
     };
 
     fn thrd_join(handle: pthread_t, result: Given<usize>) -> c_int = |real, pc| {
@@ -354,7 +365,11 @@ intercept! {
     };
 
     fn pthread_setname_np(handle: pthread_t, name: Given<c_char>) -> c_int = |real, pc| {
-        let status = real(handle, name);
+        let is_kept = handle == pthread_self() && name.text().is_some_and(pool::rename);
+        let status = if is_kept { 0 } else {
+            pool::scatter();
+            real(handle, name)
+        };
         check((), pc, |ranges, ()| ranges.read_string::<u8>(name.cast(), WHOLE));
         with_thread_inside(|thread, inside| {
             let number = match handle == pthread_self() {

@@ -21,7 +21,7 @@ use crate::runtime::gate;
 use crate::sys::kernel;
 use crate::turns::state::Scope;
 use crate::turns::world::World;
-use crate::turns::{member, spin, thread};
+use crate::turns::{member, pool, spin, thread};
 
 /// The program's closure, which it keeps valid while its call of ours lasts.
 #[derive(Clone, Copy)]
@@ -101,8 +101,8 @@ impl Subject for Runner<'_> {
             self.call.argument,
         );
         gate::suspend(|| match member() {
-            Some(outer) => outer.aside(|| run_in(&world, self.call)),
-            None => run_in(&world, self.call),
+            Some(outer) => outer.aside(|| run_in(&world, self.call, purpose)),
+            None => run_in(&world, self.call, purpose),
         });
 
         let mut state = world.lock(self.inside);
@@ -153,18 +153,27 @@ impl Subject for Runner<'_> {
 }
 
 /// Runs the body on a thread of its own, as the first of `world`, until the schedule is over.
-fn run_in(world: &Arc<World>, mut call: Call) {
-    let mut handle = 0;
-    // SAFETY: `call` outlives its use, which comes before the schedule is over.
-    let status = thread::found(world, || unsafe {
-        libc::pthread_create(&mut handle, ptr::null(), root, (&raw mut call).cast())
-    });
-    assert!(
-        status == 0,
-        "cannot start a thread for the next schedule (error {status})"
-    );
-    // SAFETY: it has just been made, and is not used again.
-    unsafe { libc::pthread_detach(handle) };
+fn run_in(world: &Arc<World>, mut call: Call, purpose: Purpose) {
+    let mut spawn = || {
+        let mut handle = 0;
+        // SAFETY: `call` outlives its use, which comes before the schedule is over.
+        let status = thread::found(world, || unsafe {
+            libc::pthread_create(&mut handle, ptr::null(), root, (&raw mut call).cast())
+        });
+        assert!(
+            status == 0,
+            "cannot start a thread for the next schedule (error {status})"
+        );
+        // SAFETY: it has just been made, and is not used again.
+        unsafe { libc::pthread_detach(handle) };
+    };
+    // The caller may belong to another search.
+    pool::scatter();
+    match purpose {
+        // A debugger shows only kernel threads.
+        Purpose::Replay => spawn(),
+        _ => pool::carry(spawn),
+    }
     spin::briefly(|| world.over.load(SeqCst) != 0);
     while world.over.load(SeqCst) == 0 {
         kernel::sleep_on(&world.over, 0, None);

@@ -98,6 +98,14 @@ impl Call {
         }
     }
 
+    /// Uses or changes what the kernel keeps for a thread, unless `word` is zero.
+    #[inline(always)]
+    pub fn concerns_thread(&self, word: Word) {
+        if self.phase == Phase::Offer && word.value != 0 {
+            turns::pool::scatter();
+        }
+    }
+
     /// Puts another program in the place of this one.
     #[inline(always)]
     pub fn executes(&self) {

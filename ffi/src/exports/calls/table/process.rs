@@ -33,12 +33,12 @@ calls! {
     #[may_fail] [fexecve][](file, list, other_list) => uses(file), texts(list), texts(other_list), executes();
     #[may_fail] [execveat][execveat](directory, new_path, list, other_list)
         => uses(directory), text(new_path), texts(list), texts(other_list), executes();
-    #[apart] [ptrace][ptrace](request, _, _, data) -> Long => traces(request, data);
+    #[apart] [ptrace][ptrace](request, _, _, data) -> Long => traces(request, data), concerns_thread(ALL_ONES);
     [posix_spawn_file_actions_init][](to) -> Zero => updates(to, 10 * WORD);
     [posix_spawn_file_actions_addclose posix_spawn_file_actions_adddup2 posix_spawn_file_actions_destroy]
         [](new) -> Zero => updates(new, 2 * WORD);
     [posix_spawn_file_actions_addopen][](new, _, path) -> Zero => updates(new, 2 * WORD), own_text(path);
-    [prctl][prctl](get_name, to) => adjusts(get_name, to);
+    [prctl][prctl](get_name, to) => adjusts(get_name, to), concerns_thread(ALL_ONES);
 
     [getrandom][getrandom](to, size) -> Long => draws(to, size), fills(to, size);
     [arc4random_buf][](to, size) -> Nothing => writes(to, size);
@@ -48,7 +48,7 @@ calls! {
     [setrlimit setrlimit64][setrlimit](resource, new) => reads(new, size_of::<rlimit>());
     [prlimit prlimit64][prlimit64](_, resource, new, to)
         => reads(new, size_of::<rlimit>()), writes(to, size_of::<rlimit>());
-    [getrusage][getrusage](_, to) => writes(to, size_of::<rusage>());
+    [getrusage][getrusage](_, to) => writes(to, size_of::<rusage>()), concerns_thread(ALL_ONES);
     [uname][uname](to) => writes(to, size_of::<utsname>());
     [sysinfo][sysinfo](to) => writes(to, size_of::<sysinfo>());
     [times][times](to) -> Long => writes(to, size_of::<tms>());
@@ -62,8 +62,8 @@ calls! {
     [sched_getparam][sched_getparam](_, to) => writes(to, INT);
     [sched_getaffinity@"GLIBC_2.3.4"][](_, room, to) => writes(to, room);
     [][sched_getaffinity](_, room, to) => fills(to, room);
-    #[dry] [sched_setaffinity@"GLIBC_2.3.4"][sched_setaffinity](_, size, from) => reads(from, narrow(size));
-    #[dry] [sched_setparam][sched_setparam](_, new) => reads(new, INT);
+    #[dry] [sched_setaffinity@"GLIBC_2.3.4"][sched_setaffinity](_, size, from) => reads(from, narrow(size)), concerns_thread(ALL_ONES);
+    #[dry] [sched_setparam][sched_setparam](_, new) => reads(new, INT), concerns_thread(ALL_ONES);
     [sched_rr_get_interval][sched_rr_get_interval](_, to) => writes(to, size_of::<timespec>());
 
     [][time](to) -> Long => writes(to, WORD);
@@ -80,18 +80,18 @@ calls! {
     [getitimer][getitimer](_, to) => writes(to, size_of::<itimerval>());
     [setitimer][setitimer](_, new, to)
         => reads(new, size_of::<itimerval>()), writes(to, size_of::<itimerval>());
-    #[dry] [timer_create@"GLIBC_2.3.3"][](_, new, to) => reads(new, 2 * WORD), writes(to, WORD);
+    #[dry] [timer_create@"GLIBC_2.3.3"][](_, new, to) => reads(new, 2 * WORD), writes(to, WORD), concerns_thread(ALL_ONES);
     #[dry] [timer_gettime@"GLIBC_2.3.3"][timer_gettime](_, to) => writes(to, size_of::<itimerspec>());
     #[dry] [][timer_settime](_, _, new, to)
         => reads(new, size_of::<itimerspec>()), writes(to, size_of::<itimerspec>());
 
     // With a wrong first argument, programs probe whether an address can be read.
-    [][rt_sigprocmask](_, new, to, set_size) => has_read(new, SIGNALS), writes(to, set_size);
+    [][rt_sigprocmask](_, new, to, set_size) => has_read(new, SIGNALS), writes(to, set_size), concerns_thread(ALL_ONES);
     // The kernel's `sigaction` is shorter than libc's.
     [][rt_sigaction](signal, new, to, set_size) => reads(new, 4 * WORD), writes(to, 4 * WORD);
     #[dry] [][rt_sigtimedwait](new, _, time, set_size)
-        => reads(new, set_size), reads(time, size_of::<timespec>()), accepts_signal(NONE);
-    #[dry] [sigaltstack][sigaltstack](new, to) => reads(new, 3 * WORD), writes(to, 3 * WORD);
+        => reads(new, set_size), reads(time, size_of::<timespec>()), accepts_signal(NONE), concerns_thread(ALL_ONES);
+    #[dry] [sigaltstack][sigaltstack](new, to) => reads(new, 3 * WORD), writes(to, 3 * WORD), concerns_thread(new);
 
     #[dry] [mq_unlink][mq_open mq_unlink delete_module](name) => text(name);
     #[dry] [mq_send mq_timedsend][mq_timedsend](queue, from, size) => reads(from, size), posts(queue, from, size);
@@ -102,7 +102,7 @@ calls! {
     #[dry] [msgsnd][msgsnd](queue, from, size) => reads(from, size + WORD), posts_typed(queue, from, size);
     #[dry] [msgrcv][msgrcv](queue, to, size) -> Long(got) => writes(to, got + WORD), collects_typed(queue, to);
     #[dry] [shmctl][](_, one, to) => asks_status(one, to, size_of::<shmid_ds>());
-    #[dry] [capget capset][capget capset](new) => reads(new, 2 * INT);
+    #[dry] [capget capset][capget capset](new) => reads(new, 2 * INT), concerns_thread(ALL_ONES);
     #[dry] [][setdomainname sethostname](from, size) => reads(from, narrow(size));
     #[dry] [][init_module](from, size, name) => reads(from, size), text(name);
     #[dry] [][request_key](name, other_name) => text(name), text(other_name);

@@ -20,23 +20,23 @@ calls! {
         pthread_mutexattr_setprotocol pthread_barrierattr_init pthread_rwlockattr_setkind_np
         pthread_condattr_init pthread_condattr_setclock pthread_condattr_setpshared][](new) -> Zero => updates(new, INT);
     [pthread_getaffinity_np@"GLIBC_2.3.4"][](thread, room, to) -> Zero => writes(to, room);
-    #[may_fail] [pthread_setaffinity_np@"GLIBC_2.3.4"][](thread, room, new) -> Zero => reads(new, room);
+    #[may_fail] [pthread_setaffinity_np@"GLIBC_2.3.4"][](thread, room, new) -> Zero => reads(new, room), concerns_thread(ALL_ONES);
     [pthread_key_create][](to) -> Zero => writes(to, INT);
     [pthread_setcancelstate][](_, to) -> Zero => writes(to, INT);
-    [pthread_getcpuclockid][](thread, to) -> Zero => writes(to, INT);
-    [pthread_getname_np][](thread, to, room) -> Zero => writes_text(to);
+    [pthread_getcpuclockid][](thread, to) -> Zero => writes(to, INT), concerns_thread(ALL_ONES);
+    [pthread_getname_np][](thread, to, room) -> Zero => writes_text(to), concerns_thread(ALL_ONES);
     [pthread_getschedparam][](thread, to, other_to) -> Zero => writes(to, INT), writes(other_to, INT);
-    [pthread_setschedparam][](thread, _, new) -> Zero => reads(new, INT);
+    [pthread_setschedparam][](thread, _, new) -> Zero => reads(new, INT), concerns_thread(ALL_ONES);
 
     [sigemptyset sigfillset][](to) => writes(to, SIGNALS);
     [sigaddset sigdelset][](new, signal) => updates(new, SIGNALS);
     [sigismember][](new, signal) => reads(new, SIGNALS);
     [sigandset sigorset][](to, new, other_new) => reads(new, SIGNALS), reads(other_new, SIGNALS), writes(to, SIGNALS);
-    [sigprocmask pthread_sigmask][](_, new, to) -> Zero => reads(new, SIGNALS), writes(to, SIGNALS);
-    [sigpending][](to) => writes(to, SIGNALS);
+    [sigprocmask pthread_sigmask][](_, new, to) -> Zero => reads(new, SIGNALS), writes(to, SIGNALS), concerns_thread(new);
+    [sigpending][](to) => writes(to, SIGNALS), concerns_thread(ALL_ONES);
     #[dry] [sigsuspend][](new) => reads(new, SIGNALS), suspends(new);
-    [sigwait][](pending, to) -> Zero => reads(pending, SIGNALS), writes(to, INT), accepts_signal(to);
-    [sigwaitinfo][](pending, to) => reads(pending, SIGNALS), updates(to, 16 * WORD), accepts_signal(NONE);
+    [sigwait][](pending, to) -> Zero => reads(pending, SIGNALS), writes(to, INT), accepts_signal(to), concerns_thread(ALL_ONES);
+    [sigwaitinfo][](pending, to) => reads(pending, SIGNALS), updates(to, 16 * WORD), accepts_signal(NONE), concerns_thread(ALL_ONES);
     [sigtimedwait][](pending, to, time)
-        => reads(pending, SIGNALS), reads(time, size_of::<timespec>()), updates(to, 16 * WORD), accepts_signal(NONE);
+        => reads(pending, SIGNALS), reads(time, size_of::<timespec>()), updates(to, 16 * WORD), accepts_signal(NONE), concerns_thread(ALL_ONES);
 }

@@ -20,7 +20,7 @@ mod strand;
 mod task;
 mod team;
 
-pub use strand::excuse;
+pub use strand::{excuse, tie};
 
 use super::rebind::Library;
 use crate::runtime::context::{Thread, with_thread};
