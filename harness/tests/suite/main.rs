@@ -17,6 +17,7 @@ mod shrinking;
 mod stm;
 mod stuck;
 mod tasks;
+mod threads;
 
 use racewatch::Spec;
 
