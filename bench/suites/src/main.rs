@@ -1,11 +1,13 @@
 //! Runs the tests of published crates and of C and C++ projects natively and under the
-//! `racewatch` on `PATH`, and writes their rows of the tables in docs/suites.md.
+//! `racewatch` on `PATH`, and writes their rows of the tables in docs/suites.md, or searches
+//! their schedules for docs/searched-suites.md.
 
 mod crates;
 mod findings;
 mod programs;
 mod projects;
 mod results;
+mod search;
 mod tools;
 
 use anyhow::{Result, bail, ensure};
@@ -21,15 +23,20 @@ struct Arguments {
     names: Vec<String>,
     #[command(flatten)]
     projects: projects::Options,
+    #[command(flatten)]
+    search: search::Options,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let wanted = &arguments.names;
-    let known: Vec<_> = (SUITES.iter().map(|suite| suite.name))
-        .chain(programs::NAMES)
-        .chain(PROJECTS.iter().map(|project| project.name))
-        .collect();
+    let known: Vec<_> = match arguments.search.budget {
+        Some(_) => search::names().collect(),
+        None => (SUITES.iter().map(|suite| suite.name))
+            .chain(programs::NAMES)
+            .chain(PROJECTS.iter().map(|project| project.name))
+            .collect(),
+    };
     if let Some(name) = wanted.iter().find(|name| !known.contains(&name.as_str())) {
         bail!("there is no suite `{name}`, only {}", known.join(", "));
     }
@@ -38,7 +45,9 @@ fn main() -> Result<()> {
         if !wanted.is_empty() && !wanted.iter().any(|it| it == name) {
             continue;
         }
-        let faults = if let Some(suite) = SUITES.iter().find(|it| it.name == name) {
+        let faults = if let Some(budget) = &arguments.search.budget {
+            search::run(name, budget, &arguments.search)
+        } else if let Some(suite) = SUITES.iter().find(|it| it.name == name) {
             crates::compare(suite)
         } else if let Some(project) = PROJECTS.iter().find(|it| it.name == name) {
             projects::compare(project, &arguments.projects)

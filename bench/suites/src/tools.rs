@@ -17,13 +17,13 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// Replaces the row of docs/suites.md that begins with `start`.
-pub fn write_row(start: &str, cells: &str) -> Result<()> {
+/// Replaces the row of that `page` of docs/ which begins with `start`.
+pub fn write_row(page: &str, start: &str, cells: &str) -> Result<()> {
     println!("{start} {cells}");
-    let path = Path::new(ROOT).join("../../docs/suites.md");
+    let path = Path::new(ROOT).join(format!("../../docs/{page}.md"));
     let page = fs::read_to_string(&path)?;
     let old = page.lines().find(|line| line.starts_with(start));
-    let old = old.with_context(|| format!("docs/suites.md has no row {start}"))?;
+    let old = old.with_context(|| format!("{} has no row {start}", path.display()))?;
     let new = format!("{start} {cells}");
     Ok(fs::write(path, page.replacen(old, &new, 1))?)
 }

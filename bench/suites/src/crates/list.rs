@@ -44,3 +44,34 @@ pub const SUITES: &[Suite] = &[
         ..suite("tokio", "--test sync_* --features full,test-util")
     },
 ];
+
+/// Those that are only searched.
+pub const SMALL: &[Suite] = &[
+    Suite {
+        unused: WASM,
+        ..suite("async-channel", "--tests")
+    },
+    Suite {
+        unused: WASM,
+        ..suite("async-lock", "--tests")
+    },
+    suite("async-task", "--tests"),
+    Suite {
+        unused: &["criterion"],
+        ..suite("boxcar", "--tests")
+    },
+    Suite {
+        unused: &["criterion", "wasm-bindgen-test"],
+        ..suite("concurrent-queue", "--tests")
+    },
+    Suite {
+        unused: &["criterion", "wasm-bindgen-test"],
+        ..suite("event-listener", "--tests")
+    },
+    Suite {
+        unused: &["async-std", "criterion", "tokio"],
+        ..suite("oneshot", "--test sync --test raw --test miri --features std")
+    },
+];
+
+const WASM: &[&str] = &["wasm-bindgen-test"];

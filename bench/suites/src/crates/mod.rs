@@ -5,12 +5,34 @@ mod sources;
 
 use crate::findings::Findings;
 use crate::results::{Format, Results};
-use crate::tools::{EXIT_FINDING, ROOT, TIME_LIMIT, write_row};
+use crate::search::Target;
+use crate::tools::{EXIT_FINDING, ROOT, TIME_LIMIT, output, write_row};
 use anyhow::Result;
 use list::Suite;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Command, Stdio};
+
+const VARIABLES: [(&str, &str); 2] = [
+    ("CARGO_INCREMENTAL", "0"),
+    ("CARGO_PROFILE_DEV_DEBUG", "false"),
+];
+
+/// Builds the suite for a search, in its own folder, so that others can be searched meanwhile.
+pub fn target(suite: &Suite) -> Result<Target> {
+    let source = sources::prepare(suite)?;
+    let mut build = Command::new("racewatch");
+    build.args(["test", "--no-run", "--quiet"]).envs(VARIABLES);
+    build.args(suite.arguments.split_whitespace());
+    output(build.current_dir(&source.directory))?;
+    Ok(Target {
+        version: source.version,
+        directory: source.directory,
+        verb: "test",
+        arguments: suite.arguments,
+        variables: &VARIABLES,
+    })
+}
 
 /// Writes the suite's row, and returns what is wrong.
 pub fn compare(suite: &Suite) -> Result<Vec<String>> {
@@ -25,8 +47,7 @@ pub fn compare(suite: &Suite) -> Result<Vec<String>> {
             .args(suite.arguments.split_whitespace())
             .current_dir(&source.directory)
             .env("CARGO_TARGET_DIR", Path::new(ROOT).join("target/shared"))
-            .env("CARGO_INCREMENTAL", "0")
-            .env("CARGO_PROFILE_DEV_DEBUG", "false")
+            .envs(VARIABLES)
             .stdin(Stdio::null())
             .stdout(File::create(&stdout)?)
             .stderr(File::create(stderr)?)
@@ -64,7 +85,7 @@ pub fn compare(suite: &Suite) -> Result<Vec<String>> {
         findings.len(),
         unexplained.len(),
     );
-    write_row(&format!("| `{}` |", suite.name), &cells)?;
+    write_row("suites", &format!("| `{}` |", suite.name), &cells)?;
     faults.extend(unexplained);
     Ok(faults)
 }

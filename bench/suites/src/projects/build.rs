@@ -53,7 +53,7 @@ pub struct Build<'a> {
     project: &'a Project,
     checker: Checker,
     variables: Vec<(&'static str, String)>,
-    tree: PathBuf,
+    pub tree: PathBuf,
     logs: PathBuf,
     /// All that the build rests on.
     inputs: String,

@@ -6,6 +6,7 @@ mod debian;
 mod explained;
 pub mod list;
 
+use crate::search::Target;
 use crate::tools::write_row;
 use anyhow::{Result, ensure};
 use build::{Build, Checker, Compiler};
@@ -19,6 +20,19 @@ pub struct Options {
     /// Make only the projects' native and ThreadSanitizer builds, which need no racewatch.
     #[arg(long)]
     baselines: bool,
+}
+
+/// Builds the project with gcc, for a search with these `arguments`.
+pub fn target(project: &Project, arguments: &'static str) -> Result<Target> {
+    let build = Build::new(project, Compiler::Gcc, Checker::Racewatch)?;
+    build.seconds()?;
+    Ok(Target {
+        version: project.version.to_owned(),
+        verb: "run",
+        arguments,
+        variables: &[],
+        directory: build.tree,
+    })
 }
 
 /// Writes the project's row for each compiler, and returns what is wrong.
@@ -46,7 +60,7 @@ pub fn compare(project: &Project, options: &Options) -> Result<Vec<String>> {
             unexplained.len(),
             seconds / tsan_seconds,
         );
-        write_row(&format!("| `{}` | {compiler} |", project.name), &cells)?;
+        write_row("suites", &format!("| `{}` | {compiler} |", project.name), &cells)?;
         differences.retain(|test| checked.results.has(test) || !project.disabled.contains(test));
         let differences = differences.iter().map(|test| format!("{test} differs"));
         faults.extend(
