@@ -86,22 +86,33 @@ struct Process {
 /// Our descendants, parents first. Daemons, such as sccache's server, have left our session and
 /// are not among them.
 fn descendants() -> Vec<i32> {
+    tree_of(process::id()).into_iter().skip(1).collect()
+}
+
+pub fn kill_tree(root: u32) {
+    for id in tree_of(root) {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::kill(id, libc::SIGKILL) };
+    }
+}
+
+/// `root` and its descendants, as above.
+pub fn tree_of(root: u32) -> Vec<i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let all: Vec<_> = entries.filter_map(|e| read_process(&e.path())).collect();
-    let is_us = |process: &&Process| u32::try_from(process.id) == Ok(process::id());
-    let Some(us) = all.iter().find(is_us) else {
-        return Vec::new();
+    let mut found = vec![root as i32];
+    let Some(top) = all.iter().find(|process| process.id == found[0]) else {
+        return found;
     };
-    let mut found = vec![us.id];
     let mut next = 0;
     while let Some(&parent) = found.get(next) {
         let children = all
             .iter()
-            .filter(|process| process.parent == parent && process.session == us.session);
+            .filter(|process| process.parent == parent && process.session == top.session);
         found.extend(children.map(|process| process.id));
         next += 1;
     }
-    found.split_off(1)
+    found
 }
 
 fn read_process(directory: &Path) -> Option<Process> {

@@ -3,7 +3,7 @@
 //! Files need no reader to be ready, cannot fill up like pipes, and keep what a process wrote
 //! before it crashed.
 
-use crate::explore::tally::Outcome;
+use crate::explore::tally::{Outcome, Remark};
 use crate::explore::{Kind, Plan};
 use anyhow::{Context, Result};
 use racewatch_abi::options::{self, FINDINGS_FILE, FINDINGS_VARIABLE, TSAN_VARIABLE};
@@ -90,6 +90,8 @@ pub enum Event {
         name: String,
         outcome: Outcome,
     },
+    /// The summary should say this of the test with that key.
+    Remarked(Remark, String),
     /// A search runs at random addresses.
     Randomised,
     /// A program was repeated. It stopped at `run`, for a `fault` or because that was the last.
@@ -166,6 +168,25 @@ impl Member {
 
     pub fn findings(&self) -> PathBuf {
         self.0.join(FINDINGS_FILE)
+    }
+
+    /// For the programs whose parents clear the environment: while we hold the file, they take from it
+    /// what they need to be searched by the command at `searcher`.
+    pub fn offer_search(&self, searcher: &path::Path) -> Result<File> {
+        let ours = [
+            VARIABLE,
+            FINDINGS_VARIABLE,
+            options::VARIABLE,
+            TSAN_VARIABLE,
+        ];
+        let ours = ours
+            .into_iter()
+            .filter_map(|name| Some((name, env::var_os(name)?)));
+        let mut file = File::create(self.0.join(SEARCHER_VARIABLE))?;
+        for (name, value) in ours.chain([(SEARCHER_VARIABLE, searcher.into())]) {
+            file.write_all(&[name.as_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat())?;
+        }
+        Ok(file)
     }
 
     pub fn send(&self, event: &Event) -> Result<()> {

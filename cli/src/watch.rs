@@ -1,7 +1,7 @@
 //! Runs a command, and shows the progress and the findings of its processes as they come.
 
 use crate::console::Console;
-use crate::explore::tally::Tally;
+use crate::explore::tally::{Remarks, Tally};
 use crate::explore::{Plan, RANDOMISED, budget};
 use crate::export::Exports;
 use crate::processes::{Tree, exit_code};
@@ -38,6 +38,7 @@ pub struct Watch {
     /// Whether a search or a replay has run.
     searched: bool,
     tally: Tally,
+    remarks: Remarks,
     is_randomised: bool,
     is_interrupted: bool,
 }
@@ -62,6 +63,7 @@ impl Watch {
             lasted: 0,
             searched: false,
             tally: Tally::default(),
+            remarks: Remarks::new(),
             is_randomised: false,
             is_interrupted: false,
         })
@@ -180,6 +182,9 @@ impl Watch {
                     self.searched = true;
                     self.tally.0.insert(key, (name, outcome));
                 }
+                Event::Remarked(remark, key) => {
+                    _ = self.remarks.entry(remark).or_default().insert(key)
+                }
                 Event::Randomised if self.is_randomised => {}
                 Event::Randomised => {
                     self.is_randomised = true;
@@ -227,7 +232,7 @@ impl Watch {
             self.summarise_repeats(runs);
         }
         if !self.tally.0.is_empty() {
-            self.console.print(&self.tally.summary());
+            self.console.print(&self.tally.summary(&self.remarks));
         }
         if let Some(summary) = self.collector.summary() {
             self.console.print(&summary);

@@ -2,7 +2,8 @@
 //!
 //! The process maps the file, so what it has noted outlasts any crash. The file holds the length
 //! of its contents and the number of steps, as two little-endian words, a byte that says whether a
-//! second process has come, and then a [`Job`] and the [`Note`]s in postcard's encoding.
+//! second process has come, the rest of its [`Pulse`], and then a [`Job`] and the [`Note`]s in
+//! postcard's encoding.
 //!
 //! Nothing is dropped in silence. The story ends where the file is half full, and the trace shortly
 //! before its end, each with a note that says so. The rest is for the notes that come only once.
@@ -12,6 +13,7 @@ use std::ops::DerefMut;
 
 use serde::{Deserialize, Serialize};
 
+use crate::scheduler::HoldUp;
 use crate::token::Token;
 use crate::trace::{Entry, Event};
 
@@ -24,10 +26,15 @@ pub const SEARCHER_VARIABLE: &str = "RACEWATCH_SEARCHER_2";
 pub const SEARCHER: &str = "racewatch-search";
 /// The size of the file, of which little is ever written.
 pub const SIZE: u64 = 64 << 20;
-/// The size of the two words and the byte.
-pub const HEADER: usize = COMPANY + 1;
-const COMPANY: usize = 16;
-/// Room for each note that comes only once. None takes more than two bytes.
+/// The file's name. A process whose environment has been cleared finds it among its command's.
+pub const FILE: &str = "journal";
+/// The size of all that comes before the job.
+pub const HEADER: usize = BEATS + 8;
+/// The place of the byte that a second process sets.
+pub const COMPANY: usize = 16;
+const IDLES: usize = 17;
+const BEATS: usize = 18;
+/// Room for each note that comes only once. None takes more than three bytes.
 const RESERVE: usize = 32;
 
 /// What the command line says about a search. A test that searches by itself heeds it.
@@ -81,6 +88,19 @@ pub enum Note {
     ReadsInput,
     /// It has async tasks whose order could not be chosen.
     TasksInOrder,
+    /// It has come to this stage, with so many bytes of standard output.
+    HoldUp(HoldUp, u64),
+}
+
+/// What a schedule shows of itself while it runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pulse {
+    /// As its trace counts them.
+    pub steps: u64,
+    /// Counts all steps but those since it has had to wait for something outside, which has not come.
+    pub beats: u64,
+    /// Whether it is well on its way to the step limit.
+    pub idles: bool,
 }
 
 /// The start of a file with `job`.
@@ -92,9 +112,25 @@ pub fn begin(job: &Job) -> Vec<u8> {
 }
 
 /// The length of the contents, the number of steps, and whether a second process has come.
-pub fn header(&[words @ .., company]: &[u8; HEADER]) -> (usize, u64, bool) {
-    let words = u128::from_le_bytes(words);
-    (words as usize, (words >> 64) as u64, company != 0)
+pub fn header(header: &[u8; HEADER]) -> (usize, u64, bool) {
+    (
+        word(header, 0) as usize,
+        word(header, 8),
+        header[COMPANY] != 0,
+    )
+}
+
+/// That of the process's last step.
+pub fn pulse(header: &[u8; HEADER]) -> Pulse {
+    Pulse {
+        steps: word(header, 8),
+        beats: word(header, BEATS),
+        idles: header[IDLES] != 0,
+    }
+}
+
+fn word(header: &[u8; HEADER], at: usize) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|index| header[at + index]))
 }
 
 /// The job and the notes, unless the file is damaged.
@@ -119,10 +155,11 @@ pub struct Writer<B> {
 }
 
 impl<B: DerefMut<Target = [u8]>> Writer<B> {
-    /// Takes the job, unless the file is damaged or another process has.
-    pub fn join(mut bytes: B) -> Option<(Self, Job)> {
+    /// Takes the job, unless the file is damaged or another process has. That one then has company,
+    /// if this one `counts`.
+    pub fn join(mut bytes: B, counts: bool) -> Option<(Self, Job)> {
         let Some((job, _)) = read(&bytes).filter(|(_, notes)| notes.is_empty()) else {
-            *bytes.get_mut(COMPANY)? = 1;
+            *bytes.get_mut(COMPANY)? |= u8::from(counts);
             return None;
         };
         let (length, ..) = header(bytes.first_chunk()?);
@@ -144,7 +181,12 @@ impl<B: DerefMut<Target = [u8]>> Writer<B> {
         let last = match note {
             Note::Told(_) if self.append(note, size / 2) => return,
             Note::Told(_) => &Note::StoryCut,
-            Note::Chose(_) if self.append(note, size.saturating_sub(RESERVE)) => return,
+            Note::Chose(_) | Note::HoldUp(..)
+                if self.append(note, size.saturating_sub(RESERVE)) =>
+            {
+                return;
+            }
+            Note::HoldUp(..) => &Note::HoldUp(HoldUp::Fatal, 0),
             Note::Chose(_) => &Note::Chose(Entry(Event::Cut)),
             _ => note,
         };
@@ -161,8 +203,10 @@ impl<B: DerefMut<Target = [u8]>> Writer<B> {
         written > 0
     }
 
-    /// Sets the number of steps.
-    pub fn count(&mut self, steps: u64) {
-        self.bytes[8..COMPANY].copy_from_slice(&steps.to_le_bytes());
+    /// Shows the pulse.
+    pub fn count(&mut self, pulse: Pulse) {
+        self.bytes[8..COMPANY].copy_from_slice(&pulse.steps.to_le_bytes());
+        self.bytes[IDLES] = pulse.idles.into();
+        self.bytes[BEATS..HEADER].copy_from_slice(&pulse.beats.to_le_bytes());
     }
 }

@@ -54,7 +54,7 @@ pub use dispatch::{Activity, Dispatcher, Extent, Kernel, Next};
 pub use memory::{Access, Action, Cell, Memory, Performed};
 pub use random::Random;
 pub use run::Run;
-pub use scheduler::{STEP_LIMIT, Scheduler};
+pub use scheduler::{HoldUp, STEP_LIMIT, Scheduler};
 pub use search::{Method, Search};
 pub use simplify::simplify;
 pub use tasks::{Answer, Offer, TaskIndex, Tasks, root_of};

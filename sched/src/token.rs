@@ -39,6 +39,9 @@ pub struct Rules {
     /// By how many milliseconds in all time may jump while a thread can run. A longer timeout is a
     /// watchdog's, and runs out only when nothing else can happen.
     pub early_timeouts: u64,
+    /// Whether the program may count on no thread being held up for more than a few milliseconds.
+    /// Longer sleeps then never end early, and a longer timeout that does is a [`HoldUp`](crate::HoldUp).
+    pub trusts_timing: bool,
     /// Whether the program's addresses differ from run to run.
     pub is_randomised: bool,
     /// Whether every `SeqCst` compare-exchange is a fence, and a signal's handler needs no turn.
@@ -54,6 +57,7 @@ impl Default for Rules {
             in_process: false,
             subject: 0,
             early_timeouts: EARLY_TIMEOUTS,
+            trusts_timing: false,
             is_randomised: false,
             is_of_format_1: false,
         }
@@ -100,6 +104,7 @@ impl Token {
             in_process,
             subject,
             early_timeouts: u64::MAX,
+            trusts_timing: false,
             is_randomised: false,
             is_of_format_1: true,
         };

@@ -15,6 +15,8 @@ pub struct Wait {
     pub mask: u32,
     /// The virtual time at which it gives up.
     pub deadline: Option<u64>,
+    /// Whether it is the parking of Rust's std, by which a scope awaits its threads.
+    pub is_parking: bool,
 }
 
 impl Wait {
@@ -25,6 +27,7 @@ impl Wait {
             object: Some(object),
             mask: u32::MAX,
             deadline,
+            is_parking: false,
         }
     }
 
@@ -34,6 +37,11 @@ impl Wait {
             object: None,
             ..Self::on(Cause::Sleep, 0, deadline)
         }
+    }
+
+    /// Whether it may be for another thread's end, however late that comes.
+    pub(crate) fn is_join(&self) -> bool {
+        (self.cause == Cause::Join || self.is_parking) && self.deadline.is_none()
     }
 
     /// Whether the object may lie in memory that another process shares.

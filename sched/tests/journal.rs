@@ -23,7 +23,7 @@ fn record(token: &Token, size: usize) -> (Trace, Vec<Note>) {
         wishes: Wishes::default(),
     });
     bytes.resize(size, 0);
-    let (mut writer, _) = Writer::join(&mut bytes[..]).unwrap();
+    let (mut writer, _) = Writer::join(&mut bytes[..], true).unwrap();
     for number in 0..STEPS {
         writer.note(&Note::Told(format!(
             "{number} {}",
@@ -54,7 +54,7 @@ fn a_full_journal_keeps_the_token_and_the_verdict_and_marks_its_cut() {
     let sampled = tokens.find(is_busy).unwrap();
     let whole = steps(&sampled).finish();
     let exact = sampled.pinned(&whole);
-    let smallest = exact.to_string().len() + 32;
+    let smallest = exact.to_string().len() + 41;
 
     for token in [sampled, exact] {
         let mut has_lost_choices = false;

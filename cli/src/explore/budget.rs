@@ -1,15 +1,18 @@
 //! `--budget`: one time for the whole run.
 //!
 //! Nobody knows the tests beforehand, so the user's command runs in rounds. In the first, each test
-//! gets one schedule. In each later one, those that can use more share the time that is left.
+//! gets one schedule, if that takes little of the time. In each later one, those that can use more share the time that is left.
 
 use super::tally::{Cut, Outcome, Tally};
 use crate::session::Member;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
-use std::io::Write;
+use std::hash::Hasher;
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 /// The files of the session. The first is made when the first search begins, after the build.
@@ -19,6 +22,10 @@ const ROUND: &str = "budget-round";
 const TAKEN: &str = "budget-taken";
 /// No round is begun for less than one part in so many of the budget.
 const CRUMBS: u32 = 10;
+/// In the first round a test may take one part in so many of what is left, so that stress tests
+/// leave time for those behind them. It may take this long in any case.
+const GLANCES: u32 = 100;
+const GLANCE: Duration = Duration::from_millis(250);
 
 #[derive(Default, Deserialize, Serialize)]
 struct Round<T> {
@@ -74,7 +81,10 @@ pub fn take(member: &Member, budget: Duration, key: &str) -> Result<Share> {
     taken.write_all(b".")?;
     Ok(Share::Part(Part {
         round: number,
-        time: left.div_f64(sharers.max(1) as f64),
+        time: match number {
+            0 => (left / GLANCES).max(GLANCE).min(left),
+            _ => left.div_f64(sharers.max(1) as f64),
+        },
         done,
     }))
 }
@@ -96,4 +106,27 @@ pub fn begin_round(
     )?;
     File::create(directory.join(TAKEN))?;
     Ok(Some(left))
+}
+
+/// Runs a program as a whole in the first round that asks for it. The later ones get its output and
+/// its status again, for its runner.
+pub fn run_once(member: &Member, key: &str, mut command: Command) -> Result<ExitStatus> {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(key.as_bytes());
+    let file = |part| {
+        member
+            .directory()
+            .join(format!("whole-{:x}.{part}", hasher.finish()))
+    };
+    let [stdout, stderr, status] = ["stdout", "stderr", "status"].map(file);
+    if !status.exists() {
+        command
+            .stdout(File::create(&stdout)?)
+            .stderr(File::create(&stderr)?);
+        fs::write(&status, command.status()?.into_raw().to_string())?;
+    }
+    io::stdout().write_all(&fs::read(stdout)?)?;
+    io::stdout().flush()?;
+    io::stderr().write_all(&fs::read(stderr)?)?;
+    Ok(ExitStatus::from_raw(fs::read_to_string(status)?.parse()?))
 }

@@ -1,10 +1,11 @@
 //! The flags of a schedule search.
 
+use super::hang::HANG_AFTER;
 use super::settings::Entry;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use racewatch_sched::journal::Wishes;
-use racewatch_sched::{EARLY_TIMEOUTS, Method, Rules, STEP_LIMIT, Token};
+use racewatch_sched::{Method, Rules, STEP_LIMIT, Token};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::num::NonZeroU64;
@@ -41,12 +42,14 @@ pub struct Flags {
     /// No spurious wake-ups or failures, no timeouts while a thread can run
     #[arg(long)]
     no_rare_choices: bool,
+    /// The tests must pass even if a thread is held up for so long, while sleeps and timeouts end
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    early_timeouts: Option<u64>,
     #[arg(long, value_name = "TIME", value_parser = time)]
     #[arg(help = format!(
-        "Timeouts up to so long may run out while a thread can run [default: {}s]",
-        EARLY_TIMEOUTS / 1000
+        "Fail a schedule that waits in vain for so much longer than the others [default: {HANG_AFTER:?}]"
     ))]
-    early_timeouts: Option<u64>,
+    hang_after: Option<u64>,
     #[arg(long, value_name = "N", value_parser = count)]
     #[arg(help = format!("Fail after so many steps without progress [default: {STEP_LIMIT}]"))]
     step_limit: Option<NonZeroU64>,
@@ -68,6 +71,7 @@ pub struct Plan {
     pub jobs: Option<NonZeroU64>,
     pub replay: Option<String>,
     pub budget: Option<Duration>,
+    pub hang_after: Duration,
     /// The settings of single tests, and two that only they make.
     pub(super) tests: Vec<Entry>,
     pub skips: bool,
@@ -123,12 +127,14 @@ impl Plan {
                 rare_choices: !flags.no_rare_choices,
                 step_limit: flags.step_limit.map_or(usual.step_limit, u64::from),
                 early_timeouts: flags.early_timeouts.unwrap_or(usual.early_timeouts),
+                trusts_timing: flags.early_timeouts.is_none(),
                 ..usual
             },
             shard: flags.shard,
             jobs: jobs.transpose()?,
             replay: flags.replay.as_ref().map(Token::to_string),
             budget: flags.budget.map(Duration::from_millis),
+            hang_after: flags.hang_after.map_or(HANG_AFTER, Duration::from_millis),
             command,
             is_wanted: true,
             ..Self::default()

@@ -7,6 +7,7 @@ pub mod budget;
 mod cases;
 mod failure;
 pub mod flags;
+mod hang;
 mod replay;
 mod runs;
 mod search;
@@ -29,7 +30,7 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use subject::Subject;
 use tally::{Once, Outcome};
 use task::Task;
@@ -52,6 +53,9 @@ pub enum Kind {
     Plain,
     /// It is not checked itself. If it starts several programs that are, it is a runner.
     Script,
+    /// Such as Python. It is searched for its libraries' sake. If it starts a program that is checked,
+    /// it is a runner.
+    Host,
     /// Such as ctest. Each program that it starts is searched by itself.
     Runner,
     /// One of those.
@@ -67,15 +71,20 @@ impl Program<'_> {
     fn run(&self, prepare: impl FnOnce(&mut Command) -> &mut Command) -> Result<i32> {
         let mut command = (self.command)();
         let status = prepare(&mut command).args(self.arguments).status()?;
-        Ok(match self.kind {
+        Ok(self.code(status))
+    }
+
+    fn code(&self, status: ExitStatus) -> i32 {
+        match self.kind {
             Kind::Started => crate::signals::end_as(status),
             _ => exit_code(status),
-        })
+        }
     }
 
     /// Runs it once, and has each checked program that it starts come to us.
-    fn delegate(&self) -> Result<i32> {
+    fn delegate(&self, member: &Member) -> Result<i32> {
         let searcher = env::current_exe()?;
+        let _offer = member.offer_search(&searcher)?;
         let mut command = (self.command)();
         let mut arguments = self.arguments.to_vec();
         if self.name == "meson" && arguments.first().is_some_and(|word| word == "test") {
@@ -105,8 +114,10 @@ pub fn main(member: &Member, plan: &Plan, program: &Program) -> Result<i32> {
     let whole = program.whole();
     let task = |subject| Task::new(member, plan, program, subject);
     match program.kind {
-        Kind::Runner => return program.delegate(),
-        Kind::Script if member.directory().join(IS_RUNNER).exists() => return program.delegate(),
+        Kind::Runner => return program.delegate(member),
+        Kind::Script | Kind::Host if member.directory().join(IS_RUNNER).exists() => {
+            return program.delegate(member);
+        }
         Kind::Doctests => {
             task(&whole).count(Outcome::Once(Once::Doctest))?;
             // Only rustdoc knows whether one should panic.
@@ -119,7 +130,7 @@ pub fn main(member: &Member, plan: &Plan, program: &Program) -> Result<i32> {
             return Ok(code);
         }
         File::create(member.directory().join(IS_RUNNER))?;
-        return program.delegate();
+        return program.delegate(member);
     };
     let mut code = 0;
     for part in &parts {
@@ -127,7 +138,12 @@ pub fn main(member: &Member, plan: &Plan, program: &Program) -> Result<i32> {
     }
     match program.kind {
         // For the output and the files that its user expects of it.
-        Kind::Plain | Kind::Started if code == 0 => program.run(|it| it),
+        Kind::Plain | Kind::Started if code == 0 && plan.budget.is_none() => program.run(|it| it),
+        Kind::Plain | Kind::Started if code == 0 => {
+            let mut command = (program.command)();
+            command.args(program.arguments);
+            Ok(program.code(budget::run_once(member, &task(&whole).key(), command)?))
+        }
         _ => Ok(code),
     }
 }
@@ -140,7 +156,7 @@ fn replay(member: &Member, plan: &Plan, program: &Program, token: &Token) -> Res
             member.send(&Event::Searched(None))?;
             return program.run(|it| it.env(REPLAY_VARIABLE, token.to_string()));
         }
-        Kind::Script | Kind::Runner if wanted != 0 => return program.delegate(),
+        Kind::Script | Kind::Host | Kind::Runner if wanted != 0 => return program.delegate(member),
         _ => {}
     }
     let subjects = match wanted {

@@ -3,12 +3,11 @@
 use super::addresses;
 use super::runs::{Ran, Runner};
 use super::task::Task;
-use super::trial::Trial;
+use super::trial::{Lessons, Trial};
 use crate::session::Event;
 use anyhow::Result;
 use racewatch_sched::Token;
 use racewatch_sched::driver::{self, Purpose};
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 /// How often and how long a schedule that passes is run again, where the addresses differ each time.
@@ -25,7 +24,7 @@ pub fn replay(task: Task, token: &Token) -> Result<i32> {
     let trial = Trial {
         task: &task,
         runner: Runner::new(task.member.directory())?,
-        first: &OnceLock::new(),
+        lessons: &Lessons::new(false),
     };
     let report = |ran: &Ran| task.report(token, ran, (!token.fits(&ran.trace)).then_some(UNFIT));
     let (ran, fits) = driver::replay(&trial, token)?;

@@ -1,5 +1,6 @@
 //! Runs a program under one schedule.
 
+use super::hang::{Patience, Stop};
 use super::tally::Once;
 use crate::signals::Signals;
 use anyhow::{Context, Result};
@@ -8,16 +9,15 @@ use racewatch_abi::harness::REPLAY_VARIABLE;
 use racewatch_abi::options::{FINDINGS_VARIABLE, Options};
 use racewatch_report::Collector;
 use racewatch_report::search::Event;
-use racewatch_sched::Trace;
 use racewatch_sched::driver::{self, Status};
 use racewatch_sched::journal::{self, Job, Note};
+use racewatch_sched::{HoldUp, Trace};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
@@ -31,6 +31,8 @@ pub enum Verdict {
     Finding,
     Deadlock,
     NoProgress,
+    /// It has made no progress for long, while something outside might have helped it on.
+    Hang,
     Failed(ExitStatus),
     /// The time limit has ended it.
     Killed,
@@ -63,6 +65,9 @@ pub struct Ran {
     pub has_company: bool,
     pub reads_input: bool,
     pub has_tasks_in_order: bool,
+    /// The last stage, and how much of its standard output came before that.
+    pub hold_up: (HoldUp, u64),
+    pub time: Duration,
     pub end: Option<End>,
     pub unscheduled: bool,
     pub searches_itself: bool,
@@ -125,13 +130,13 @@ pub struct Runner {
 impl Runner {
     pub fn new(parent: &Path) -> Result<Self> {
         let directory = TempDir::new_in(parent)?;
-        let journal = File::create_new(directory.path().join("journal"))?;
+        let journal = File::create_new(directory.path().join(journal::FILE))?;
         journal.set_len(journal::SIZE)?;
         Ok(Self { directory, journal })
     }
 
-    /// Runs `command` with its output held back, and kills it at the `deadline`.
-    pub fn run(&self, mut command: Command, job: &Job, deadline: Option<Instant>) -> Result<Ran> {
+    /// Runs `command` with its output held back.
+    pub fn run(&self, mut command: Command, job: &Job, patience: Patience) -> Result<Ran> {
         let files = ["stdout", "stderr"].map(|name| self.directory.path().join(name));
         command.stdout(File::create(&files[0])?);
         command.stderr(File::create(&files[1])?);
@@ -140,7 +145,7 @@ impl Runner {
         let input = is_file.then(|| File::open(INPUT)).transpose()?;
         command.stdin(input.map_or_else(Stdio::null, Stdio::from));
         command.env_remove(REPLAY_VARIABLE);
-        let mut ran = self.start(&mut command, job, |child| self.wait(child, deadline))?;
+        let mut ran = self.start(&mut command, job, patience, wait)?;
         if ran.has_failed() || ran.is_final() {
             ran.output = [fs::read(&files[0])?, fs::read(&files[1])?];
         }
@@ -148,19 +153,19 @@ impl Runner {
     }
 
     /// Runs `command` with our own input and output.
-    pub fn follow(&self, command: &mut Command, job: &Job) -> Result<Ran> {
-        self.start(command, job, |child| self.wait(child, None))
+    pub fn follow(&self, command: &mut Command, job: &Job, patience: Patience) -> Result<Ran> {
+        self.start(command, job, patience, wait)
     }
 
     /// The same in the place of a program that another has started: it also gets the signals that
     /// would end us. We must have one thread.
-    pub fn attend(&self, command: &mut Command, job: &Job) -> Result<Ran> {
+    pub fn attend(&self, command: &mut Command, job: &Job, patience: Patience) -> Result<Ran> {
         let (signals, mut is_signalled) = (Signals::block(), false);
         signals.prepare(command);
-        let ran = self.start(command, job, |mut child| {
+        let ran = self.start(command, job, patience, |mut child| {
             loop {
                 if let Some(status) = child.try_wait()? {
-                    return Ok((status, false));
+                    return Ok(status);
                 } else if let Some(interrupt) = signals.wait(Duration::from_millis(500)) {
                     is_signalled = true;
                     interrupt.pass_on(&child);
@@ -172,21 +177,24 @@ impl Runner {
         Ok(Ran { end, ..ran? })
     }
 
-    /// `wait` returns the status, and whether it has killed the child.
     fn start(
         &self,
         command: &mut Command,
         job: &Job,
-        wait: impl FnOnce(Child) -> Result<(ExitStatus, bool)>,
+        patience: Patience,
+        wait: impl FnOnce(Child) -> io::Result<ExitStatus>,
     ) -> Result<Ran> {
         let findings = self.directory.path().join("findings");
         File::create(&findings)?;
         self.journal.write_all_at(&journal::begin(job), 0)?;
-        command.env(journal::VARIABLE, self.directory.path().join("journal"));
+        command.env(journal::VARIABLE, self.directory.path().join(journal::FILE));
         let child = command.env(FINDINGS_VARIABLE, &findings).spawn();
         let program = Path::new(command.get_program()).display();
         let child = child.with_context(|| format!("cannot run `{program}`"))?;
-        let (status, is_killed) = wait(child)?;
+        let (started, watched) = (Instant::now(), (child.id(), &self.journal));
+        let (status, stop) = patience.guard(watched, |stop| self.is_spared(stop), || wait(child));
+        let status = status?;
+        let stop = stop.filter(|_| status.signal() == Some(libc::SIGKILL));
 
         let findings = String::from_utf8_lossy(&fs::read(findings)?).into_owned();
         let mut collector = Collector::new(&Options::default());
@@ -197,7 +205,8 @@ impl Runner {
         let mut ran = Ran {
             verdict: match collector.findings() {
                 1.. => Verdict::Finding,
-                0 if is_killed => Verdict::Killed,
+                0 if stop == Some(Stop::Deadline) => Verdict::Killed,
+                0 if stop == Some(Stop::Hang) => Verdict::Hang,
                 0 if status.success() => Verdict::Passed,
                 0 => Verdict::Failed(status),
             },
@@ -211,6 +220,8 @@ impl Runner {
             has_company: false,
             reads_input: false,
             has_tasks_in_order: false,
+            hold_up: (HoldUp::None, 0),
+            time: started.elapsed(),
             end: None,
             unscheduled: false,
             searches_itself: false,
@@ -248,6 +259,7 @@ impl Runner {
                 Note::NoProgress => ran.verdict = Verdict::NoProgress,
                 Note::ReadsInput => ran.reads_input = true,
                 Note::TasksInOrder => ran.has_tasks_in_order = true,
+                Note::HoldUp(stage, output) => ran.hold_up = (stage, output),
                 Note::Unscheduled => ran.unscheduled = true,
                 Note::SearchesItself => ran.searches_itself = true,
             }
@@ -255,26 +267,20 @@ impl Runner {
         Ok(())
     }
 
-    fn wait(&self, mut child: Child, deadline: Option<Instant>) -> Result<(ExitStatus, bool)> {
-        let Some(deadline) = deadline else {
-            return Ok((child.wait()?, false));
-        };
-        let started = Instant::now();
-        while Instant::now() < deadline {
-            if let Some(status) = child.try_wait()? {
-                return Ok((status, false));
-            }
-            thread::sleep((started.elapsed() / 16).min(Duration::from_millis(20)));
-        }
-        // A search of its own heeds the time limit, and may have a failure to tell. A record that
-        // cannot be read is still being written, and so is of no such search.
+    /// A search of its own heeds the time limit, and may have a failure to tell. A person may take any
+    /// time to type. A record that cannot be read is still being written, and so is of neither.
+    fn is_spared(&self, stop: Stop) -> bool {
         let (notes, ..) = self.notes().unwrap_or_default();
-        if !notes.iter().any(|it| matches!(it, Note::SearchesItself)) {
-            child.kill()?;
-        }
-        let status = child.wait()?;
-        Ok((status, status.signal() == Some(libc::SIGKILL)))
+        notes.iter().any(|note| match note {
+            Note::SearchesItself => true,
+            Note::ReadsInput => stop == Stop::Hang && io::stdin().is_terminal(),
+            _ => false,
+        })
     }
+}
+
+fn wait(mut child: Child) -> io::Result<ExitStatus> {
+    child.wait()
 }
 
 /// Whether a later run can have the input that one with our own has had.

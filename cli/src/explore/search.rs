@@ -5,14 +5,14 @@ use super::flags::SCHEDULES;
 use super::runs::{End, Ran, Runner, Verdict};
 use super::tally::{Cut, Once, Outcome, schedules};
 use super::task::Task;
-use super::trial::{First, Trial};
+use super::trial::{First, Lessons, Trial};
 use super::{Kind, addresses};
 use crate::session::Event;
 use crate::signals;
 use anyhow::Result;
 use racewatch_sched::driver::{Conclusion, Driver, Effort, Limit, Limits, News};
 use racewatch_sched::{Method, Rules, Search};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -70,11 +70,13 @@ struct Searcher<'a> {
 
 impl Searcher<'_> {
     fn search(&self) -> Result<Option<i32>> {
-        let (task, mut first, mut jobs) = (self.task, OnceLock::new(), self.jobs());
+        let (task, mut jobs) = (self.task, self.jobs());
+        let mut lessons = Lessons::new(self.part.is_some_and(|part| part.done > 0));
         let conclusion = loop {
-            match self.explore(&first, jobs)? {
+            match self.explore(&lessons, jobs)? {
                 Conclusion::Final(ran) if ran.end == Some(End::Contrary) => {
-                    first
+                    lessons
+                        .first
                         .get_mut()
                         .into_iter()
                         .for_each(|it| it.is_excused = false);
@@ -89,7 +91,7 @@ impl Searcher<'_> {
                 conclusion => break conclusion,
             }
         };
-        let first = first.get().copied();
+        let first = lessons.first.get().copied();
         let (token, ran, note) = match conclusion {
             Conclusion::Failed(token, ran) => (token, ran, None),
             Conclusion::FailedOnce(token, ran) => (token, ran, Some(UNREPEATABLE)),
@@ -146,7 +148,7 @@ impl Searcher<'_> {
         }
     }
 
-    fn explore(&self, first: &OnceLock<First>, jobs: u64) -> Result<Conclusion<Ran>> {
+    fn explore(&self, lessons: &Lessons, jobs: u64) -> Result<Conclusion<Ran>> {
         let (task, plan) = (self.task, &self.task.plan);
         let rules = Rules {
             subject: task.subject.identity(),
@@ -162,7 +164,7 @@ impl Searcher<'_> {
             Ok(Trial {
                 task,
                 runner,
-                first,
+                lessons,
             })
         };
         let trials = (0..jobs).map(trial).collect::<Result<Vec<_>>>()?;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::io::ErrorKind;
 use std::num::NonZeroU64;
 use std::path::Path;
+use std::time::Duration;
 use wildmatch::WildMatch;
 
 const FILE: &str = "racewatch.toml";
@@ -27,6 +28,7 @@ pub struct Entry {
     explore: Option<NonZeroU64>,
     time_limit: Option<Time>,
     early_timeouts: Option<Time>,
+    hang_after: Option<Time>,
     rare_choices: Option<bool>,
     stale_reads: Option<bool>,
     step_limit: Option<NonZeroU64>,
@@ -80,6 +82,9 @@ impl Plan {
             wishes.schedules = entry.explore.map(u64::from).or(wishes.schedules);
             wishes.time_limit = entry.time_limit.map(|it| it.0).or(wishes.time_limit);
             rules.early_timeouts = entry.early_timeouts.map_or(rules.early_timeouts, |it| it.0);
+            rules.trusts_timing &= entry.early_timeouts.is_none();
+            plan.hang_after =
+                (entry.hang_after).map_or(plan.hang_after, |it| Duration::from_millis(it.0));
             rules.rare_choices = entry.rare_choices.unwrap_or(rules.rare_choices);
             rules.stale_reads = entry.stale_reads.unwrap_or(rules.stale_reads);
             rules.step_limit = entry.step_limit.map_or(rules.step_limit, u64::from);

@@ -1,7 +1,7 @@
 //! What has become of each test of a search, for the summary.
 
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most names in one line.
 const NAMES: usize = 5;
@@ -23,6 +23,15 @@ pub enum Cut {
     Budget,
     Length,
 }
+
+/// What a test's search has left out. The summary names the keys' tests.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub enum Remark {
+    Watchdog,
+    StartsPrograms,
+}
+
+pub type Remarks = BTreeMap<Remark, BTreeSet<String>>;
 
 /// Why a test was run once.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -65,12 +74,13 @@ impl Tally {
         self.0.values().filter(is_open).count()
     }
 
-    pub fn summary(&self) -> String {
+    pub fn summary(&self, remarks: &Remarks) -> String {
         let mut groups = BTreeMap::<_, (Vec<&str>, u64)>::new();
         for (name, outcome) in self.0.values() {
             let (kind, count) = match *outcome {
                 Outcome::Searched(count) => (Outcome::Searched(0), count),
-                Outcome::Cut(count, cut) => (Outcome::Cut(0, cut), count),
+                Outcome::Cut(0, _) => (Outcome::Cut(0, Cut::Time), 0),
+                Outcome::Cut(count, cut) => (Outcome::Cut(1, cut), count),
                 other => (other, 0),
             };
             let (names, total) = groups.entry(kind).or_default();
@@ -80,7 +90,16 @@ impl Tally {
         let plural = if self.0.len() == 1 { "" } else { "s" };
         let title = format!("racewatch: the search met {} test{plural}\n", self.0.len());
         let lines = (groups.into_iter()).map(|(kind, (names, total))| line(kind, &names, total));
-        title + &String::from_iter(lines)
+        let remarks = remarks.iter().map(|(remark, keys)| {
+            let tests = keys.iter().filter_map(|key| self.0.get(key));
+            let names = Vec::from_iter(tests.map(|(name, _)| name.as_str()));
+            let text = match remark {
+                Remark::Watchdog => "trusted a timeout not to run out, which is no failure",
+                Remark::StartsPrograms => "started programs that were checked, but not searched",
+            };
+            format!("  of all these, {} {text}: {}\n", names.len(), list(&names))
+        });
+        title + &String::from_iter(lines.chain(remarks))
     }
 }
 
@@ -93,13 +112,18 @@ fn line(kind: Outcome, names: &[&str], total: u64) -> String {
         }
         Outcome::Once(why) => format!("run once ({})", why.text()),
         Outcome::Failed => "failed".to_owned(),
+        Outcome::Cut(0, _) => "cut short before a single schedule had ended".to_owned(),
         Outcome::Cut(_, Cut::Time) => format!("cut short by the time limit, after {total}"),
         Outcome::Cut(_, Cut::Length) => format!("cut short for their length, after {total}"),
         Outcome::Cut(_, Cut::Budget) => format!("cut short as the run ended, after {total}"),
     };
-    let shown = names[..count.min(NAMES)].join(", ");
-    match count.saturating_sub(NAMES) {
-        0 => format!("  {count} {text}: {shown}\n"),
-        more => format!("  {count} {text}: {shown} and {more} more\n"),
+    format!("  {count} {text}: {}\n", list(names))
+}
+
+fn list(names: &[&str]) -> String {
+    let shown = names[..names.len().min(NAMES)].join(", ");
+    match names.len().saturating_sub(NAMES) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::runs::Ran;
 use super::subject::Subject;
-use super::tally::{Once, Outcome};
+use super::tally::{Once, Outcome, Remark};
 use super::{Kind, Plan, Program, failure};
 use crate::processes::exit_code;
 use crate::session::{Event, Member};
@@ -78,6 +78,10 @@ impl<'a> Task<'a> {
     pub fn count(&self, outcome: Outcome) -> Result<()> {
         let (key, name) = (self.key(), self.subject.name());
         self.member.send(&Event::Concluded { key, name, outcome })
+    }
+
+    pub fn remark(&self, remark: Remark) -> Result<()> {
+        self.member.send(&Event::Remarked(remark, self.key()))
     }
 
     pub fn say(&self, is_bad: bool, text: &str) -> Result<()> {

@@ -1,17 +1,19 @@
 //! Runs a subject's schedules for the driver, and judges them by its first run.
 
-use super::Kind;
+use super::hang::Patience;
 use super::runs::{End, Ran, Runner, Verdict, is_input_repeatable};
-use super::tally::Once;
+use super::tally::{Once, Remark};
 use super::task::Task;
+use super::{Kind, failure};
 use anyhow::Result;
 use racewatch_abi::harness::REPLAY_VARIABLE;
 use racewatch_sched::Token;
 use racewatch_sched::driver::{self, Purpose};
 use racewatch_sched::journal::Job;
 use std::process::ExitStatus;
-use std::sync::OnceLock;
-use std::time::Instant;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Once as Single, OnceLock};
+use std::time::{Duration, Instant};
 
 /// How often a failure is run for its story, where the addresses differ each time.
 const RANDOMISED_TELLINGS: u32 = 50;
@@ -26,11 +28,32 @@ pub struct First {
     pub is_excused: bool,
 }
 
+/// What the jobs of a search learn of their subject.
+pub struct Lessons {
+    pub first: OnceLock<First>,
+    /// Whether an earlier round has seen it pass twice.
+    is_repeatable: bool,
+    /// The microseconds of the longest schedule that has passed, or 0.
+    longest: AtomicU64,
+    watchdog: Single,
+}
+
+impl Lessons {
+    pub fn new(is_repeatable: bool) -> Self {
+        Self {
+            first: OnceLock::new(),
+            is_repeatable,
+            longest: AtomicU64::new(0),
+            watchdog: Single::new(),
+        }
+    }
+}
+
 /// One job of a search.
 pub struct Trial<'a> {
     pub task: &'a Task<'a>,
     pub runner: Runner,
-    pub first: &'a OnceLock<First>,
+    pub lessons: &'a Lessons,
 }
 
 impl driver::Subject for Trial<'_> {
@@ -43,9 +66,15 @@ impl driver::Subject for Trial<'_> {
                 let mut command = self.task.command();
                 // For a debugger that starts the program more than once.
                 command.env(REPLAY_VARIABLE, token.to_string());
-                self.runner.follow(&mut command, &self.job(token, purpose))
+                self.runner.follow(
+                    &mut command,
+                    &self.job(token, purpose),
+                    self.patience(purpose, None),
+                )
             }
-            Purpose::Search if self.first.get().is_none() => self.run_first(token, deadline),
+            Purpose::Search if self.lessons.first.get().is_none() => {
+                self.run_first(token, deadline)
+            }
             Purpose::Tell if token.rules.is_randomised => {
                 for _ in 1..RANDOMISED_TELLINGS {
                     let ran = self.run_held(token, purpose, deadline)?;
@@ -71,15 +100,34 @@ impl Trial<'_> {
         }
     }
 
+    fn patience(&self, purpose: Purpose, deadline: Option<Instant>) -> Patience {
+        let longest = Duration::from_micros(self.lessons.longest.load(Relaxed));
+        Patience {
+            hang_after: self.task.plan.hang_after,
+            // A story takes its own time to tell.
+            longest: Some(longest * if purpose.tells() { 2 } else { 1 }).filter(|it| !it.is_zero()),
+            deadline,
+            wants_verdict: purpose == Purpose::Search,
+        }
+    }
+
     pub fn run_held(&self, token: &Token, purpose: Purpose, end: Option<Instant>) -> Result<Ran> {
         let job = self.job(token, purpose);
-        let mut ran = self.runner.run(self.task.command(), &job, end)?;
-        self.judge(&mut ran);
+        let mut ran = self
+            .runner
+            .run(self.task.command(), &job, self.patience(purpose, end))?;
+        self.judge(&mut ran)?;
         Ok(ran)
     }
 
-    fn judge(&self, ran: &mut Ran) {
-        let excused = self.first.get().filter(|first| first.is_excused);
+    fn judge(&self, ran: &mut Ran) -> Result<()> {
+        if failure::is_watchdogs(ran) && !ran.is_final() {
+            (ran.verdict, ran.findings) = (Verdict::Passed, String::new());
+            let mut sent = Ok(());
+            (self.lessons.watchdog).call_once(|| sent = self.task.remark(Remark::Watchdog));
+            return sent;
+        }
+        let excused = self.lessons.first.get().filter(|first| first.is_excused);
         match (ran.verdict, excused) {
             (Verdict::Failed(status), Some(first)) if status == first.status => {
                 ran.verdict = Verdict::Passed;
@@ -87,23 +135,38 @@ impl Trial<'_> {
             (Verdict::Passed, Some(_)) => ran.end = Some(End::Contrary),
             _ => {}
         }
+        if ran.verdict == Verdict::Passed {
+            (self.lessons.longest).fetch_max(ran.time.as_micros() as u64, Relaxed);
+        }
+        Ok(())
     }
 
     fn run_first(&self, token: &Token, deadline: Option<Instant>) -> Result<Ran> {
-        let (task, job) = (self.task, self.job(token, Purpose::Search));
+        let (task, mut job) = (self.task, self.job(token, Purpose::Search));
+        let patience = |deadline| self.patience(Purpose::Search, deadline);
         let kind = &task.program.kind;
         let mut ran = match task.is_attended() {
-            true => self.runner.attend(&mut task.command(), &job)?,
-            false => self.runner.run(task.command(), &job, deadline)?,
+            true => {
+                // Its runner would see a watchdog's failure.
+                job.token.rules.rare_choices = false;
+                self.runner
+                    .attend(&mut task.command(), &job, patience(None))?
+            }
+            false => self.runner.run(task.command(), &job, patience(deadline))?,
         };
+        let is_driver = matches!(kind, Kind::Script | Kind::Host);
+        if ran.has_company && !is_driver {
+            task.remark(Remark::StartsPrograms)?;
+        }
         let is_error = matches!(ran.verdict, Verdict::Failed(_)) && !ran.searches_itself;
-        self.first.get_or_init(|| First {
+        let is_error = is_error && !failure::is_watchdogs(&ran);
+        self.lessons.first.get_or_init(|| First {
             status: ran.status,
             steps: ran.trace.steps,
             is_excused: is_error && *kind == Kind::Started,
         });
-        self.judge(&mut ran);
-        if *kind == Kind::Script && ran.has_company {
+        self.judge(&mut ran)?;
+        if is_driver && ran.has_company {
             ran.end = Some(End::SeveralPrograms);
         } else if ran.has_failed() {
             // What has been found is told, even if it cannot be run again.
@@ -111,7 +174,7 @@ impl Trial<'_> {
         } else if ran.is_final() || ran.verdict == Verdict::Killed || ran.trace.steps == 0 {
         } else if task.is_attended() && ran.reads_input && !is_input_repeatable() {
             ran.end = Some(End::Once(Once::ReadsPipe));
-        } else if !matches!(kind, Kind::Plain | Kind::Script) && !self.repeats(token, deadline)? {
+        } else if !is_driver && *kind != Kind::Plain && !self.repeats(token, deadline)? {
             ran.end = Some(End::Once(Once::Unrepeatable));
         }
         Ok(ran)
@@ -120,6 +183,9 @@ impl Trial<'_> {
     /// Whether a schedule that has passed does so again. It does not in a test that makes a file which
     /// must be new, for one. That is asked before any failure can have left a mess.
     fn repeats(&self, token: &Token, deadline: Option<Instant>) -> Result<bool> {
+        if self.lessons.is_repeatable {
+            return Ok(true);
+        }
         for _ in 0..2 {
             let ran = self.run_held(token, Purpose::Search, deadline)?;
             if ran.end.is_none() && !matches!(ran.verdict, Verdict::Failed(_) | Verdict::Deadlock) {

@@ -107,6 +107,7 @@ fn provide_runtime(
             let what = format!("the instrumented libraries in {name}, which was not rebuilt");
             console.status("Checking", &what);
             host::preload(command);
+            kind = Kind::Host;
             ours.push(Tools::for_c()?.libraries());
         }
         // It may be a script or a test runner.

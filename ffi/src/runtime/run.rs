@@ -29,21 +29,31 @@ pub fn variable(name: &str) -> Option<&'static CStr> {
     })
 }
 
-/// The command keeps the file of findings open, and adopts orphans, so it stays an ancestor.
-fn find() -> Option<PathBuf> {
-    let mut process = std::os::unix::process::parent_id();
-    loop {
-        let task = Task::process(process)?;
-        let is_command = task.name.contains("racewatch");
-        if let Some(file) = is_command.then(|| held_by(process)).flatten() {
-            return Some(file);
-        }
-        process = task.parent;
-    }
+/// Nothing unless the environment has been cleared. Only for the start.
+pub fn files_of_nearest_command() -> Vec<PathBuf> {
+    let is_lost =
+        environment::variable(FINDINGS_VARIABLE).is_none() && variable(FINDINGS_VARIABLE).is_some();
+    let nearest = is_lost.then(|| commands().next()).flatten();
+    nearest.into_iter().flat_map(files_of).collect()
 }
 
-fn held_by(process: u32) -> Option<PathBuf> {
-    let descriptors = fs::read_dir(format!("/proc/{process}/fd")).ok()?.flatten();
-    let mut files = descriptors.filter_map(|entry| fs::read_link(entry.path()).ok());
+/// The command keeps the file of findings open, and adopts orphans, so it stays an ancestor.
+fn find() -> Option<PathBuf> {
+    let mut files = commands().flat_map(files_of);
     files.find(|file| file.ends_with(FINDINGS_FILE) && file.with_file_name(VARIABLE).exists())
+}
+
+/// The ancestors that are ours, the nearest first.
+fn commands() -> impl Iterator<Item = u32> {
+    let read = |process| Some((process, Task::process(process)?));
+    let parent = read(std::os::unix::process::parent_id());
+    std::iter::successors(parent, move |(_, task)| read(task.parent))
+        .filter_map(|(process, task)| task.name.contains("racewatch").then_some(process))
+}
+
+fn files_of(process: u32) -> impl Iterator<Item = PathBuf> {
+    let descriptors = fs::read_dir(format!("/proc/{process}/fd"))
+        .into_iter()
+        .flatten();
+    (descriptors.flatten()).filter_map(|entry| fs::read_link(entry.path()).ok())
 }

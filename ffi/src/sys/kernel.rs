@@ -99,6 +99,20 @@ pub fn thread_id() -> i32 {
     rustix::thread::gettid().as_raw_nonzero().get()
 }
 
+/// How many bytes have gone to standard output, if that is a file.
+pub fn output_so_far() -> u64 {
+    let arguments = [
+        libc::STDOUT_FILENO as usize,
+        0,
+        libc::SEEK_CUR as usize,
+        0,
+        0,
+        0,
+    ];
+    // SAFETY: the call takes no pointer.
+    unsafe { call(libc::SYS_lseek, arguments) }.max(0) as u64
+}
+
 /// Whether the process has children, and none of them has ended unnoticed.
 pub fn has_running_child() -> bool {
     let reaping_none = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;

@@ -14,6 +14,9 @@ use super::step;
 use super::{Limit, member};
 use crate::sys::given::Given;
 
+/// The word of a thread that Rust's std has parked.
+const PARKED: u32 = u32::MAX;
+
 thread_local! {
     /// Whether the thread has read a store other than the latest since its last wait.
     pub(super) static HAS_READ_STALE: Cell<bool> = const { Cell::new(false) };
@@ -84,6 +87,7 @@ fn wait(
         object: Some(object),
         mask,
         deadline: limit.deadline(member)?,
+        is_parking: value == PARKED,
     };
     let (mut has_changed, has_read_stale) = (false, HAS_READ_STALE.take());
     let woken = member.wait_if(wait, pc, |state| {

@@ -80,6 +80,10 @@ impl Kernel for Linux<'_> {
         kernel::has_running_child()
     }
 
+    fn is_shared(&self, address: usize) -> bool {
+        postponing_cancellation(|| task::is_shared(address))
+    }
+
     fn has_alarm(&self) -> bool {
         kernel::alarm().is_some()
     }

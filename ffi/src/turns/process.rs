@@ -12,13 +12,14 @@ use racewatch_sched::journal::{self, Job, Note, Wishes, Writer};
 use racewatch_sched::{Operation, Token};
 
 use super::member::{Member, member};
-use super::searcher::become_searcher;
+use super::searcher;
 use super::seat::{Seat, Turn};
 use super::state::Scope;
 use super::thread::admit_first;
 use super::world::{World, is_on};
 use crate::runtime::context::{Inside, with_runtime};
 use crate::sys::failure::{fail, last_words};
+use crate::sys::host;
 
 /// What the environment asks of the searches of closures.
 #[derive(Default)]
@@ -39,14 +40,12 @@ fn open_journal(path: &CStr) -> Option<(Writer<MmapMut>, Job)> {
     let path = OsStr::from_bytes(path.to_bytes());
     let file = File::options().read(true).write(true).open(path).ok()?;
     // SAFETY: the command leaves the file alone while we run.
-    Writer::join(unsafe { MmapMut::map_mut(&file) }.ok()?)
+    Writer::join(unsafe { MmapMut::map_mut(&file) }.ok()?, !host::is_one())
 }
 
 /// Puts the main thread under the schedule that the environment names, if any.
 pub fn start(inside: Inside<'_>, variable: impl Fn(&str) -> Option<&'static CStr>) {
-    if let Some(path) = variable(journal::SEARCHER_VARIABLE) {
-        become_searcher(inside, path);
-    }
+    searcher::answer(inside, variable(journal::SEARCHER_VARIABLE));
     let text = variable(REPLAY_VARIABLE).filter(|text| !text.is_empty());
     let token = text.map(|text| {
         let token = text.to_string_lossy().parse::<Token>();

@@ -10,7 +10,8 @@ use racewatch_events::{Cause, ThreadNumber};
 use racewatch_report::search::Deed;
 use racewatch_sched::journal::{Note, Writer};
 use racewatch_sched::{
-    Barriers, Choice, Dispatcher, Extent, Memory, Random, Scheduler, ThreadIndex, Time, Token, Wait,
+    Barriers, Choice, Dispatcher, Extent, HoldUp, Memory, Random, Scheduler, ThreadIndex, Time,
+    Token, Wait,
 };
 
 use super::closure::Closure;
@@ -49,6 +50,8 @@ pub struct State {
     pub unlocked: Option<usize>,
     /// How many plain accesses have been steps.
     pub racing_steps: u32,
+    /// The stage that the journal has last heard of.
+    hold_up: HoldUp,
     pub is_over: bool,
 }
 
@@ -79,6 +82,7 @@ impl State {
             story: tells.then(Story::default),
             unlocked: None,
             racing_steps: 0,
+            hold_up: HoldUp::None,
             is_over: false,
         }
     }
@@ -190,7 +194,11 @@ impl State {
             told.for_each(|event| journal.note(&Note::Told(event.to_line())));
             let run = &mut self.scheduler.run;
             (run.take_entries()).for_each(|entry| journal.note(&Note::Chose(entry)));
-            journal.count(run.steps());
+            journal.count(self.scheduler.pulse());
+            let stage = self.scheduler.hold_up();
+            if std::mem::replace(&mut self.hold_up, stage) != stage {
+                journal.note(&Note::HoldUp(stage, kernel::output_so_far()));
+            }
         }
     }
 }

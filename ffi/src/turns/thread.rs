@@ -124,6 +124,14 @@ impl Ticket {
     }
 }
 
+/// The calling thread has panicked or thrown.
+#[inline(always)]
+pub fn unwinds() {
+    if let Some(member) = member() {
+        member.with(|state, _| state.scheduler.unwind());
+    }
+}
+
 /// The last step of a thread, which is still checked.
 #[inline(always)]
 pub fn before_end() {

@@ -21,6 +21,8 @@ pub trait Kernel {
     fn awaits_input(&self) -> bool;
     /// Whether the process has children, and none of them has ended unnoticed.
     fn has_running_child(&self) -> bool;
+    /// Whether another process may have the memory at `address`.
+    fn is_shared(&self, address: usize) -> bool;
     /// Whether a timer will send a signal.
     fn has_alarm(&self) -> bool;
     /// Whether the program has a handler for any signal.

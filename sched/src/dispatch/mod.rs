@@ -98,11 +98,15 @@ impl Dispatcher {
                 }
                 Chosen::NoProgress if self.outside.is_at_work(scheduler, kernel) => {
                     scheduler.progress();
+                    scheduler.await_outside(true);
                 }
                 Chosen::NoProgress => break Stall::NoProgress,
                 Chosen::Idle => match self.outside.wait(scheduler, kernel) {
                     Lull::Over => {}
-                    Lull::Lasts(time) => return Next::Poll(time),
+                    Lull::Lasts(time) => {
+                        scheduler.await_outside(true);
+                        return Next::Poll(time);
+                    }
                     Lull::ForEver => break Stall::Deadlock,
                 },
             }

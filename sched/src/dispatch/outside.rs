@@ -1,6 +1,8 @@
 //! What becomes of a *lull*, in which no thread can run: whether time jumps, real time passes, or
 //! the threads are deadlocked. That depends on what may yet come from outside.
 
+use racewatch_events::Cause;
+
 use super::kernel::Kernel;
 use crate::scheduler::Scheduler;
 use crate::time::{MILLISECOND, SECOND};
@@ -61,7 +63,10 @@ pub(super) struct Times {
 /// Wakes the threads whose descriptors are ready, and returns whether there are any.
 pub(super) fn take_input(scheduler: &mut Scheduler, kernel: &mut impl Kernel) -> bool {
     let ready = kernel.take_ready();
-    ready.iter().for_each(|&one| _ = scheduler.rouse(one));
+    for &thread in &ready {
+        scheduler.rouse(thread);
+        scheduler.await_outside(false);
+    }
     !ready.is_empty()
 }
 
@@ -71,6 +76,19 @@ fn retry_waits(scheduler: &mut Scheduler) -> bool {
     let waiters: Vec<_> = waits.map(|(thread, _)| thread).collect();
     waiters.iter().for_each(|&one| _ = scheduler.rouse(one));
     !waiters.is_empty()
+}
+
+/// Whether the threads wait for each other alone, so that a child makes no difference.
+fn is_beyond_children(scheduler: &Scheduler, kernel: &impl Kernel) -> bool {
+    let is_shared =
+        |wait: Wait| wait.is_shareable() && wait.object.is_some_and(|it| kernel.is_shared(it));
+    !scheduler.is_any_gone()
+        && scheduler.waits().all(|(_, wait)| wait.deadline.is_none())
+        && !kernel.has_alarm()
+        && !kernel.has_handler()
+        && !scheduler
+            .waits()
+            .any(|(_, wait)| wait.cause == Cause::Sleep || is_shared(wait))
 }
 
 impl Outside {
@@ -113,7 +131,7 @@ impl Outside {
         }
         let awaits_input = kernel.awaits_input();
         let is_hopeful = awaits_input && (self.is_talked_to || kernel.has_running_child())
-            || self.is_at_work(scheduler, kernel);
+            || self.is_at_work(scheduler, kernel) && !is_beyond_children(scheduler, kernel);
         let deadline = (scheduler.waits().filter_map(|(_, wait)| wait.deadline)).min();
         let is_own = |deadline| !self.may_await_pool(scheduler, kernel, deadline);
         if !is_hopeful && !self.owes_work() && deadline.is_some_and(is_own) {

@@ -5,12 +5,14 @@
 
 mod behaviour;
 mod habits;
+mod hold_up;
 mod progress;
 mod slack;
 mod tasks;
 mod threads;
 
 use crate::choice::{Candidate, Choice, Operation, ThreadIndex};
+use crate::journal::Pulse;
 use crate::run::Run;
 use crate::tasks::Tasks;
 use crate::time::{Clock, Reading, Time};
@@ -18,6 +20,8 @@ use crate::token::Token;
 use crate::wait::{Wait, Woken};
 use behaviour::Behaviours;
 use habits::Habits;
+pub use hold_up::HoldUp;
+use hold_up::Recovery;
 pub use progress::STEP_LIMIT;
 use progress::{BUSY, IDLE, Progress};
 use slack::Slack;
@@ -48,6 +52,9 @@ pub struct Scheduler {
     threads: Threads,
     progress: Progress,
     slack: Slack,
+    recovery: Recovery,
+    /// Those of its [`Pulse`].
+    beats: u64,
     behaviours: Option<Behaviours>,
     /// How many threads a program has that starts none itself.
     given_threads: ThreadIndex,
@@ -69,7 +76,9 @@ impl Scheduler {
             ticks: Ticks::default(),
             threads: Threads::default(),
             progress: Progress::new(token.rules.step_limit),
-            slack: Slack::new(token.rules.early_timeouts),
+            slack: Slack::new(token.rules),
+            recovery: Recovery::default(),
+            beats: 0,
             behaviours: None,
             given_threads: 1,
             last: 0,
@@ -100,6 +109,7 @@ impl Scheduler {
     pub fn end(&mut self, thread: ThreadIndex) {
         self.progress();
         self.threads.remove(thread);
+        self.recovery.go_on(thread);
     }
 
     /// Whether the program has started a thread or a task. Until then nothing is chosen or counted,
@@ -147,11 +157,39 @@ impl Scheduler {
         self.progress.make();
     }
 
+    /// Says whether the schedule gets no further unless something comes from outside.
+    pub(crate) fn await_outside(&mut self, awaits: bool) {
+        self.progress.awaits_outside = awaits;
+    }
+
+    /// What tells a schedule that gets on from one that hangs.
+    pub fn pulse(&self) -> Pulse {
+        Pulse {
+            steps: self.run.steps(),
+            beats: self.beats,
+            idles: self.progress.idles(),
+        }
+    }
+
+    /// A thread panics or throws.
+    pub fn unwind(&mut self) {
+        self.recovery.unwind();
+    }
+
+    /// Whether a failure now may be a watchdog's.
+    pub fn hold_up(&self) -> HoldUp {
+        self.recovery.stage
+    }
+
     /// The thread waits.
     pub fn wait(&mut self, thread: ThreadIndex, wait: Wait) {
         let span = wait.deadline.map_or(0, |end| self.time.until(end));
         let is_ahead = span > 0;
-        let impatient = is_ahead && self.slack.covers(span) && self.pick(Choice::Timeout, 2) == 1;
+        let may_end = is_ahead && self.slack.may_end(wait, span);
+        let impatient = may_end && self.pick(Choice::Timeout, 2) == 1;
+        if wait.is_join() {
+            self.recovery.go_on(thread);
+        }
         let state = State::Waiting { wait, impatient };
         self.threads.stop(thread, state).habits = Habits::default();
         self.progress.spend(if is_ahead { IDLE } else { BUSY });
@@ -259,13 +297,19 @@ impl Scheduler {
 
     /// The thread begins its step. If it was waiting, its time runs out.
     fn begin(&mut self, thread: ThreadIndex) {
+        self.recovery.review(&self.threads);
+        self.beats += u64::from(!self.progress.awaits_outside);
         let slot = self.threads.slot(thread);
         if let Some(deadline) = slot.wait().and_then(|wait| wait.deadline) {
             slot.woken = match self.candidates.len() {
                 1 => Woken::Late,
                 _ => Woken::Early,
             };
-            self.slack.spend(self.time.until(deadline));
+            let span = self.time.until(deadline);
+            if !self.slack.is_brief(span) {
+                self.recovery.time_out(thread);
+            }
+            self.slack.spend(span);
             self.time.pass_until(deadline);
         }
         if let (Some(behaviours), State::Ready(next)) = (&mut self.behaviours, slot.state) {

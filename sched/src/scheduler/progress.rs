@@ -22,6 +22,10 @@ pub(super) struct Progress {
     /// That of the steps since the last progress.
     effort: u64,
     step_limit: u64,
+    /// How many of those steps have changed nothing.
+    idle_steps: u64,
+    /// Whether only something outside has kept the schedule from failing since then.
+    pub(super) awaits_outside: bool,
     /// How often in a row a thread has given way with all others spinning too.
     rounds: u32,
     /// While a thread spins on: the effort before that, to which it does not add.
@@ -33,6 +37,8 @@ impl Progress {
     pub(super) fn new(step_limit: u64) -> Self {
         Self {
             effort: 0,
+            idle_steps: 0,
+            awaits_outside: false,
             step_limit: match step_limit {
                 0 => STEP_LIMIT,
                 limit => limit,
@@ -45,10 +51,17 @@ impl Progress {
 
     pub(super) fn spend(&mut self, effort: u64) {
         self.effort += effort;
+        self.idle_steps += u64::from(effort > BUSY);
     }
 
     pub(super) fn make(&mut self) {
-        (self.effort, self.rounds) = (0, 0);
+        (self.effort, self.rounds, self.idle_steps) = (0, 0, 0);
+        self.awaits_outside = false;
+    }
+
+    /// Whether it looks as if the step limit will be reached.
+    pub(super) fn idles(&self) -> bool {
+        self.idle_steps > self.step_limit / 100
     }
 
     /// Something else has gone on for as long as these steps take.
@@ -115,7 +128,7 @@ impl Progress {
         );
         let is_due = match all_poll {
             true => !slack.is_long(span) || self.rounds >= ROUNDS_UNTIL_TIMEOUT,
-            false => slack.covers(span),
+            false => slack.covers(span) && (object.is_none() || slack.is_brief(span)),
         };
         if !is_due && self.effort / IDLE < self.step_limit / 2 {
             return None;

@@ -28,6 +28,8 @@ pub(super) struct Slot {
     since: u64,
     pub(super) woken: Woken,
     pub(super) habits: Habits,
+    /// Whether it has taken no step since it began to await a thread's end.
+    pub(super) has_joined: bool,
 }
 
 impl Slot {
@@ -76,6 +78,7 @@ impl Threads {
             since: self.steps,
             woken: Woken::Normally,
             habits: Habits::default(),
+            has_joined: false,
         });
         self.born += 1;
         self.born - 1
@@ -108,6 +111,7 @@ impl Threads {
         let steps = self.steps;
         let slot = self.slot(thread);
         (slot.state, slot.woken, slot.since) = (state, Woken::Normally, steps);
+        slot.has_joined = slot.wait().is_some_and(|wait| wait.is_join());
         slot
     }
 

@@ -25,6 +25,7 @@ struct Fake {
     alarm_until: u64,
     outsider_until: u64,
     has_handler: bool,
+    shares_memory: bool,
     threads: usize,
     activity: Option<Activity>,
 }
@@ -46,6 +47,10 @@ impl Kernel for Fake {
 
     fn has_running_child(&self) -> bool {
         self.now < self.child_until
+    }
+
+    fn is_shared(&self, _: usize) -> bool {
+        self.shares_memory
     }
 
     fn has_alarm(&self) -> bool {

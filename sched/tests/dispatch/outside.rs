@@ -78,12 +78,13 @@ fn a_closure_waits_for_a_pool_for_as_long_as_that_is_busy() {
 #[test]
 fn only_waits_that_a_child_may_end_are_tried_again() {
     let mut world = World::new(Extent::Process, 2);
-    world.kernel.child_until = 4 * SECOND;
+    (world.kernel.child_until, world.kernel.shares_memory) = (4 * SECOND, true);
     world.wait(0, Wait::on(Cause::Join, LOCK + 8, None));
     assert_eq!(world.wait(1, lock(None)), turn(1));
     assert_eq!(world.times()[0], 0);
-    assert_eq!(world.end(1), DEADLOCK);
-    assert_eq!(world.times()[0], 4000);
+    world.kernel.shares_memory = false;
+    assert_eq!(world.wait(1, lock(None)), DEADLOCK);
+    assert_eq!(world.times()[0], 0);
 }
 
 #[test]

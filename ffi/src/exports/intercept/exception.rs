@@ -41,5 +41,6 @@ export!("weak", "__racewatch_libc__Unwind_SetIP", land);
 /// that would pop its frames, and our interceptors have none.
 extern "C" fn land(frame: Frame, pad: usize) {
     leave(frame);
+    crate::turns::thread::unwinds();
     next!(_Unwind_SetIP as fn(Frame, usize))(frame, pad);
 }

@@ -1,0 +1,65 @@
+//! A *hold-up*: a timeout that is not brief has run out while other threads could have run.
+//!
+//! Its length does not tell a watchdog, whose end is the failure, from a timeout with a fallback that
+//! may have a bug. What follows does. A program *gets over* the hold-up if, with no panic, the thread
+//! that timed out goes on to await another's end or ends itself, and the others come to rest.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::threads::{Slot, Threads};
+use crate::choice::ThreadIndex;
+
+/// Where a schedule stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HoldUp {
+    /// There has been none.
+    #[default]
+    None,
+    /// A failure now may be a watchdog's.
+    Lasts,
+    /// The program has got over the last one.
+    Over,
+    /// A thread has panicked or thrown in one. All that follows may come of that.
+    Fatal,
+}
+
+#[derive(Default)]
+pub(super) struct Recovery {
+    pub(super) stage: HoldUp,
+    /// Those that have timed out, and have not awaited a thread since.
+    hasty: SmallVec<[ThreadIndex; 2]>,
+}
+
+impl Recovery {
+    pub(super) fn time_out(&mut self, thread: ThreadIndex) {
+        if self.stage != HoldUp::Fatal {
+            self.stage = HoldUp::Lasts;
+            self.hasty.push(thread);
+        }
+    }
+
+    pub(super) fn unwind(&mut self) {
+        if self.stage == HoldUp::Lasts {
+            self.stage = HoldUp::Fatal;
+        }
+    }
+
+    /// The thread awaits another's end, or has ended.
+    pub(super) fn go_on(&mut self, thread: ThreadIndex) {
+        self.hasty.retain(|one| *one != thread);
+    }
+
+    /// A thread is about to take a step. All are at rest if it comes from a wait for another's end,
+    /// and the others wait without a limit.
+    pub(super) fn review(&mut self, threads: &Threads) {
+        if self.stage != HoldUp::Lasts || !self.hasty.is_empty() {
+            return;
+        }
+        let rests = |slot: &&Slot| slot.wait().is_some_and(|wait| wait.deadline.is_none());
+        let mut restless = threads.all().iter().filter(|slot| !rests(slot));
+        if restless.next().is_some_and(|slot| slot.has_joined) && restless.next().is_none() {
+            self.stage = HoldUp::Over;
+        }
+    }
+}
