@@ -7,9 +7,9 @@ use super::task::Task;
 use super::{Kind, failure};
 use anyhow::Result;
 use racewatch_abi::harness::REPLAY_VARIABLE;
-use racewatch_sched::Token;
 use racewatch_sched::driver::{self, Purpose};
 use racewatch_sched::journal::Job;
+use racewatch_sched::{Method, Search, Token};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Once as Single, OnceLock};
@@ -159,11 +159,13 @@ impl Trial<'_> {
             task.remark(Remark::StartsPrograms)?;
         }
         let is_error = matches!(ran.verdict, Verdict::Failed(_)) && !ran.searches_itself;
-        let is_error = is_error && !failure::is_watchdogs(&ran);
+        let is_excused = is_error && *kind == Kind::Started && !failure::is_watchdogs(&ran)
+            // The runner sees nothing of a case, so its error must be one that it always has.
+            && (task.is_attended() || self.run_held(&plainest(token), Purpose::Search, deadline)?.status == ran.status);
         self.lessons.first.get_or_init(|| First {
             status: ran.status,
             steps: ran.trace.steps,
-            is_excused: is_error && *kind == Kind::Started,
+            is_excused,
         });
         self.judge(&mut ran)?;
         if is_driver && ran.has_company {
@@ -186,7 +188,8 @@ impl Trial<'_> {
         if self.lessons.is_repeatable {
             return Ok(true);
         }
-        for _ in 0..2 {
+        // A token may not repeat, if the program reads the processor's clock.
+        for token in [token, &plainest(token)] {
             let ran = self.run_held(token, Purpose::Search, deadline)?;
             if ran.end.is_none() && !matches!(ran.verdict, Verdict::Failed(_) | Verdict::Deadlock) {
                 return Ok(true);
@@ -194,4 +197,10 @@ impl Trial<'_> {
         }
         Ok(false)
     }
+}
+
+/// The schedule in which each thread runs until it waits, under the rules of `token`.
+fn plainest(token: &Token) -> Token {
+    let first = Search::new(Method::Exhaustive, 0, token.rules).next_token();
+    first.expect("every search has a first schedule")
 }

@@ -151,7 +151,7 @@ fn rare_choices_are_named_and_can_be_left_out() {
 
 #[test]
 fn a_long_timeout_is_no_choice_unless_it_is_asked_to_be() {
-    run("--explore 100 --early-timeouts 4s", "bugs timeout").exits(0);
+    run("--explore 100 --early-timeouts 1ms", "bugs timeout").exits(0);
     run("--explore 100 --early-timeouts 1m", "correct watchdogs")
         .exits(66)
         .says("wakes up while other threads can still run");

@@ -10,6 +10,7 @@ mod project;
 #[path = "../c/subject.rs"]
 mod subject;
 mod suites;
+mod timing;
 mod waits;
 
 use project::Outcome;

@@ -131,3 +131,29 @@ fn a_budget_goes_to_the_tests_that_reach_new_behaviour() {
     let endless = project.sh("racewatch run --budget 300ms --explore 1000000 -- ./suite good");
     endless.exits(0).says("1 cut short as the run ended");
 }
+
+#[test]
+fn a_program_is_searched_without_its_environment_and_under_a_driver() {
+    let project = project("drivers");
+    let run = |command: &str| project.sh(&format!("racewatch run --explore 50 -- {command}"));
+    for script in [
+        "./suite good; env -i ./suite buggy",
+        "env -i ./suite good; env -i ./suite buggy",
+    ] {
+        let found = run(&format!("sh -c '{script}'"));
+        found
+            .exits(66)
+            .says("1 searched")
+            .says("1 failed: suite buggy");
+        project.sh(replay_command(&found)).exits(66);
+    }
+    (run("./suite starts").exits(0)).says("1 started programs that were checked, but not searched");
+    if has("perl") {
+        let found = run(r#"perl -e 'system "./suite good"; system "./suite buggy; true"'"#);
+        found
+            .exits(66)
+            .says("1 searched")
+            .says("1 failed: suite buggy");
+        project.sh(replay_command(&found)).exits(66);
+    }
+}

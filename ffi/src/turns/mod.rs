@@ -38,6 +38,7 @@ pub mod tasks;
 pub mod thread;
 pub mod time;
 mod world;
+mod writes;
 
 pub use atomic::{reused, reused_as_stack};
 pub use closure::take_reports;

@@ -42,6 +42,9 @@ pub fn check<const WRITE: bool>(address: usize, pc: usize, record: impl FnOnce(&
 #[inline(never)]
 fn step(address: usize, writes: bool, pc: usize) -> Option<()> {
     let member = member()?;
+    if writes {
+        super::writes::note(address);
+    }
     let sites = &member.world().sites;
     // Modules start at pages, so most accesses need no look for theirs.
     sites.iter().find(|&&it| it as usize % PAGE == pc % PAGE)?;

@@ -20,6 +20,7 @@ impl Member {
             state.place(self.index()).pc = pc;
             let site = thread.hash_of_stack(pc, SITE_FRAMES);
             state.scheduler.arrive(self.index(), next, site);
+            super::writes::review(state);
             true
         };
         loop {
@@ -90,7 +91,7 @@ impl Member {
         self.with(|state, thread| {
             let woken = state.scheduler.resume(index);
             if woken != Woken::Normally {
-                if state.scheduler.catches_up() {
+                if state.scheduler.catches_up(index) {
                     state.memory.catch_up(thread);
                 }
                 let early = woken == Woken::Early;

@@ -10,6 +10,7 @@ mod progress;
 mod slack;
 mod tasks;
 mod threads;
+mod work;
 
 use crate::choice::{Candidate, Choice, Operation, ThreadIndex};
 use crate::journal::Pulse;
@@ -171,6 +172,16 @@ impl Scheduler {
         }
     }
 
+    /// Whether it should hear what plain writes [`overwrite`](Self::overwrite).
+    pub fn wants_writes(&self) -> bool {
+        self.progress.doubts()
+    }
+
+    /// A plain write is about to replace `old`.
+    pub fn overwrite(&mut self, address: usize, old: u64) {
+        self.progress.work.overwrite(address, old);
+    }
+
     /// A thread panics or throws.
     pub fn unwind(&mut self) {
         self.recovery.unwind();
@@ -191,7 +202,8 @@ impl Scheduler {
             self.recovery.go_on(thread);
         }
         let state = State::Waiting { wait, impatient };
-        self.threads.stop(thread, state).habits = Habits::default();
+        let slot = self.threads.stop(thread, state);
+        (slot.habits, slot.waits_long) = (Habits::default(), self.slack.is_trusted(span));
         self.progress.spend(if is_ahead { IDLE } else { BUSY });
     }
 
@@ -204,8 +216,10 @@ impl Scheduler {
 
     /// Chooses whether a thread whose time has run out sees all stores so far. On real machines a
     /// store reaches all threads within any time worth waiting for.
-    pub fn catches_up(&mut self) -> bool {
-        !self.run.allows(Choice::Timeout) || self.pick(Choice::Store, 2) == 0
+    pub fn catches_up(&mut self, thread: ThreadIndex) -> bool {
+        self.threads.slot(thread).waits_long
+            || !self.run.allows(Choice::Timeout)
+            || self.pick(Choice::Store, 2) == 0
     }
 
     /// Wakes up to `count` threads that wait for `object`, and says how many.

@@ -2,6 +2,7 @@
 
 use super::slack::Slack;
 use super::threads::{Slot, Threads};
+use super::work::Work;
 use crate::choice::{Candidate, ThreadIndex};
 
 /// The default for [`Rules::step_limit`](crate::Rules::step_limit).
@@ -9,6 +10,8 @@ pub const STEP_LIMIT: u64 = 1_000_000;
 /// The effort of a step that changes something, and of one that does not.
 pub(super) const BUSY: u64 = 1;
 pub(super) const IDLE: u64 = 10;
+/// The limit is so many times higher for a loop that is at [`Work`].
+const FOR_WORK: u64 = 100;
 /// How many steps of a schedule threads may spin on for, when they would give way...
 const SPINS: u32 = 1500;
 /// ... and how many of them it takes to begin.
@@ -24,6 +27,7 @@ pub(super) struct Progress {
     step_limit: u64,
     /// How many of those steps have changed nothing.
     idle_steps: u64,
+    pub(super) work: Work,
     /// Whether only something outside has kept the schedule from failing since then.
     pub(super) awaits_outside: bool,
     /// How often in a row a thread has given way with all others spinning too.
@@ -38,6 +42,7 @@ impl Progress {
         Self {
             effort: 0,
             idle_steps: 0,
+            work: Work::default(),
             awaits_outside: false,
             step_limit: match step_limit {
                 0 => STEP_LIMIT,
@@ -57,11 +62,17 @@ impl Progress {
     pub(super) fn make(&mut self) {
         (self.effort, self.rounds, self.idle_steps) = (0, 0, 0);
         self.awaits_outside = false;
+        self.work.forget();
     }
 
     /// Whether it looks as if the step limit will be reached.
     pub(super) fn idles(&self) -> bool {
-        self.idle_steps > self.step_limit / 100
+        self.idle_steps > self.step_limit / 50 && !self.work.is_seen()
+    }
+
+    /// Whether it is time to look for work. That costs, and so is not done from the start.
+    pub(super) fn doubts(&self) -> bool {
+        self.effort > self.step_limit / 20 && !self.work.is_seen()
     }
 
     /// Something else has gone on for as long as these steps take.
@@ -72,7 +83,7 @@ impl Progress {
     }
 
     pub(super) fn has_stalled(&self) -> bool {
-        self.effort / IDLE >= self.step_limit
+        self.effort / IDLE / if self.work.is_seen() { FOR_WORK } else { 1 } >= self.step_limit
     }
 
     /// The thread `last`, if it spins on. Locks and channels spin for a while and then block, and a

@@ -19,6 +19,7 @@ pub(super) struct Slack {
     whole: u64,
     left: u64,
     brief_left: u64,
+    trusts_timing: bool,
 }
 
 impl Slack {
@@ -27,6 +28,7 @@ impl Slack {
         Self {
             whole,
             left: whole,
+            trusts_timing: rules.trusts_timing,
             brief_left: if rules.trusts_timing { BRIEF } else { whole },
         }
     }
@@ -42,6 +44,11 @@ impl Slack {
 
     pub(super) fn is_brief(&self, span: u64) -> bool {
         span <= self.brief_left
+    }
+
+    /// Whether the program may count on all that has begun to be over within `span`.
+    pub(super) fn is_trusted(&self, span: u64) -> bool {
+        self.trusts_timing && span > BRIEF
     }
 
     /// Whether `wait`, which has `span` to go, may end while a thread can run.

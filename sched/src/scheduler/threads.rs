@@ -30,6 +30,8 @@ pub(super) struct Slot {
     pub(super) habits: Habits,
     /// Whether it has taken no step since it began to await a thread's end.
     pub(super) has_joined: bool,
+    /// Whether the program may count on its last wait to outlast any delay of a store.
+    pub(super) waits_long: bool,
 }
 
 impl Slot {
@@ -79,6 +81,7 @@ impl Threads {
             woken: Woken::Normally,
             habits: Habits::default(),
             has_joined: false,
+            waits_long: false,
         });
         self.born += 1;
         self.born - 1

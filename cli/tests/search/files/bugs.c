@@ -112,7 +112,7 @@ static void *weak(long me) {
 static void *timeout(long me) {
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += 5;
+    limit.tv_nsec += 2000000;
     pthread_mutex_lock(&locks[0]);
     plain |= me == 0;
     pthread_cond_signal(&changed);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -28,6 +29,8 @@ int main(int words, char **word) {
     name = word[1];
     if (is("alone")) {
         return 0;
+    } else if (is("starts")) {
+        return system("./suite good") != 0;
     }
     pthread_t thread;
     pthread_create(&thread, NULL, add, NULL);

@@ -1,0 +1,98 @@
+// Programs that count on time, wait for what lies outside, or loop for long. The first argument names
+// one, and with a second it is mended.
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char *name;
+static int mended, ends[2];
+static long counter;
+static sem_t done;
+static atomic_int claimed, sent, flag;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int is(const char *other) {
+    return strcmp(name, other) == 0;
+}
+
+static int is_done_in_a_second(void) {
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += 1;
+    return sem_timedwait(&done, &limit) == 0;
+}
+
+static void *work(void *none) {
+    sent += !atomic_exchange(&claimed, 1);
+    atomic_store_explicit(&flag, 1, memory_order_relaxed);
+    sem_post(&done);
+    return none;
+}
+
+static void count(void) {
+    for (int round = 0; round < 30000; round++) {
+        pthread_mutex_lock(&lock);
+        counter = is("counts") ? counter + 1 : !counter;
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+// Each of these waits is for ever.
+static void hang(void) {
+    char byte;
+    if (is("child")) {
+        if (fork() == 0) {
+            close(ends[1]);
+            _exit(read(ends[0], &byte, 1));
+        }
+        sem_wait(&done);
+        sem_wait(&done);
+    } else if (is("kernel")) {
+        flock(open(".", O_RDONLY), LOCK_EX);
+        flock(open(".", O_RDONLY), LOCK_EX);
+    } else if (is("polls")) {
+        if (fork() == 0) {
+            close(ends[1]);
+            _exit(read(ends[0], &byte, 1));
+        }
+        while (waitpid(-1, NULL, WNOHANG) == 0) {
+            usleep(1000);
+        }
+    }
+}
+
+int main(int words, char **word) {
+    name = word[1];
+    mended = words > 2;
+    sem_init(&done, 0, 0);
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    pthread_t thread;
+    pthread_create(&thread, NULL, work, NULL);
+    if (is("watchdog")) {
+        assert(is_done_in_a_second());
+    } else if (is("sleeps")) {
+        usleep(10000);
+        assert(atomic_load_explicit(&flag, memory_order_relaxed));
+    } else if (is("fallback") && !is_done_in_a_second()) {
+        sent += mended ? !atomic_exchange(&claimed, 1) : !claimed;
+    } else if (is("counts") || is("flips")) {
+        count();
+    } else if (is("slow")) {
+        if (fork() == 0) {
+            _exit(usleep(300000));
+        }
+        wait(NULL);
+    } else if (!mended && claimed) {
+        hang();
+    }
+    pthread_join(thread, NULL);
+    assert(sent == 1);
+}

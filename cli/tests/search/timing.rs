@@ -1,0 +1,69 @@
+//! Watchdogs, sleeps, long loops and schedules that hang.
+
+use crate::project::{Outcome, Project};
+use crate::replay_command;
+use std::sync::LazyLock;
+
+static PROJECT: LazyLock<Project> = LazyLock::new(|| {
+    let project = Project::new("search_timing");
+    project.file("timing.c", include_str!("files/timing.c"));
+    project.build("racewatch cc -O1 -g -w -pthread timing.c -o timing");
+    project
+});
+
+fn run(flags: &str, name: &str) -> Outcome {
+    PROJECT.sh(&format!("racewatch run {flags} -- ./timing {name}"))
+}
+
+#[test]
+fn a_test_may_count_on_time_unless_it_is_asked_not_to() {
+    (run("--explore 60", "watchdog").exits(0)).says("1 trusted a timeout not to run out");
+    run("--explore 60", "sleeps").exits(0).omits("trusted");
+    for name in ["watchdog", "sleeps"] {
+        (run("--early-timeouts 1s", name).exits(66)).says("while other threads can still run");
+    }
+}
+
+#[test]
+fn a_bug_behind_a_timeout_of_the_same_length_is_found() {
+    let found = run("--explore 500", "fallback");
+    found.exits(66).says("sent == 1").says("times out while");
+    PROJECT.sh(replay_command(&found)).exits(66);
+    (run("--explore 60", "fallback mended").exits(0)).omits("trusted");
+}
+
+#[test]
+fn a_loop_around_a_lock_may_be_long_if_its_data_gets_on() {
+    let flags = "--explore 2 --step-limit 4000";
+    run(flags, "counts").exits(0).says("1 searched");
+    run(flags, "flips").exits(66).says("no progress");
+}
+
+#[test]
+fn a_child_hides_no_deadlock() {
+    run("--explore 100", "child").exits(66).says("deadlock at");
+    run("--explore 20", "child mended").exits(0);
+}
+
+#[test]
+fn a_schedule_that_hangs_fails_even_if_the_time_runs_out_first() {
+    // The schedules that pass are few and short, so this ends when the hangs are known.
+    let token = |name| {
+        let found = run("--explore 100 --hang-after 200ms", name);
+        found.exits(66).says("failed: it hangs");
+        replay_command(&found).split(' ').nth(3).unwrap().to_owned()
+    };
+    let replay = format!("--replay {} --hang-after 100ms", token("kernel"));
+    run(&replay, "kernel").exits(66).says("it hangs");
+    run("--explore 20", "kernel mended").exits(0);
+}
+
+#[test]
+fn polling_for_a_child_is_no_progress() {
+    (run("--time-limit 5s --hang-after 200ms", "polls").exits(66)).says("failed: it hangs");
+}
+
+#[test]
+fn a_slow_child_outlasts_the_time_limit_and_is_no_hang() {
+    run("--time-limit 50ms", "slow").exits(0);
+}
