@@ -33,6 +33,12 @@ const CTESTS: [(&str, &str); 2] = [
         "-- ctest --test-dir out --output-on-failure -R ^(db|env|skiplist)_test$",
     ),
 ];
+/// The longest cases of those, which their plain runs leave out too.
+const CASES: (&str, &str) = (
+    "GTEST_FILTER",
+    "-*.Mutex/*:*.Try/*:*.RW/*:ThreadCounts/*.Await/*:\
+     *.Randomized:*.SparseMerge:*.ApproximateSizes*:*.Concurrent2:*.Concurrent3:*.Concurrent4:*.Concurrent5",
+);
 
 #[derive(clap::Args)]
 #[group(id = "searching")]
@@ -67,7 +73,12 @@ fn build(name: &str) -> Result<Target> {
     let project = PROJECTS.iter().find(|it| it.name == name);
     let both = project.zip(CTESTS.iter().find(|it| it.0 == name));
     let (project, (_, arguments)) = both.context("it is in no list")?;
-    projects::target(project, arguments)
+    let target = projects::target(project, arguments)?;
+    let variables = &[CASES];
+    Ok(Target {
+        variables,
+        ..target
+    })
 }
 
 /// Writes the suite's row, and returns what is wrong.

@@ -25,6 +25,7 @@ const KEPT: [&str; 7] = [
 const ONLY_TELLS: [&str; 4] = ["--gtest_list_tests", "--list-", "--help", "--gtest_help"];
 /// Catch2's options that send its list and its results elsewhere.
 const REDIRECTS: [&str; 4] = ["-o", "--out", "-r", "--reporter"];
+const MAY_SKIP: &str = "--allow-running-no-tests";
 
 type Cases = Result<Option<Vec<Subject>>>;
 
@@ -138,12 +139,12 @@ fn of_catch2(program: &Program) -> Result<Vec<Subject>> {
     // Version 3 refuses version 2's option, whose status is the number of cases.
     let mut list = ask(program, &arguments, &["--list-test-names-only"])?.1;
     if list.trim().is_empty() {
-        list = ask(
-            program,
-            &arguments,
-            &["--list-tests", "--verbosity", "quiet"],
-        )?
-        .1;
+        let options = ["--list-tests", "--verbosity", "quiet"];
+        list = ask(program, &arguments, &options)?.1;
+        // A case that skips itself would else fail.
+        if keep(program, |word| word == MAY_SKIP).is_empty() {
+            arguments.push(MAY_SKIP.into());
+        }
     }
     let case = |line: &str| {
         let quoted = line.strip_prefix('"').and_then(|it| it.strip_suffix('"'));

@@ -19,8 +19,9 @@ fn run(flags: &str, name: &str) -> Outcome {
 fn a_test_may_count_on_time_unless_it_is_asked_not_to() {
     (run("--explore 60", "watchdog").exits(0)).says("1 trusted a timeout not to run out");
     run("--explore 60", "sleeps").exits(0).omits("trusted");
-    for name in ["watchdog", "sleeps"] {
-        (run("--early-timeouts 1s", name).exits(66)).says("while other threads can still run");
+    run("--explore 60", "ticks").exits(0).says("1 trusted");
+    for name in ["watchdog", "sleeps", "ticks"] {
+        (run("--early-timeouts 2s", name).exits(66)).says("while other threads can still run");
     }
 }
 
@@ -46,8 +47,7 @@ fn a_child_hides_no_deadlock() {
 }
 
 #[test]
-fn a_schedule_that_hangs_fails_even_if_the_time_runs_out_first() {
-    // The schedules that pass are few and short, so this ends when the hangs are known.
+fn a_schedule_that_hangs_fails_and_replays() {
     let token = |name| {
         let found = run("--explore 100 --hang-after 200ms", name);
         found.exits(66).says("failed: it hangs");

@@ -146,6 +146,14 @@ pub fn fence(order: Order) -> Option<()> {
     member.with(|state, thread| state.memory.fence(thread, order))
 }
 
+/// The thread leaves code whose edges the program has had ignored. It may have seen any store there.
+#[inline(always)]
+pub fn after_hidden_edges() {
+    if let Some(member) = member() {
+        member.with(|state, thread| state.memory.catch_up(thread));
+    }
+}
+
 /// Comes before inline assembly with a locked instruction. That is a full fence, for which some
 /// crates use it.
 #[inline(always)]

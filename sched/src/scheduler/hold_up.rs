@@ -3,6 +3,7 @@
 //! Its length does not tell a watchdog, whose end is the failure, from a timeout with a fallback that
 //! may have a bug. What follows does. A program *gets over* the hold-up if, with no panic, the thread
 //! that timed out goes on to await another's end or ends itself, and the others come to rest.
+//! One in which several such timeouts run out lives by the clock, as a test of a timer does, and does not.
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -29,6 +30,8 @@ pub(super) struct Recovery {
     pub(super) stage: HoldUp,
     /// Those that have timed out, and have not awaited a thread since.
     hasty: SmallVec<[ThreadIndex; 2]>,
+    /// How many timeouts that are not brief have run out, early or not.
+    timeouts: u32,
 }
 
 impl Recovery {
@@ -36,6 +39,13 @@ impl Recovery {
         if self.stage != HoldUp::Fatal {
             self.stage = HoldUp::Lasts;
             self.hasty.push(thread);
+        }
+    }
+
+    pub(super) fn count_timeout(&mut self) {
+        self.timeouts = self.timeouts.saturating_add(1);
+        if self.timeouts > 1 && self.stage == HoldUp::Over {
+            self.stage = HoldUp::Lasts;
         }
     }
 
@@ -53,7 +63,7 @@ impl Recovery {
     /// A thread is about to take a step. All are at rest if it comes from a wait for another's end,
     /// and the others wait without a limit.
     pub(super) fn review(&mut self, threads: &Threads) {
-        if self.stage != HoldUp::Lasts || !self.hasty.is_empty() {
+        if self.stage != HoldUp::Lasts || !self.hasty.is_empty() || self.timeouts > 1 {
             return;
         }
         let rests = |slot: &&Slot| slot.wait().is_some_and(|wait| wait.deadline.is_none());

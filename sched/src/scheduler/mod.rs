@@ -203,7 +203,8 @@ impl Scheduler {
         }
         let state = State::Waiting { wait, impatient };
         let slot = self.threads.stop(thread, state);
-        (slot.habits, slot.waits_long) = (Habits::default(), self.slack.is_trusted(span));
+        slot.habits = Habits::default();
+        slot.long_wait = self.slack.is_trusted(span).then_some(wait);
         self.progress.spend(if is_ahead { IDLE } else { BUSY });
     }
 
@@ -211,13 +212,17 @@ impl Scheduler {
     pub fn resume(&mut self, thread: ThreadIndex) -> Woken {
         self.time.rest();
         self.ticks.is_due |= self.threads.slot(thread).woken == Woken::Late;
-        self.threads.slot(thread).woken
+        let slot = self.threads.slot(thread);
+        if slot.woken != Woken::Normally && slot.long_wait.is_some_and(|it| it.object.is_some()) {
+            self.recovery.count_timeout();
+        }
+        slot.woken
     }
 
     /// Chooses whether a thread whose time has run out sees all stores so far. On real machines a
     /// store reaches all threads within any time worth waiting for.
     pub fn catches_up(&mut self, thread: ThreadIndex) -> bool {
-        self.threads.slot(thread).waits_long
+        self.threads.slot(thread).long_wait.is_some()
             || !self.run.allows(Choice::Timeout)
             || self.pick(Choice::Store, 2) == 0
     }

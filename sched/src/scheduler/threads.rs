@@ -30,8 +30,8 @@ pub(super) struct Slot {
     pub(super) habits: Habits,
     /// Whether it has taken no step since it began to await a thread's end.
     pub(super) has_joined: bool,
-    /// Whether the program may count on its last wait to outlast any delay of a store.
-    pub(super) waits_long: bool,
+    /// Its last wait, if the program may count on that to outlast all other delays.
+    pub(super) long_wait: Option<Wait>,
 }
 
 impl Slot {
@@ -81,7 +81,7 @@ impl Threads {
             woken: Woken::Normally,
             habits: Habits::default(),
             has_joined: false,
-            waits_long: false,
+            long_wait: None,
         });
         self.born += 1;
         self.born - 1

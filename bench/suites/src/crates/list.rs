@@ -70,7 +70,10 @@ pub const SMALL: &[Suite] = &[
     },
     Suite {
         unused: &["async-std", "criterion", "tokio"],
-        ..suite("oneshot", "--test sync --test raw --test miri --features std")
+        ..suite(
+            "oneshot",
+            "--test sync --test raw --test miri --features std",
+        )
     },
 ];
 

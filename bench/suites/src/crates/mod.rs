@@ -6,8 +6,8 @@ mod sources;
 use crate::findings::Findings;
 use crate::results::{Format, Results};
 use crate::search::Target;
-use crate::tools::{EXIT_FINDING, ROOT, TIME_LIMIT, output, write_row};
-use anyhow::Result;
+use crate::tools::{EXIT_FINDING, ROOT, TIME_LIMIT, write_row};
+use anyhow::{Result, ensure};
 use list::Suite;
 use std::fs::{self, File};
 use std::path::Path;
@@ -24,7 +24,12 @@ pub fn target(suite: &Suite) -> Result<Target> {
     let mut build = Command::new("racewatch");
     build.args(["test", "--no-run", "--quiet"]).envs(VARIABLES);
     build.args(suite.arguments.split_whitespace());
-    output(build.current_dir(&source.directory))?;
+    let built = build.current_dir(&source.directory).output()?;
+    ensure!(
+        built.status.success(),
+        "{}",
+        String::from_utf8_lossy(&built.stderr)
+    );
     Ok(Target {
         version: source.version,
         directory: source.directory,

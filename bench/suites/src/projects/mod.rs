@@ -60,7 +60,11 @@ pub fn compare(project: &Project, options: &Options) -> Result<Vec<String>> {
             unexplained.len(),
             seconds / tsan_seconds,
         );
-        write_row("suites", &format!("| `{}` | {compiler} |", project.name), &cells)?;
+        write_row(
+            "suites",
+            &format!("| `{}` | {compiler} |", project.name),
+            &cells,
+        )?;
         differences.retain(|test| checked.results.has(test) || !project.disabled.contains(test));
         let differences = differences.iter().map(|test| format!("{test} differs"));
         faults.extend(

@@ -301,6 +301,26 @@ static void watchdogs(long me) {
     assert(is_over);
 }
 
+void __tsan_mutex_pre_lock(void *, unsigned), __tsan_mutex_post_lock(void *, unsigned, int);
+void __tsan_mutex_pre_divert(void *, unsigned), __tsan_mutex_post_divert(void *, unsigned);
+
+// As in Abseil's Mutex, the edge that orders the two lies in a lock's own code, where it is ignored.
+static void hides_edge(long me) {
+    static atomic_int tokens, is_queued;
+    static char locks[3];
+    __tsan_mutex_pre_lock(&locks[me], 0);
+    if (me == 0) {
+        atomic_store_explicit(&tokens, 1, memory_order_relaxed);
+        is_queued = 1;
+    } else if (is_queued) {
+        __tsan_mutex_pre_divert(&locks[me], 0);
+        assert(atomic_load_explicit(&tokens, memory_order_relaxed) == 1);
+        __tsan_mutex_post_divert(&locks[me], 0);
+    }
+    __tsan_mutex_post_lock(&locks[me], 1 << 4 | 1 << 5, 0); // a try that has failed
+    is_over = 1;
+}
+
 static void remaps(long me) {
     is_over = 1;
     void *pages = mmap(NULL, 4 << 12, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -323,7 +343,7 @@ int main(int count, char **words) {
         {"times", times},   {"spins", spins},       {"descriptors", descriptors},
         {"kernel", kernel}, {"cancels", cancels},   {"leftovers", leftovers},
         {"signals", signals}, {"suspends", suspends}, {"watchdogs", watchdogs},
-        {"remaps", remaps},   {"dawdles", dawdles},
+        {"remaps", remaps},   {"dawdles", dawdles},   {"hides", hides_edge},
     };
     size_t index = 0;
     while (strcmp(uses[index].name, words[1]) != 0) {

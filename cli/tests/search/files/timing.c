@@ -37,6 +37,19 @@ static void *work(void *none) {
     return none;
 }
 
+// A timer that counts on the worker to be done before its second tick.
+static void tick(void) {
+    sem_t never;
+    sem_init(&never, 0, 0);
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    for (int ticks = 0; ticks < 2; ticks++) {
+        limit.tv_sec += 1;
+        sem_timedwait(&never, &limit);
+    }
+    sent += !claimed;
+}
+
 static void count(void) {
     for (int round = 0; round < 30000; round++) {
         pthread_mutex_lock(&lock);
@@ -83,6 +96,8 @@ int main(int words, char **word) {
         assert(atomic_load_explicit(&flag, memory_order_relaxed));
     } else if (is("fallback") && !is_done_in_a_second()) {
         sent += mended ? !atomic_exchange(&claimed, 1) : !claimed;
+    } else if (is("ticks")) {
+        tick();
     } else if (is("counts") || is("flips")) {
         count();
     } else if (is("slow")) {

@@ -11,6 +11,7 @@ use racewatch_rt::LockTraits;
 use crate::findings::diversion;
 use crate::runtime::context::{self, Thread, with_thread};
 use crate::sys::symbol::Caller;
+use crate::turns::atomic::after_hidden_edges;
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -106,6 +107,7 @@ extern "C" fn pause() {
 
 extern "C" fn resume() {
     with_thread(Thread::leave_lock);
+    after_hidden_edges();
 }
 
 extern "C" fn divert() {
@@ -149,6 +151,7 @@ fn post_lock(lock: usize, flags: Flags, recursion: c_int, pc: usize) {
             thread.take_lock(flags.hold(lock), flags.traits(), count, pc);
         }
     });
+    after_hidden_edges();
 }
 
 fn pre_unlock(lock: usize, flags: Flags, pc: usize) -> c_int {
