@@ -295,6 +295,7 @@ fn correct_programs_pass() {
         "cancels",
         "leftovers",
         "remaps",
+        "hides",
     ] {
         run("--explore 40", &format!("correct {name}"))
             .exits(0)

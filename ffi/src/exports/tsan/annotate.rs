@@ -68,6 +68,9 @@ extern "C" fn ignore<const BEGIN: bool, const SYNC: bool>(caller: Caller) {
         true => thread.open_region(what, caller.pc()),
         false => thread.close_region(what),
     });
+    if SYNC && !BEGIN {
+        crate::turns::atomic::after_hidden_edges();
+    }
 }
 
 extern "C" fn benign_byte(file: usize, line: c_int, start: usize) {
