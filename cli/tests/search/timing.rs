@@ -37,6 +37,7 @@ fn a_bug_behind_a_timeout_of_the_same_length_is_found() {
 fn a_loop_around_a_lock_may_be_long_if_its_data_gets_on() {
     let flags = "--explore 2 --step-limit 4000";
     run(flags, "counts").exits(0).says("1 searched");
+    run(flags, "counts mended").exits(0).says("1 searched");
     run(flags, "flips").exits(66).says("no progress");
 }
 

@@ -60,10 +60,15 @@ impl Recovery {
         self.hasty.retain(|one| *one != thread);
     }
 
+    /// Whether all that is missing is for the others to come to rest.
+    pub(super) fn is_near(&self) -> bool {
+        self.stage == HoldUp::Lasts && self.hasty.is_empty() && self.timeouts <= 1
+    }
+
     /// A thread is about to take a step. All are at rest if it comes from a wait for another's end,
     /// and the others wait without a limit.
     pub(super) fn review(&mut self, threads: &Threads) {
-        if self.stage != HoldUp::Lasts || !self.hasty.is_empty() || self.timeouts > 1 {
+        if !self.is_near() {
             return;
         }
         let rests = |slot: &&Slot| slot.wait().is_some_and(|wait| wait.deadline.is_none());

@@ -311,6 +311,14 @@ impl Scheduler {
             self.candidates.retain(|one| one.thread == starved);
         } else if gives_way && self.candidates.len() > 1 {
             self.candidates.retain(|one| one.thread != self.last);
+        } else if self.recovery.is_near() {
+            // A scope is left a little before its threads have ended, and a failure then would not count.
+            let goes_first = |slot: &&Slot| slot.is_ready() && !slot.has_joined;
+            let mut first = self.threads.all().iter().filter(goes_first).peekable();
+            if first.peek().is_some() {
+                self.candidates.clear();
+                self.candidates.extend(first.filter_map(Slot::candidate));
+            }
         }
     }
 

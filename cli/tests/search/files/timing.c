@@ -14,10 +14,12 @@
 
 static const char *name;
 static int mended, ends[2];
-static long counter;
 static sem_t done;
 static atomic_int claimed, sent, flag;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct counter {
+    pthread_mutex_t lock;
+    long value;
+} counter = {PTHREAD_MUTEX_INITIALIZER};
 
 static int is(const char *other) {
     return strcmp(name, other) == 0;
@@ -50,11 +52,13 @@ static void tick(void) {
     sent += !claimed;
 }
 
+// Mended, it counts on its own stack.
 static void count(void) {
+    struct counter own = {PTHREAD_MUTEX_INITIALIZER}, *it = mended ? &own : &counter;
     for (int round = 0; round < 30000; round++) {
-        pthread_mutex_lock(&lock);
-        counter = is("counts") ? counter + 1 : !counter;
-        pthread_mutex_unlock(&lock);
+        pthread_mutex_lock(&it->lock);
+        it->value = is("counts") ? it->value + 1 : !it->value;
+        pthread_mutex_unlock(&it->lock);
     }
 }
 
