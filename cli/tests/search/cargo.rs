@@ -26,6 +26,7 @@ fn a_token_replays_its_own_test() {
     for (test, text) in [
         ("deadlocks", "waits for a Mutex that thread 1 holds"),
         ("reads_stale", "loads 0, which is stale"),
+        ("falls_back", "times out while other threads can still run"),
         ("counts_on_hash_order", "failed: panicked at src/lib.rs"),
     ] {
         let found = PROJECT.run(&format!("test --explore 500 {test}"));

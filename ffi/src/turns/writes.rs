@@ -22,10 +22,7 @@ thread_local! {
 /// Begins or ends that for the calling thread, which has come to a step.
 pub(super) fn review(state: &State, next: Operation) {
     let is_wanted = state.scheduler.wants_writes() && !state.token.rules.is_of_format_1;
-    let object = match next {
-        Operation::Read(object) | Operation::Write(object) => object,
-        _ => 0,
-    };
+    let object = next.object().unwrap_or(0);
     if WANTED.replace(is_wanted.then_some(object)).is_none() && is_wanted {
         context::current().escort();
     }

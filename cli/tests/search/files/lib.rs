@@ -34,6 +34,20 @@ mod bugs {
     }
 
     #[test]
+    fn falls_back() {
+        let (done, is_done) = std::sync::mpsc::channel();
+        let sent = std::sync::Mutex::new(0);
+        std::thread::scope(|scope| {
+            scope.spawn(|| done.send(*sent.lock().unwrap() += 1));
+            let limit = std::time::Duration::from_secs(3);
+            if is_done.recv_timeout(limit).is_err() {
+                *sent.lock().unwrap() += 1;
+            }
+        });
+        assert_eq!(*sent.lock().unwrap(), 1);
+    }
+
+    #[test]
     fn counts_on_hash_order() {
         let first = thread::spawn(|| HashSet::<u8>::from_iter(0..8).into_iter().next());
         assert_ne!(first.join().unwrap(), Some(3));
@@ -70,7 +84,7 @@ mod correct {
     fn watchdog() {
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || sender.send(()));
-        receiver.recv_timeout(Duration::from_secs(60)).unwrap();
+        receiver.recv_timeout(Duration::from_secs(1)).unwrap();
     }
 
     /// As crossbeam-epoch pins a thread.
