@@ -1,12 +1,12 @@
 //! Starts tasks, and sees them to their end.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
 use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, Mutex};
-use std::{future, thread};
+use std::{future, ptr, thread};
 
 use super::join::{JoinHandle, Outlet};
 use super::poll::Signal;
@@ -14,7 +14,8 @@ use super::telling;
 use crate::annotate;
 
 thread_local! {
-    static CURRENT: RefCell<Option<Arc<Executor>>> = const { RefCell::new(None) };
+    /// It lasts for as long as any of its tasks. The count of an `Arc` would order these.
+static CURRENT: Cell<Option<&'static Executor>> = const { Cell::new(None) };
 }
 
 #[derive(Default)]
@@ -36,17 +37,21 @@ impl Executor {
     }
 
     /// Runs a task on the calling thread. Gives nothing if it was cancelled, or any has panicked.
-    fn run<F: Future>(self: &Arc<Self>, signal: Signal, future: F) -> Option<F::Output> {
-        let outer = CURRENT.replace(Some(self.clone()));
+    fn run<F: Future>(&'static self, signal: Signal, future: F) -> Option<F::Output> {
+        let outer = CURRENT.replace(Some(self));
         let result = panic::catch_unwind(AssertUnwindSafe(|| signal.run(future, None)));
         CURRENT.set(outer);
         result.unwrap_or_else(|payload| {
-            self.with(|tasks| {
-                tasks.panic.get_or_insert(payload);
-                tasks.signals.iter().for_each(Signal::stop);
-            });
+            self.fail(payload);
             None
         })
+    }
+
+    fn fail(&self, payload: Box<dyn Any + Send>) {
+        self.with(|tasks| {
+            tasks.panic.get_or_insert(payload);
+            tasks.signals.iter().for_each(Signal::stop);
+        });
     }
 }
 
@@ -60,15 +65,16 @@ impl Executor {
 /// If any task does. The others are then cancelled.
 pub fn block_on<F: Future>(future: F) -> F::Output {
     let signal = Signal::new(Arc::default(), thread::current());
-    let executor = Arc::new(Executor(Mutex::new(Tasks {
+    let executor = Executor(Mutex::new(Tasks {
         signals: vec![signal.clone()],
         ..Tasks::default()
-    })));
+    }));
+    // SAFETY: only tasks use the reference, and we neither return nor unwind before all are joined.
+    let executor: &'static Executor = unsafe { &*ptr::from_ref(&executor) };
     let output = telling::blocking_on(|| executor.run(signal, future));
     while let Some(thread) = executor.with(|tasks| tasks.threads.pop()) {
-        thread
-            .join()
-            .unwrap_or_else(|payload| panic::resume_unwind(payload));
+        // An output that nobody awaits may panic as it is dropped.
+        let _ = thread.join().map_err(|payload| executor.fail(payload));
     }
     match executor.with(|tasks| tasks.panic.take()) {
         Some(payload) => panic::resume_unwind(payload),
@@ -86,14 +92,14 @@ pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let executor = CURRENT.with_borrow(Option::clone);
+    let executor = CURRENT.get();
     let executor =
         executor.expect("a task can be spawned only under `explore_async` or `block_on`");
     let (flags, outlet) = (Arc::<AtomicU8>::default(), Arc::<Outlet<_>>::default());
     let name = Signal::name(&flags);
     name.spawn();
     let task = {
-        let (executor, flags, outlet) = (executor.clone(), flags.clone(), outlet.clone());
+        let (flags, outlet) = (flags.clone(), outlet.clone());
         let told = async move {
             let mut future = pin!(future);
             future::poll_fn(|context| name.polling(|| future.as_mut().poll(context))).await

@@ -119,15 +119,16 @@ fn a_task_may_spin_or_be_cancelled() {
 fn the_executor_does_not_order_its_tasks() {
     static mut COUNT: u32 = 0;
     let add = || async {
-        spawn(async {});
+        spawn(async {}).await;
         // SAFETY: none; it races.
         unsafe { COUNT += 1 };
-        spawn(async {});
+        spawn(async {}).await;
     };
-    let failure = explorer()
-        .schedules(1)
-        .run(move || block_on(async { _ = (spawn(add()), spawn(add())) }));
-    assert_eq!(failure.unwrap_err().kind(), FailureKind::Race);
+    for seed in 0..8 {
+        let body = move || block_on(async { _ = (spawn(add()), spawn(add())) });
+        let failure = explorer().seed(seed).schedules(1).run(body).unwrap_err();
+        assert_eq!(failure.kind(), FailureKind::Race);
+    }
 }
 
 #[test]
