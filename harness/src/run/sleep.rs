@@ -16,6 +16,17 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 pub(super) struct ThreadId(pub(super) u32);
 
 impl ThreadId {
+    /// A search may run the thread on another's kernel thread, and then only this names its own.
+    #[cfg(racewatch)]
+    pub(super) fn current() -> Self {
+        unsafe extern "C" {
+            safe fn gettid() -> i32;
+        }
+        Self(gettid().unsigned_abs())
+    }
+
+    /// Without the runtime, libc need not have `gettid`.
+    #[cfg(not(racewatch))]
     pub(super) fn current() -> Self {
         fn ask() -> Option<u32> {
             let path = fs::read_link("/proc/thread-self").ok()?;
