@@ -50,11 +50,27 @@ impl Worker<'_> {
             )
         });
         let found = replayed.or_else(|| self.follow(runtime, plan, trial.tries));
+        if let Some(doubtful) = found.as_ref().filter(|_| self.is_in_doubt) {
+            self.confirm(runtime, plan, doubtful.schedule());
+        }
         if found.is_some() || !trial.is_thorough {
             return found;
         }
         let strategy = Some("exhaustive");
         self.follow(runtime, Plan { strategy, ..plan }, trial.tries)
+    }
+
+    /// Runs a deadlock again with time for threads outside, and starts over if they end it.
+    fn confirm(&mut self, runtime: Runtime, plan: Plan<'_>, schedule: &str) {
+        let plan = Plan {
+            replay: Some(schedule),
+            flags: plan.flags & !abi::Plan::NO_GRACE | abi::Plan::LOOSE_REPLAY,
+            ..plan
+        };
+        match search::find(runtime, plan, self, |done| done == 0, false) {
+            (_, End::Failed(..)) => self.trial.waits.is_confirmed.store(true, Relaxed),
+            _ => self.start_over_with_grace(),
+        }
     }
 
     fn follow(&mut self, runtime: Runtime, plan: Plan<'_>, tries: u64) -> Option<Finding> {

@@ -37,6 +37,8 @@ pub(crate) struct Waits {
     pub(super) are_known: AtomicBool,
     /// Whether threads outside have ended what seemed to be a schedule's deadlock.
     pub(super) need_grace: AtomicBool,
+    /// Whether they have had their time, and a wrong deadlock has stayed one.
+    pub(super) is_confirmed: AtomicBool,
 }
 
 impl Waits {
@@ -50,6 +52,7 @@ impl Waits {
             habits: Mutex::new(habits.collect()),
             are_known: AtomicBool::new(subject.ops.iter().any(|op| op.rules.may_block())),
             need_grace: AtomicBool::new(false),
+            is_confirmed: AtomicBool::new(false),
         }
     }
 

@@ -25,6 +25,8 @@ pub(super) struct Worker<'a> {
     pub(super) tally: Tally,
     /// Whether a command that wrongly stays blocked has been waited for.
     has_confirmed: bool,
+    /// Whether it has returned then. A thread outside may have woken it, or only its being set free.
+    pub(super) is_in_doubt: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -35,6 +37,7 @@ impl<'a> Worker<'a> {
             checker: Checker::new(trial, watch),
             tally: Tally::default(),
             has_confirmed: false,
+            is_in_doubt: false,
         }
     }
 
@@ -101,6 +104,9 @@ impl<'a> Worker<'a> {
         let has_moved = || stuck.iter().any(|&index| scene.log.is_released(index));
         let patience = self.patience(&ops, fault.is_some());
         match patience.and_then(|patience| scene.within(patience, has_moved)) {
+            Some(_) if !is_right && Mode::current() == Mode::Search => {
+                (self.has_confirmed, self.is_in_doubt) = (true, true);
+            }
             Some(time) => {
                 waits.note_slow(&ops, time);
                 fault = None;
@@ -137,7 +143,7 @@ impl<'a> Worker<'a> {
         let is_believed = waits.are_believed(ops);
         let milliseconds = match Mode::current() {
             Mode::Search if waits.need_grace.load(Relaxed) || self.has_confirmed => return None,
-            Mode::Search if !is_careful => return None,
+            Mode::Search if !is_careful || waits.is_confirmed.load(Relaxed) => return None,
             Mode::Search if !is_wrong => return (!is_believed).then(|| waits.patience(ops)),
             Mode::Search if is_believed => 250,
             Mode::Search => 2000,

@@ -32,7 +32,9 @@ pub struct Call {
 
 /// The argument of the closure whose schedule the calling thread belongs to.
 pub fn argument() -> Option<*mut c_void> {
-    member().map(|member| ptr::with_exposed_provenance_mut(member.world().argument))
+    // A thread that is set free runs a moment before its world says that it is over.
+    let member = member().filter(|member| member.with(|_, _| ()).is_some());
+    member.map(|member| ptr::with_exposed_provenance_mut(member.world().argument))
 }
 
 /// What came of one schedule.
