@@ -68,3 +68,8 @@ fn polling_for_a_child_is_no_progress() {
 fn a_slow_child_outlasts_the_time_limit_and_is_no_hang() {
     run("--time-limit 50ms", "slow").exits(0);
 }
+
+#[test]
+fn a_thread_that_spins_on_a_compare_exchange_gives_way() {
+    run("--explore 20 --step-limit 5000", "alternates").exits(0);
+}

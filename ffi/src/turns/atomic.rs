@@ -79,6 +79,13 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         tag: 0,
     };
     let next = substitute::may_be_fence(&access).then_some(Operation::Any);
+    if next.is_some() {
+        // A loop of them would else not be seen to spin.
+        member.with(|state, _| {
+            let is_new = !state.token.rules.is_of_format_1;
+            is_new.then(|| state.scheduler.aim(member.index(), access.address))
+        });
+    }
     member.step(next.unwrap_or(access.operation()), pc)?;
     let location = Location {
         address,

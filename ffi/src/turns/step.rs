@@ -20,7 +20,7 @@ impl Member {
             state.place(self.index()).pc = pc;
             let site = thread.hash_of_stack(pc, SITE_FRAMES);
             state.scheduler.arrive(self.index(), next, site);
-            super::writes::review(state, next);
+            super::writes::review(state, self.index());
             true
         };
         loop {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use racewatch_sched::Operation;
+use racewatch_sched::ThreadIndex;
 
 use super::member::member;
 use super::state::State;
@@ -20,10 +20,10 @@ thread_local! {
 }
 
 /// Begins or ends that for the calling thread, which has come to a step.
-pub(super) fn review(state: &State, next: Operation) {
+pub(super) fn review(state: &State, thread: ThreadIndex) {
     let is_wanted = state.scheduler.wants_writes() && !state.token.rules.is_of_format_1;
-    let object = next.object().unwrap_or(0);
-    if WANTED.replace(is_wanted.then_some(object)).is_none() && is_wanted {
+    let object = || state.scheduler.object(thread).unwrap_or(0);
+    if WANTED.replace(is_wanted.then(object)).is_none() && is_wanted {
         context::current().escort();
     }
 }

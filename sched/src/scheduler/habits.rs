@@ -16,6 +16,9 @@ const YIELD: u32 = 64;
 pub(super) struct Habits {
     recent: [Option<usize>; RECENT],
     oldest: usize,
+    /// The object of the step to come, if its operation names none, and that of the current step.
+    pub(super) aim: Option<usize>,
+    pub(super) object: Option<usize>,
     /// Whether the current step is on a recent object.
     repeats: bool,
     score: u32,
@@ -37,7 +40,8 @@ impl Habits {
         self.loops = self.sites.contains(&site);
         self.sites.copy_within(1.., 0);
         self.sites[ROUND - 1] = site;
-        let object = next.object();
+        let object = self.aim.take().or(next.object());
+        self.object = object;
         self.repeats = object.is_some() && self.recent.contains(&object);
         if self.repeats {
             self.score += REPEAT;

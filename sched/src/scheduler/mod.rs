@@ -135,6 +135,16 @@ impl Scheduler {
         self.progress.spend(BUSY);
     }
 
+    /// The thread's next step is on `object`, though its order with any other step may matter.
+    pub fn aim(&mut self, thread: ThreadIndex, object: usize) {
+        self.threads.slot(thread).habits.aim = Some(object);
+    }
+
+    /// That of the step at which the thread has arrived.
+    pub fn object(&self, thread: ThreadIndex) -> Option<usize> {
+        self.threads.find(thread)?.habits.object
+    }
+
     /// The thread's step has changed nothing.
     pub fn idled(&mut self, thread: ThreadIndex) {
         self.threads.slot(thread).habits.idled();

@@ -32,7 +32,19 @@ static int is_done_in_a_second(void) {
     return sem_timedwait(&done, &limit) == 0;
 }
 
+// Two threads take turns, and each spins for its own.
+static void alternate(int me) {
+    static atomic_int turn;
+    for (int round = 0; round < 20; round++) {
+        for (int own = me; !atomic_compare_exchange_strong(&turn, &own, !me); own = me) {
+        }
+    }
+}
+
 static void *work(void *none) {
+    if (is("alternates")) {
+        alternate(1);
+    }
     sent += !atomic_exchange(&claimed, 1);
     atomic_store_explicit(&flag, 1, memory_order_relaxed);
     sem_post(&done);
@@ -100,6 +112,8 @@ int main(int words, char **word) {
         assert(atomic_load_explicit(&flag, memory_order_relaxed));
     } else if (is("fallback") && !is_done_in_a_second()) {
         sent += mended ? !atomic_exchange(&claimed, 1) : !claimed;
+    } else if (is("alternates")) {
+        alternate(0);
     } else if (is("ticks")) {
         tick();
     } else if (is("counts") || is("flips")) {
