@@ -46,7 +46,7 @@ fn main() -> Result<()> {
             continue;
         }
         let faults = if let Some(budget) = &arguments.search.budget {
-            search::run(name, budget, &arguments.search)
+            search::run(name, budget)
         } else if let Some(suite) = SUITES.iter().find(|it| it.name == name) {
             crates::compare(suite)
         } else if let Some(project) = PROJECTS.iter().find(|it| it.name == name) {

@@ -1,9 +1,9 @@
 //! The schedule search over a whole suite, with a budget. Each suite has a row and logs of its own.
 
 use crate::crates::{self, list::SMALL, list::SUITES};
-use crate::findings::Findings;
+use crate::findings::{Explained, Findings};
 use crate::projects::{self, list::PROJECTS};
-use crate::tools::{ROOT, TIME_LIMIT, write_row};
+use crate::tools::{EXIT_FINDING, ROOT, TIME_LIMIT, write_row};
 use anyhow::{Context, Result};
 use regex::Regex;
 use std::fs::{self, File};
@@ -39,6 +39,11 @@ const CASES: (&str, &str) = (
     "-*.Mutex/*:*.Try/*:*.RW/*:ThreadCounts/*.Await/*:\
      *.Randomized:*.SparseMerge:*.ApproximateSizes*:*.Concurrent2:*.Concurrent3:*.Concurrent4:*.Concurrent5",
 );
+/// A failure that is racewatch's fault is not among these.
+const EXPLAINED: &[Explained] = &[Explained {
+    reason: "tokio's test counts on two tasks to run in the order of their spawns",
+    fingerprints: &["41c5578fe596273f", "18d5f8090e70769b", "8cced93606038519"],
+}];
 
 #[derive(clap::Args)]
 #[group(id = "searching")]
@@ -46,9 +51,6 @@ pub struct Options {
     /// Search each suite's schedules, with this budget.
     #[arg(long = "search", value_name = "TIME")]
     pub budget: Option<String>,
-    /// Leave out the settings that keep a suite's true failures from ending its search.
-    #[arg(long, requires = "budget")]
-    no_settings: bool,
 }
 
 /// A suite that is built.
@@ -82,15 +84,8 @@ fn build(name: &str) -> Result<Target> {
 }
 
 /// Writes the suite's row, and returns what is wrong.
-pub fn run(name: &str, budget: &str, options: &Options) -> Result<Vec<String>> {
+pub fn run(name: &str, budget: &str) -> Result<Vec<String>> {
     let (target, root) = (build(name)?, Path::new(ROOT));
-    let settings = root.join(format!("search/{name}.toml"));
-    let settings = match settings.exists() && !options.no_settings {
-        true => fs::read(settings)?,
-        false => Vec::new(),
-    };
-    fs::write(target.directory.join("racewatch.toml"), settings)?;
-
     let logs = root.join("target/logs").join(name);
     fs::create_dir_all(&logs)?;
     let [log, report] = ["search.log", "search.json"].map(|file| logs.join(file));
@@ -114,21 +109,24 @@ pub fn run(name: &str, budget: &str, options: &Options) -> Result<Vec<String>> {
     let cells = cells.map(|count| count.to_string()).join(" | ");
     let cells = format!("{} | {cells} | {seconds} |", target.version);
     write_row("searched-suites", &format!("| `{name}` |"), &cells)?;
-    let mut faults = findings.unexplained(&[]);
-    faults.extend((!status.success()).then(|| format!("racewatch ended with {status}")));
+    let mut faults = findings.unexplained(EXPLAINED);
+    let expected = if findings.is_empty() { 0 } else { EXIT_FINDING };
+    faults.extend(
+        (status.code() != Some(expected)).then(|| format!("racewatch ended with {status}")),
+    );
     Ok(faults)
 }
 
-/// From the summary: all tests, those searched, cut short, run once, skipped and failed, and the schedules.
+/// From the summary: all tests, those searched, cut short, not ended, run once and failed, and the schedules.
 fn counts(log: &str) -> [u64; 7] {
     let summary = log.rsplit_once("racewatch: the search met ");
     let summary = summary.map_or("", |(_, summary)| summary);
     let patterns = [
         r"\A(\d+) test",
         r"(?m)^  (\d+) searched",
-        r"(?m)^  (\d+) cut short",
-        r"(?m)^  (\d+) run once \(it ",
-        r"(?m)^  (\d+) run once \(racewatch.toml",
+        r"(?m)^  (\d+) cut short [^b]",
+        r"(?m)^  (\d+) cut short before",
+        r"(?m)^  (\d+) run once",
         r"(?m)^  (\d+) failed",
         r"(?:in|after) (\d+) schedule",
     ];
@@ -144,7 +142,7 @@ fn the_summary_gives_the_row() {
     let log = "Explored a: 9 schedules in 1.0s\nracewatch: the search met 16 tests\n  \
                9 searched, in 9000 schedules\n  1 failed: a\n  \
                2 cut short as the run ended, after 1 schedule: b, c\n  \
-               2 run once (it starts no thread)\n  1 run once (racewatch.toml skips it): d\n  \
+               2 run once (it starts no thread)\n  1 cut short before a single schedule had ended: d\n  \
                1 run once (it fails when it is run a second time): e\n";
-    assert_eq!(counts(log), [16, 9, 2, 3, 1, 1, 9001]);
+    assert_eq!(counts(log), [16, 9, 2, 1, 3, 1, 9001]);
 }
