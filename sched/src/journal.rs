@@ -172,6 +172,11 @@ impl<B: DerefMut<Target = [u8]>> Writer<B> {
         Some((writer, job))
     }
 
+    /// Takes the job that the file has been given since.
+    pub fn join_again(self) -> Option<(Self, Job)> {
+        Self::join(self.bytes)
+    }
+
     /// Appends `note`, or else that its story or trace is cut here.
     pub fn note(&mut self, note: &Note) {
         if self.closed.contains(&discriminant(note)) {

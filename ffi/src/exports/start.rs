@@ -48,11 +48,12 @@ pub extern "C" fn start() {
         patched::adopt(inside, |_| true);
         findings::install_screen(inside);
         if let Some(journal) = variable(journal::VARIABLE) {
-            turns::snapshot::serve(inside, journal, start as *const () as usize);
+            turns::snapshot::consider(inside, journal, start as *const () as usize);
         }
         intercept::thread::start_main(inside, stack_top());
         turns::process::start(inside, variable);
         rebind::adopt(inside, false);
+        turns::snapshot::set_out(inside);
     });
     if has_started {
         findings::hooks::on_initialize();

@@ -20,6 +20,18 @@ pub struct Action {
     mask: u64,
 }
 
+impl Action {
+    /// That of a `handler`, which returns to `restorer`.
+    pub fn calling<A, B>(handler: extern "C" fn(c_int, A, B), restorer: usize) -> Self {
+        Self {
+            handler: handler as usize,
+            flags: (libc::SA_SIGINFO as u32 | linux_raw_sys::general::SA_RESTORER) as usize,
+            restorer,
+            mask: 0,
+        }
+    }
+}
+
 const _: () = assert!(size_of::<Action>() == size_of::<linux_raw_sys::general::kernel_sigaction>());
 
 /// The signal's place in a mask.

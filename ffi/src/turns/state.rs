@@ -10,7 +10,7 @@ use racewatch_events::{Cause, ThreadNumber};
 use racewatch_report::search::Deed;
 use racewatch_sched::journal::{Note, Writer};
 use racewatch_sched::{
-    Barriers, Choice, Dispatcher, Extent, HoldUp, Memory, Random, Scheduler, ThreadIndex, Time,
+    Barriers, Choice, Dispatcher, Extent, HoldUp, Memory, Random, Run, Scheduler, ThreadIndex, Time,
     Token, Wait,
 };
 
@@ -40,7 +40,9 @@ pub struct State {
     pub dispatcher: Dispatcher,
     pub memory: Memory,
     pub barriers: Barriers,
-    pub entropy: Random,
+    entropy: Random,
+    /// How often the program has asked for random bytes.
+    pub draws: u64,
     pub places: Places,
     pub tasks: Roster,
     /// The handles of members that have ended.
@@ -76,6 +78,7 @@ impl State {
             memory: Memory::with_patience(PATIENCE),
             barriers: Barriers::default(),
             entropy: Random::new(token.entropy.into()),
+            draws: 0,
             places: Places::new(),
             tasks: Roster::default(),
             ended: BTreeSet::new(),
@@ -85,6 +88,20 @@ impl State {
             hold_up: HoldUp::None,
             is_over: false,
         }
+    }
+
+    /// The source of the next random bytes.
+    pub fn draw(&mut self) -> Random {
+        self.draws += 1;
+        Random::new(self.entropy.bits())
+    }
+
+    /// Goes on under another schedule with the same rules, before anything has been chosen.
+    pub fn follow(&mut self, token: Token) {
+        self.scheduler.run = Run::new(&token);
+        self.entropy = Random::new(token.entropy.into());
+        (0..self.draws).for_each(|_| _ = self.entropy.bits());
+        self.token = token;
     }
 
     pub fn add(&mut self, seat: &Arc<Seat>) -> ThreadIndex {

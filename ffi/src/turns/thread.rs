@@ -60,6 +60,7 @@ pub fn may_be_pooled() -> bool {
 /// The step before a thread is spawned.
 #[inline(always)]
 pub fn before_spawn(pc: usize) {
+    super::snapshot::before_spawn();
     step(Operation::Spawn, pc);
 }
 

@@ -117,8 +117,18 @@ impl VectorClock {
         }
     }
 
+    /// Leaves half of the room that needs no allocation free.
+    pub(crate) fn compact(&mut self) {
+        self.settle_past(INLINE / 2);
+    }
+
     fn settle(&mut self) {
-        if self.recent.len() > RECENT_LIMIT {
+        self.settle_past(RECENT_LIMIT);
+    }
+
+    #[inline]
+    fn settle_past(&mut self, limit: usize) {
+        if self.recent.len() > limit {
             for Entry(thread, epoch) in self.recent.drain(..) {
                 self.base.set(thread, epoch);
             }
@@ -186,6 +196,7 @@ mod tests {
         Advance(usize, u32),
         Join(usize, usize),
         Assign(usize, usize),
+        Compact(usize),
     }
 
     fn step() -> impl Strategy<Value = Step> {
@@ -194,6 +205,7 @@ mod tests {
             20 => (0..4_usize, thread).prop_map(|(clock, thread)| Step::Advance(clock, thread)),
             4 => (0..4_usize, 0..4_usize).prop_map(|(to, from)| Step::Join(to, from)),
             1 => (0..4_usize, 0..4_usize).prop_map(|(to, from)| Step::Assign(to, from)),
+            1 => (0..16_usize).prop_map(Step::Compact),
         ]
     }
 
@@ -225,6 +237,7 @@ mod tests {
                             *entry = time.max(*entry);
                         }
                     }
+                    Step::Compact(clock) => clocks.get_mut(clock).map_or((), VectorClock::compact),
                     Step::Assign(to, from) => {
                         let other = clocks[from].clone();
                         clocks[to].assign(&other);

@@ -64,6 +64,10 @@ impl<'d> View<'d> {
         }
     }
 
+    pub(crate) fn compact_clock(&mut self) {
+        self.clock.compact();
+    }
+
     pub(super) fn move_to(&mut self, state: State) {
         self.state = state;
         state.stamp.set(self.stamp());

@@ -285,6 +285,10 @@ impl Region {
     fn replace(&self, range: Range<usize>, cell: Cell) {
         for range in pieces(range, CHUNK) {
             let chunk = self.chunk(range.start);
+            // Most of a new thread's stack is so.
+            if cell == Cell::EMPTY && chunk.fill() == cell && chunk.touched() == 0 {
+                continue;
+            }
             if range.len() == CHUNK {
                 for page in set_bits(chunk.refill(cell).1) {
                     self.lock(range.start + page * PAGE)

@@ -193,6 +193,16 @@ impl<'d> Thread<'d> {
         self.checker.view.acquire(release);
     }
 
+    /// Makes its clock cheap to copy. It is for a thread that keeps learning of threads that are over.
+    pub fn compact_clock(&mut self) {
+        self.checker.view.compact_clock();
+    }
+
+    /// Whether it holds one of libc's locks, or one that the program has told us of.
+    pub fn holds_locks(&self) -> bool {
+        !self.log.held.is_empty()
+    }
+
     /// Adds this thread's past to `release`.
     pub fn release(&mut self, release: &mut Release) {
         self.checker.view.release_into(release);

@@ -100,6 +100,11 @@ impl Scheduler {
         }
     }
 
+    /// Whether it has been told that.
+    pub fn expects_test_thread(&self) -> bool {
+        self.given_threads > 1
+    }
+
     /// Adds a thread that is ready to start.
     pub fn add(&mut self) -> ThreadIndex {
         self.progress();

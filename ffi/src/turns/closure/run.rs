@@ -125,6 +125,7 @@ impl Subject for Runner<'_> {
         gate::suspend(|| {
             with_thread(|thread| {
                 thread.acquire(&closure.past);
+                thread.compact_clock();
                 if let Some(schedule) = &mut schedule {
                     let numbers = schedule.steps.iter().map(|step| step.thread);
                     schedule.name_threads(&thread.describe_threads(numbers));
