@@ -174,7 +174,7 @@ impl<B: DerefMut<Target = [u8]>> Writer<B> {
 
     /// Takes the job that the file has been given since.
     pub fn join_again(self) -> Option<(Self, Job)> {
-        Self::join(self.bytes)
+        Self::join(self.bytes, true)
     }
 
     /// Appends `note`, or else that its story or trace is cut here.

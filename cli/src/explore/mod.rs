@@ -12,6 +12,7 @@ mod replay;
 mod runs;
 mod search;
 mod settings;
+mod snapshot;
 mod subject;
 pub mod tally;
 mod task;

@@ -1,6 +1,7 @@
 //! Runs a program under one schedule.
 
 use super::hang::{Patience, Stop};
+use super::snapshot::Source;
 use super::tally::Once;
 use crate::signals::Signals;
 use anyhow::{Context, Result};
@@ -12,16 +13,21 @@ use racewatch_report::search::Event;
 use racewatch_sched::driver::{self, Status};
 use racewatch_sched::journal::{self, Job, Note};
 use racewatch_sched::{HoldUp, Trace};
+use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 const INPUT: &str = "/proc/self/fd/0";
+/// Most copies of a snapshot end within this time, and so need no thread to watch them.
+const UNWATCHED: Duration = Duration::from_millis(20);
 
 /// How a run has ended. Simplification keeps it the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,8 +129,11 @@ impl driver::Ran for Ran {
 
 /// The files of one run at a time.
 pub struct Runner {
+    source: Mutex<Source>,
     directory: TempDir,
     journal: File,
+    /// For standard output and error. On a disk, emptying them can take longer than a run.
+    outputs: [File; 2],
 }
 
 impl Runner {
@@ -132,22 +141,62 @@ impl Runner {
         let directory = TempDir::new_in(parent)?;
         let journal = File::create_new(directory.path().join(journal::FILE))?;
         journal.set_len(journal::SIZE)?;
-        Ok(Self { directory, journal })
+        Ok(Self {
+            source: Mutex::new(Source::new()),
+            directory,
+            journal,
+            outputs: [file_in_memory(c"stdout")?, file_in_memory(c"stderr")?],
+        })
     }
 
     /// Runs `command` with its output held back.
-    pub fn run(&self, mut command: Command, job: &Job, patience: Patience) -> Result<Ran> {
-        let files = ["stdout", "stderr"].map(|name| self.directory.path().join(name));
-        command.stdout(File::create(&files[0])?);
-        command.stderr(File::create(&files[1])?);
+    pub fn run(&self, command: Command, job: &Job, patience: Patience) -> Result<Ran> {
+        let ran = self.start(&mut self.hold(command)?, job, patience, wait)?;
+        self.with_output(ran)
+    }
+
+    /// The same from a snapshot, if the program allows one. The command must be the same each time.
+    pub fn run_copy(
+        &self,
+        command: impl Fn() -> Command,
+        job: &Job,
+        patience: Patience,
+    ) -> Result<Ran> {
+        let mut source = self.source.lock().expect("a panic ends the command");
+        source.provide(job, self.directory.path(), || {
+            let mut command = self.hold(command())?;
+            self.reset(job)?;
+            self.name_files(&mut command);
+            Ok(command)
+        })?;
+        self.reset(job)?;
+        self.outputs.iter().try_for_each(|file| file.set_len(0))?;
+        let started = Instant::now();
+        let Some(copy) = source.begin() else {
+            return self.run(command(), job, patience);
+        };
+        let end = match copy.ends_within(UNWATCHED)? {
+            Some(status) => (status, None),
+            None => self.guard(copy.id(), patience, || copy.wait())?,
+        };
+        self.with_output(self.conclude(end, started)?)
+    }
+
+    fn hold(&self, mut command: Command) -> Result<Command> {
+        command.stdout(File::create(path_of(&self.outputs[0]))?);
+        command.stderr(File::create(path_of(&self.outputs[1]))?);
         // Each run reads an input file from its start. A pipe or a terminal cannot be read again.
         let is_file = fs::metadata(INPUT).is_ok_and(|input| input.is_file());
         let input = is_file.then(|| File::open(INPUT)).transpose()?;
         command.stdin(input.map_or_else(Stdio::null, Stdio::from));
         command.env_remove(REPLAY_VARIABLE);
-        let mut ran = self.start(&mut command, job, patience, wait)?;
+        Ok(command)
+    }
+
+    fn with_output(&self, mut ran: Ran) -> Result<Ran> {
         if ran.has_failed() || ran.is_final() {
-            ran.output = [fs::read(&files[0])?, fs::read(&files[1])?];
+            let [output, errors] = self.outputs.each_ref().map(|it| fs::read(path_of(it)));
+            ran.output = [output?, errors?];
         }
         Ok(ran)
     }
@@ -184,19 +233,51 @@ impl Runner {
         patience: Patience,
         wait: impl FnOnce(Child) -> io::Result<ExitStatus>,
     ) -> Result<Ran> {
-        let findings = self.directory.path().join("findings");
-        File::create(&findings)?;
-        self.journal.write_all_at(&journal::begin(job), 0)?;
-        command.env(journal::VARIABLE, self.directory.path().join(journal::FILE));
-        let child = command.env(FINDINGS_VARIABLE, &findings).spawn();
+        self.reset(job)?;
+        let child = self.name_files(command).spawn();
         let program = Path::new(command.get_program()).display();
         let child = child.with_context(|| format!("cannot run `{program}`"))?;
-        let (started, watched) = (Instant::now(), (child.id(), &self.journal));
-        let (status, stop) = patience.guard(watched, |stop| self.is_spared(stop), || wait(child));
-        let status = status?;
-        let stop = stop.filter(|_| status.signal() == Some(libc::SIGKILL));
+        let started = Instant::now();
+        self.conclude(self.guard(child.id(), patience, || wait(child))?, started)
+    }
 
-        let findings = String::from_utf8_lossy(&fs::read(findings)?).into_owned();
+    fn findings(&self) -> PathBuf {
+        self.directory.path().join("findings")
+    }
+
+    /// Makes the files ready for a run.
+    fn reset(&self, job: &Job) -> io::Result<()> {
+        File::create(self.findings())?;
+        self.journal.write_all_at(&journal::begin(job), 0)
+    }
+
+    fn name_files<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.env(journal::VARIABLE, self.directory.path().join(journal::FILE));
+        command.env(FINDINGS_VARIABLE, self.findings())
+    }
+
+    /// Gives the status of the process, and why we have killed it, if we have.
+    fn guard(
+        &self,
+        process: u32,
+        patience: Patience,
+        wait: impl FnOnce() -> io::Result<ExitStatus>,
+    ) -> io::Result<(ExitStatus, Option<Stop>)> {
+        let watched = (process, &self.journal);
+        let (status, stop) = patience.guard(watched, |stop| self.is_spared(stop), wait);
+        let status = status?;
+        Ok((
+            status,
+            stop.filter(|_| status.signal() == Some(libc::SIGKILL)),
+        ))
+    }
+
+    fn conclude(
+        &self,
+        (status, stop): (ExitStatus, Option<Stop>),
+        started: Instant,
+    ) -> Result<Ran> {
+        let findings = String::from_utf8_lossy(&fs::read(self.findings())?).into_owned();
         let mut collector = Collector::new(&Options::default());
         // The command reads the same lines, and complains of a damaged one.
         findings
@@ -277,6 +358,20 @@ impl Runner {
             _ => false,
         })
     }
+}
+
+fn file_in_memory(name: &CStr) -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    match unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: it is new.
+        number => Ok(unsafe { File::from_raw_fd(number) }),
+    }
+}
+
+/// By this a file is opened anew, at its start.
+fn path_of(file: &File) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 fn wait(mut child: Child) -> io::Result<ExitStatus> {

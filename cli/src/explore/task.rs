@@ -7,6 +7,7 @@ use super::{Kind, Plan, Program, failure};
 use crate::processes::exit_code;
 use crate::session::{Event, Member};
 use crate::signals;
+use crate::toolchain::locate;
 use anyhow::{Result, bail};
 use racewatch_abi::options::Options;
 use racewatch_report::Collector;
@@ -58,6 +59,13 @@ impl<'a> Task<'a> {
     /// Whether a test runner or a script counts on the subject's own input, output and status.
     pub fn is_attended(&self) -> bool {
         self.program.kind == Kind::Started && self.subject.test.is_none()
+    }
+
+    /// Whether the command starts a program of ours, with no script or runner around it.
+    pub fn is_direct(&self) -> bool {
+        let command = (self.program.command)();
+        !matches!(self.program.kind, Kind::Script | Kind::Host)
+            && locate(command.get_program()).is_some_and(|path| path == self.program.path)
     }
 
     /// Runs it without a search, on our own input and output.

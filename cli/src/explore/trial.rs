@@ -113,9 +113,12 @@ impl Trial<'_> {
 
     pub fn run_held(&self, token: &Token, purpose: Purpose, end: Option<Instant>) -> Result<Ran> {
         let job = self.job(token, purpose);
-        let mut ran = self
-            .runner
-            .run(self.task.command(), &job, self.patience(purpose, end))?;
+        let (command, patience) = (|| self.task.command(), self.patience(purpose, end));
+        // A failure is told by a fresh process, as its replay will be.
+        let mut ran = match self.task.is_direct() && !purpose.tells() {
+            true => self.runner.run_copy(command, &job, patience)?,
+            false => self.runner.run(command(), &job, patience)?,
+        };
         self.judge(&mut ran)?;
         Ok(ran)
     }

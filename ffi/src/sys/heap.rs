@@ -108,7 +108,11 @@ unsafe impl GlobalAlloc for Heap {
             return keeping_errno(|| unsafe { blocks.all.free(block, units * UNIT, UNIT) });
         };
         // SAFETY: it has a unit at least, and is aligned to that.
-        unsafe { block.cast::<usize>().write(std::mem::replace(first, block.expose_provenance())) };
+        unsafe {
+            block
+                .cast::<usize>()
+                .write(std::mem::replace(first, block.expose_provenance()))
+        };
         blocks.kept_bytes += units * UNIT;
         if blocks.kept_bytes > MOST_KEPT {
             blocks.free_kept();

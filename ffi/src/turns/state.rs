@@ -10,8 +10,8 @@ use racewatch_events::{Cause, ThreadNumber};
 use racewatch_report::search::Deed;
 use racewatch_sched::journal::{Note, Writer};
 use racewatch_sched::{
-    Barriers, Choice, Dispatcher, Extent, HoldUp, Memory, Random, Run, Scheduler, ThreadIndex, Time,
-    Token, Wait,
+    Barriers, Choice, Dispatcher, Extent, HoldUp, Memory, Random, Run, Scheduler, ThreadIndex,
+    Time, Token, Wait,
 };
 
 use super::closure::Closure;

@@ -56,7 +56,7 @@ fn threads_run_on_that_of_the_search_and_have_names_of_their_own() {
     static IDS: Mutex<Vec<thread::ThreadId>> = Mutex::new(Vec::new());
     let search = kernel_thread();
     explore(move || {
-        let identity = || {
+        let identity = move || {
             SHARED.fetch_add((kernel_thread() == search).into(), SeqCst);
             IDS.lock().unwrap().push(thread::current().id());
             (c!(libc::pthread_self()), c!(libc::gettid()))

@@ -29,7 +29,9 @@ pub fn serve(_: Inside<'_>, socket: OwnedFd) {
             .and_then(|()| write_all(stdio::stderr(), &errors));
         if let Err(error) = printed {
             let number = error.raw_os_error();
-            fail(format_args!("cannot set up the schedule's input and output (error {number})"));
+            fail(format_args!(
+                "cannot set up the schedule's input and output (error {number})"
+            ));
         }
         drop(socket);
     });
@@ -58,7 +60,10 @@ fn fork_copies(socket: &OwnedFd) {
 
 fn reap() -> Option<Message> {
     let (process, status) = retry_on_intr(|| wait(WaitOptions::empty())).ok()??;
-    Some(Message::Ended(process.as_raw_nonzero().get(), status.as_raw()))
+    Some(Message::Ended(
+        process.as_raw_nonzero().get(),
+        status.as_raw(),
+    ))
 }
 
 /// Returns whether the command still listens.

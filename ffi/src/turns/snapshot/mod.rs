@@ -61,7 +61,9 @@ pub fn set_out(_: Inside<'_>) {
 #[inline(always)]
 pub fn before_spawn() {
     if IS_SCOUTING.load(SeqCst) {
-        with_thread_inside(stop).flatten().unwrap_or_else(|| exit(0));
+        with_thread_inside(stop)
+            .flatten()
+            .unwrap_or_else(|| exit(0));
     }
 }
 

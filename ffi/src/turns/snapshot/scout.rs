@@ -21,7 +21,13 @@ const PR_SET_SYSCALL_USER_DISPATCH: usize = 59;
 const EXEMPT: usize = 32;
 /// What lies under these, no schedule is taken to change.
 const SYSTEM_FILES: [&[u8]; 7] = [
-    b"/usr/", b"/lib/", b"/lib64/", b"/etc/", b"/sys/", b"/proc/self/maps", b"/proc/self/cgroup",
+    b"/usr/",
+    b"/lib/",
+    b"/lib64/",
+    b"/etc/",
+    b"/sys/",
+    b"/proc/self/maps",
+    b"/proc/self/cgroup",
 ];
 
 /// Where the call that is being made returns to.
@@ -100,14 +106,18 @@ extern "C" fn on_call(_: c_int, _: Given<siginfo_t>, machine: Given<ucontext_t>)
 fn is_allowed(number: c_long, [first, second, third, fourth]: [usize; 4]) -> bool {
     use libc::*;
     const MADV_POPULATE_WRITE: c_int = 23;
-    let is_own = |fd: usize| (fd as u32) < u64::BITS && INHERITED.load(SeqCst) >> fd as u32 & 1 == 0;
+    let is_own =
+        |fd: usize| (fd as u32) < u64::BITS && INHERITED.load(SeqCst) >> fd as u32 & 1 == 0;
     let only_reads = |flags: usize| flags as c_int & (O_ACCMODE | O_CREAT | O_TRUNC) == O_RDONLY;
     let is_runtime = context::current().is_busy();
     match number {
         SYS_brk | SYS_munmap | SYS_mprotect | SYS_mremap | SYS_msync | SYS_sigaltstack => true,
         SYS_mmap => fourth as c_int & (MAP_SHARED | MAP_LOCKED) == 0,
         SYS_madvise => {
-            matches!(third as c_int, MADV_DONTNEED | MADV_NOHUGEPAGE | MADV_POPULATE_WRITE)
+            matches!(
+                third as c_int,
+                MADV_DONTNEED | MADV_NOHUGEPAGE | MADV_POPULATE_WRITE
+            )
         }
         // The snapshot must hear of its copies' ends, and the scout of each call.
         SYS_rt_sigaction => second == 0 || !matches!(first as c_int, SIGCHLD | SIGSYS),
@@ -118,9 +128,15 @@ fn is_allowed(number: c_long, [first, second, third, fourth]: [usize; 4]) -> boo
         SYS_prlimit64 => third == 0,
         // The program's come from the schedule. These seed libc's checks of its heap.
         SYS_getrandom => second <= size_of::<usize>(),
-        SYS_clock_gettime | SYS_getpid | SYS_gettid | SYS_getsockopt | SYS_ppoll => is_runtime,
+        SYS_clock_gettime | SYS_getpid | SYS_gettid | SYS_getsockopt => is_runtime,
         SYS_prctl => is_runtime && first == PR_SET_SYSCALL_USER_DISPATCH,
         SYS_poll => third as c_int == 0,
+        SYS_ppoll => {
+            Given::in_register(third)
+                .get()
+                .and_then(kernel::to_nanoseconds)
+                == Some(0)
+        }
         SYS_ioctl => matches!(second as u32 as _, TCGETS | TCGETS2 | TIOCGWINSZ),
         SYS_fcntl => matches!(second as c_int, F_GETFD | F_GETFL),
         SYS_write | SYS_writev => matches!(first as c_int, STDOUT_FILENO | STDERR_FILENO),
