@@ -1,3 +1,5 @@
+//! Two threads count in two ways.
+
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::{sync::Arc, thread};

@@ -5,6 +5,7 @@ use clap::Parser;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Instant;
 use std::{env, fs};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -30,14 +31,17 @@ enum Measure {
         #[arg(value_parser = STRATEGIES, default_values = STRATEGIES)]
         names: Vec<String>,
     },
-    /// How many schedules run in a second.
+    /// How many schedules of a closure run in a second, here and in other tools.
     Rate,
+    /// How many of a whole process do.
+    Processes,
 }
 
 fn main() -> Result<()> {
     match Measure::parse() {
         Measure::Strategies { names } => strategies(&names),
         Measure::Rate => rate(),
+        Measure::Processes => processes(),
     }
 }
 
@@ -150,20 +154,65 @@ fn strategies(names: &[String]) -> Result<()> {
 
 fn rate() -> Result<()> {
     let directory = Path::new(ROOT).join("rate");
-    for (tool, feature) in [("racewatch", "racewatch"), ("cargo", "shuttle")] {
+    let tools = [
+        ("racewatch", "racewatch", BUILT),
+        ("shuttle", "cargo", "target"),
+        ("loom", "cargo", "target"),
+    ];
+    let mut programs = Vec::new();
+    for (name, tool, target) in tools {
         let mut build = Command::new(tool);
         build.current_dir(&directory).env_remove("CARGO_TARGET_DIR");
-        run(build.args(["build", "--quiet", "--release", "--features", feature]))?;
+        run(build.args(["build", "--quiet", "--release", "--features", name]))?;
+        let program = directory.join("target").join(format!("rate-{name}"));
+        fs::copy(directory.join(target).join("release/rate"), &program)?;
+        programs.push((name, Command::new(program)));
     }
-    let programs = [BUILT, "target"].map(|target| directory.join(target).join("release/rate"));
-    let mut rates = [Vec::new(), Vec::new()];
+    compare(programs, |program| Ok(run(program)?.trim().parse()?))
+}
+
+fn processes() -> Result<()> {
+    let directory = Path::new(ROOT).join("processes");
+    fs::create_dir_all(directory.join("target"))?;
+    let racewatch = |line: &str| {
+        let mut command = Command::new("racewatch");
+        command.current_dir(&directory).env_remove("CARGO_TARGET_DIR");
+        command.args(line.split(' '));
+        command
+    };
+    for line in [
+        "cc -O1 -g -pthread count.c -o target/c",
+        "c++ -O1 -g -pthread count.cpp -o target/cpp -lgtest -lgtest_main",
+        "test --quiet --no-run",
+    ] {
+        run(&mut racewatch(line))?;
+    }
+    let searches = [
+        ("C", format!("run -q --explore {SCHEDULES} -- target/c")),
+        ("GoogleTest", format!("run -q --explore {SCHEDULES} -- target/cpp")),
+        ("libtest", format!("test -q --explore {SCHEDULES}")),
+    ];
+    let searches = searches.map(|(name, line)| (name, racewatch(&line)));
+    compare(searches.into(), |search| {
+        let start = Instant::now();
+        run(search)?;
+        Ok((SCHEDULES as f64 / start.elapsed().as_secs_f64()) as u64)
+    })
+}
+
+/// Measures the commands in turns, and prints the median of each.
+fn compare(
+    mut commands: Vec<(&str, Command)>,
+    measure: impl Fn(&mut Command) -> Result<u64>,
+) -> Result<()> {
+    let mut rates = vec![Vec::new(); commands.len()];
     for _ in 0..ROUNDS {
-        for (program, rates) in programs.iter().zip(&mut rates) {
-            rates.push(run(&mut Command::new(program))?.trim().parse()?);
+        for ((_, command), rates) in commands.iter_mut().zip(&mut rates) {
+            rates.push(measure(command)?);
         }
     }
-    let [ours, theirs] = rates.map(median);
-    let ratio = ours as f64 / theirs as f64;
-    println!("schedules a second: racewatch {ours}, shuttle {theirs}, ratio {ratio:.3}");
+    for ((name, _), rates) in commands.iter().zip(rates) {
+        println!("{name}: {} schedules a second", median(rates));
+    }
     Ok(())
 }

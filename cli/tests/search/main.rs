@@ -9,6 +9,7 @@ mod project;
 #[allow(dead_code)]
 #[path = "../c/subject.rs"]
 mod subject;
+mod snapshots;
 mod suites;
 mod timing;
 mod waits;

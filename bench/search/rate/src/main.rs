@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "loom")]
+use loom as library;
 #[cfg(feature = "shuttle")]
 use shuttle as library;
 #[cfg(feature = "racewatch")]
@@ -28,24 +30,35 @@ fn test() {
     assert_eq!((counts.0.load(SeqCst), *counts.1.lock().unwrap()), (2, 2));
 }
 
+/// Each of these gives the number of its schedules. loom's are all that it tells apart.
+#[cfg(feature = "loom")]
+fn search(_: u64) -> usize {
+    static RUNS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+    loom::model::Builder::new().check(|| {
+        RUNS.fetch_add(1, SeqCst);
+        test();
+    });
+    RUNS.swap(0, SeqCst)
+}
+
 #[cfg(feature = "shuttle")]
-fn search(_: u64) {
+fn search(_: u64) -> usize {
     shuttle::check_random(test, BATCH);
+    BATCH
 }
 
 #[cfg(feature = "racewatch")]
-fn search(seed: u64) {
+fn search(seed: u64) -> usize {
     let explorer = racewatch::Explorer::new().schedules(BATCH as u64);
     let explored = explorer.seed(seed).run(test).unwrap();
     assert_eq!(explored.mode, racewatch::Mode::Search);
+    BATCH
 }
 
 fn main() {
-    let (start, mut batches) = (Instant::now(), 0);
+    let (start, mut schedules) = (Instant::now(), 0);
     while start.elapsed() < Duration::from_secs(1) {
-        search(batches);
-        batches += 1;
+        schedules += search(schedules as u64);
     }
-    let schedules = (batches * BATCH as u64) as f64;
-    println!("{:.0}", schedules / start.elapsed().as_secs_f64());
+    println!("{:.0}", schedules as f64 / start.elapsed().as_secs_f64());
 }
