@@ -6,10 +6,10 @@ mod cargo;
 #[allow(dead_code)]
 #[path = "../cargo/project.rs"]
 mod project;
+mod snapshots;
 #[allow(dead_code)]
 #[path = "../c/subject.rs"]
 mod subject;
-mod snapshots;
 mod suites;
 mod timing;
 mod waits;

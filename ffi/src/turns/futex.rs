@@ -122,7 +122,7 @@ fn wake(word: usize, mask: u32, count: u32, pc: usize, real: &dyn Fn() -> isize)
 /// Gives a member bytes that its token decides.
 pub fn fill(buffer: Given<u8>, size: usize) -> Option<()> {
     let member = member().filter(|_| !buffer.is_null())?;
-    let mut random = member.with(|state, _| state.draw())?;
+    let mut random = member.with(|state, _| racewatch_sched::Random::new(state.draw()))?;
     buffer
         .each(size)
         .for_each(|byte| byte.set(random.bits() as u8));

@@ -90,10 +90,10 @@ impl State {
         }
     }
 
-    /// The source of the next random bytes.
-    pub fn draw(&mut self) -> Random {
+    /// The next random bits.
+    pub fn draw(&mut self) -> u64 {
         self.draws += 1;
-        Random::new(self.entropy.bits())
+        self.entropy.bits()
     }
 
     /// Goes on under another schedule with the same rules, before anything has been chosen.

@@ -76,7 +76,9 @@ fn stop(thread: &mut Thread, inside: Inside<'_>) -> Option<()> {
     (scout::end() && !thread.holds_locks()).then_some(())?;
     // Each schedule has other random bytes. libtest's own hash maps are nothing to its test.
     let is_alike = member.world().visit(inside, |state| {
-        state.draws == 0 || state.scheduler.expects_test_thread()
+        let is_random = state.draws > 0 && !state.scheduler.expects_test_thread();
+        // Tasks are chosen among before there is a second thread.
+        !is_random && !state.scheduler.has_started()
     });
     is_alike?.then_some(())?;
 

@@ -230,5 +230,5 @@ pub fn branch(count: usize, is_first: bool, pc: usize) -> Option<usize> {
 
 /// A seed that the token decides.
 pub fn seed() -> Option<u64> {
-    with(|state, _, _| Some(state.entropy.bits() | 1))
+    with(|state, _, _| Some(state.draw() | 1))
 }
