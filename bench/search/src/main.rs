@@ -176,7 +176,9 @@ fn processes() -> Result<()> {
     fs::create_dir_all(directory.join("target"))?;
     let racewatch = |line: &str| {
         let mut command = Command::new("racewatch");
-        command.current_dir(&directory).env_remove("CARGO_TARGET_DIR");
+        command
+            .current_dir(&directory)
+            .env_remove("CARGO_TARGET_DIR");
         command.args(line.split(' '));
         command
     };
@@ -189,7 +191,10 @@ fn processes() -> Result<()> {
     }
     let searches = [
         ("C", format!("run -q --explore {SCHEDULES} -- target/c")),
-        ("GoogleTest", format!("run -q --explore {SCHEDULES} -- target/cpp")),
+        (
+            "GoogleTest",
+            format!("run -q --explore {SCHEDULES} -- target/cpp"),
+        ),
         ("libtest", format!("test -q --explore {SCHEDULES}")),
     ];
     let searches = searches.map(|(name, line)| (name, racewatch(&line)));

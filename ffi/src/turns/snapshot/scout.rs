@@ -124,11 +124,11 @@ fn is_allowed(number: c_long, [first, second, third, fourth]: [usize; 4]) -> boo
         SYS_rt_sigprocmask => second == 0,
         SYS_futex => second as c_int & !FUTEX_PRIVATE_FLAG == FUTEX_WAKE,
         SYS_getcwd | SYS_uname | SYS_fstat | SYS_sched_getaffinity | SYS_getrlimit => true,
-        SYS_getuid | SYS_geteuid | SYS_getgid | SYS_getegid => true,
+        SYS_getuid | SYS_geteuid | SYS_getgid | SYS_getegid | SYS_getsockopt => true,
         SYS_prlimit64 => third == 0,
         // The program's come from the schedule. These seed libc's checks of its heap.
         SYS_getrandom => second <= size_of::<usize>(),
-        SYS_clock_gettime | SYS_getpid | SYS_gettid | SYS_getsockopt => is_runtime,
+        SYS_clock_gettime | SYS_getpid | SYS_gettid => is_runtime,
         SYS_prctl => is_runtime && first == PR_SET_SYSCALL_USER_DISPATCH,
         SYS_poll => third as c_int == 0,
         SYS_ppoll => {
