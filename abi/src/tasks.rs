@@ -21,11 +21,13 @@ pub const YIELD: &str = "__racewatch_task_yield";
 pub const REACT: &str = "__racewatch_task_react";
 /// `i64 (i32 flags)`: the thread begins to drive a future. Returns a token.
 pub const BLOCK_ON: &str = "__racewatch_task_block_on";
-/// `i64 (ptr context, i32 can_wait)`: an `async` body is about to be polled. Returns a token, or if
-/// `can_wait` maybe [`POSTPONED`], as for [`OFFER`].
+/// `i64 (ptr context, i32 flags)`: an `async` body is about to be polled. Returns a token, or with
+/// [`CAN_WAIT`] maybe [`POSTPONED`], as for [`OFFER`].
 pub const RESUME: &str = "__racewatch_task_resume";
 /// `void (i64 token)`: that body is pending, at the `.await` that this is called from.
 pub const AWAIT: &str = "__racewatch_task_await";
+/// `void (i32 kind, i32 begins)`: the poll of a [`Combinator`] begins or returns.
+pub const COMBINE: &str = "__racewatch_task_combine";
 /// `void (i64 token)`.
 pub const LEAVE: &str = "__racewatch_task_leave";
 /// `i64 (i64 count, i64 drawn, i32 is_first)`: a `select!` has drawn a number below `count`. Returns
@@ -44,6 +46,28 @@ pub const POSTPONED: u64 = u64::MAX;
 pub const IS_BARE: u32 = 1;
 /// For [`BLOCK_ON`]: this is one poll of a future that polls the given one and then runs tasks.
 pub const RUNS_TASKS: u32 = 2;
+/// For [`BLOCK_ON`]: it is tokio's, which may make a future yield when that has used up its budget.
+pub const HAS_BUDGET: u32 = 4;
+/// For [`RESUME`]: the body can be left as if pending.
+pub const CAN_WAIT: u32 = 1;
+/// For [`RESUME`]: it is an operation of tokio's that yields when the budget is used up.
+pub const SPENDS_BUDGET: u32 = 2;
+
+/// A future that is no `async` body, by what it makes of a `Pending` from inside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combinator {
+    /// It may act on it, as a biased `select!` does.
+    Observer,
+    /// It is a branch of a join, so the observer around it does not.
+    Joined,
+    /// It acts on it only if its time is up.
+    Timeout,
+}
+
+impl Combinator {
+    /// Every kind, in the order of its number.
+    pub const ALL: [Self; 3] = [Self::Observer, Self::Joined, Self::Timeout];
+}
 
 /// Who runs a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -78,10 +78,12 @@ pub enum Choice {
     Timeout,
     /// Whether a thread that spins keeps its turn, to see if the loop gives up.
     Spin,
-    /// Which ready async task runs next. The place of this kind and the next is in a task, not a thread.
+    /// Which ready async task runs next. The place of this kind and the next two is in a task, not a thread.
     Task,
     /// Which branch a `select!` tries first.
     Branch,
+    /// Whether a task yields at an `.await` that is ready.
+    Yield,
 }
 
 /// Where a choice is made. It counts one thread's steps, so it survives changes to the others'.

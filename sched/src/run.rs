@@ -135,7 +135,12 @@ impl Run {
     /// Whether the rules allow any but the ordinary option.
     pub fn allows(&self, choice: Choice) -> bool {
         match choice {
-            Choice::Thread | Choice::Waiter | Choice::Spin | Choice::Task | Choice::Branch => true,
+            Choice::Thread
+            | Choice::Waiter
+            | Choice::Spin
+            | Choice::Task
+            | Choice::Branch
+            | Choice::Yield => true,
             Choice::Store => self.rules.stale_reads,
             Choice::Spurious | Choice::Timeout => self.rules.rare_choices,
         }

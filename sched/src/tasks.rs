@@ -1,4 +1,4 @@
-//! Which ready async task runs next, and which branch a `select!` tries first.
+//! Which ready async task runs next, where one yields, and which branch a `select!` tries first.
 //!
 //! An executor keeps its own queue, and *offers* us the task at its head. If another is to run first,
 //! each task that is offered goes back to the queue, as one that yields does, until that other comes.
@@ -69,6 +69,9 @@ struct Task {
     /// The choices that were made at its offers since its last poll.
     choices: u64,
     selects: u64,
+    /// How many of its operations might have yielded, and whether the last one did.
+    operations: u64,
+    has_yielded: bool,
 }
 
 /// The polls of all tasks so far, and a number that keeps the order of wake-ups.
@@ -96,6 +99,8 @@ impl Task {
             polls: 0,
             choices: 0,
             selects: 0,
+            operations: 0,
+            has_yielded: false,
         }
     }
 
@@ -238,6 +243,24 @@ impl Tasks {
         let is_current = |own: &&mut Task| own.polls == number || task & ROOT != 0;
         let own = self.all.get_mut(&task).filter(is_current);
         own.map(|own| own.is_running = false).is_some()
+    }
+
+    /// See [`Scheduler::yields`](crate::Scheduler::yields). A task does not yield twice in a row.
+    pub(crate) fn yields(&mut self, run: &mut Run, task: TaskIndex, is_joined: bool) -> bool {
+        let has_rival = is_joined || self.ready.iter().any(|&(_, other)| other != task);
+        let Some(own) = self.all.get_mut(&task) else {
+            return false;
+        };
+        own.operations += 1;
+        let place = Place {
+            thread: task,
+            step: own.operations,
+            choice: Choice::Yield,
+        };
+        own.has_yielded = has_rival && !own.has_yielded && run.pick_at(place, 2) == 1;
+        // It comes to the same operation again, so later ones keep their places.
+        own.operations -= u64::from(own.has_yielded);
+        own.has_yielded
     }
 
     /// Chooses a number below `count` for a `select!` in `task`, or else in the thread's root. Says

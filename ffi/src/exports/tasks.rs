@@ -1,6 +1,6 @@
 //! Async tasks. `racewatch_abi::tasks` describes the entry points.
 
-use racewatch_abi::tasks::{Executor, POSTPONED};
+use racewatch_abi::tasks::{Combinator, Executor, POSTPONED};
 
 use super::entry;
 use crate::runtime::context::{self, with_thread_inside};
@@ -8,6 +8,7 @@ use crate::runtime::marks;
 use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 use crate::sys::waker::Context;
+use crate::turns;
 use crate::turns::tasks::{self, Begun, Resumed};
 
 /// A token has two halves, each 0 or one more than what to go back to: the depth of the call stack, and
@@ -82,8 +83,15 @@ extern "C" fn __racewatch_task_block_on(flags: u32) -> u64 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __racewatch_task_resume(context: Given<Context>, can_wait: u32) -> u64 {
-    match tasks::resume(context, can_wait != 0) {
+extern "C" fn __racewatch_task_combine(kind: u32, begins: u32) {
+    if turns::is_on() {
+        tasks::combine(Combinator::ALL[kind as usize], begins != 0);
+    }
+}
+
+export!("globl", "__racewatch_task_resume", resume);
+extern "C" fn resume(context: Given<Context>, flags: u32, caller: Caller) -> u64 {
+    match tasks::resume(context, flags, caller.pc()) {
         Some(Resumed::Postponed) => POSTPONED,
         Some(Resumed::AsRoot(begun)) => token(begun),
         None => 0,

@@ -33,7 +33,7 @@ pub struct Schedule {
     pub stale_reads: usize,
     /// How many spurious wake-ups, spurious failures and early timeouts there were.
     pub rare_choices: usize,
-    /// How often an async task ran before the one that its executor would have taken.
+    /// How often an async task ran before the one that its executor would have taken, or kept.
     #[serde(default)]
     pub reorderings: usize,
     /// How often a `select!` did not begin with its ordinary branch.
@@ -124,7 +124,9 @@ impl Schedule {
             switches: count(|deed| matches!(deed, Deed::SwitchedOut(_))),
             stale_reads: count(Deed::is_stale),
             rare_choices: count(Deed::is_rare),
-            reorderings: count(|deed| matches!(deed, Deed::Task(TaskDeed::GivesWayTo(_)))),
+            reorderings: count(|deed| {
+                matches!(deed, Deed::Task(TaskDeed::GivesWayTo(_) | TaskDeed::Yields))
+            }),
             branches: count(|deed| matches!(deed, Deed::Task(TaskDeed::Selects(_)))),
             steps: shown.into_iter().map(step).collect(),
         }

@@ -31,6 +31,8 @@ pub enum TaskDeed {
     Awaits,
     Wakes(TaskName),
     Resumes,
+    /// At an operation that need not wait.
+    Yields,
     /// Its executor would have polled it next.
     GivesWayTo(TaskName),
     /// Not in the ordinary order. With the branch that is tried first, from 1, if that is known.
@@ -41,7 +43,7 @@ pub enum TaskDeed {
 
 impl TaskDeed {
     pub(super) fn is_chosen(self) -> bool {
-        matches!(self, Self::GivesWayTo(_) | Self::Selects(_))
+        matches!(self, Self::GivesWayTo(_) | Self::Yields | Self::Selects(_))
     }
 
     pub(super) fn text(self) -> String {
@@ -50,6 +52,7 @@ impl TaskDeed {
             Self::Starts => "starts".to_owned(),
             Self::Awaits => "awaits".to_owned(),
             Self::Wakes(task) => format!("wakes {task}"),
+            Self::Yields => "yields here, as tokio lets a busy task do".to_owned(),
             Self::Resumes => "resumes".to_owned(),
             Self::GivesWayTo(task) => format!("is ready, but {task} runs first"),
             Self::Selects(Some(branch)) => format!("tries branch {branch} of select! first"),
@@ -96,7 +99,9 @@ pub(super) fn tidy(told: Vec<&Event>) -> Vec<&Event> {
         };
         if is_kept {
             match event.deed {
-                Deed::Task(TaskDeed::Awaits) => last_awaits.insert(doer(event), &event.frame),
+                Deed::Task(TaskDeed::Awaits | TaskDeed::Yields) => {
+                    last_awaits.insert(doer(event), &event.frame)
+                }
                 _ => last_awaits.remove(&doer(event)),
             };
             known.insert(doer(event));

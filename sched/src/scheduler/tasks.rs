@@ -60,6 +60,13 @@ impl Scheduler {
         self.tasks.begin_poll(task, thread)
     }
 
+    /// Chooses whether a task yields at an operation that need not wait. That is of no use unless another
+    /// is ready, or it `is_joined` with other futures in the same task.
+    pub fn yields(&mut self, task: TaskIndex, is_joined: bool) -> bool {
+        self.has_tasks |= is_joined;
+        self.tasks.yields(&mut self.run, task, is_joined)
+    }
+
     /// Chooses a number below `count` for a `select!`, and says whether it is not the ordinary one.
     pub fn branch(
         &mut self,

@@ -16,6 +16,9 @@ pub(super) struct Order {
     /// Once in so many choices a walk chooses afresh, or the task with the highest priority drops.
     odds: usize,
     choices: usize,
+    /// A task yields at one operation in so many, or at none if that is 0.
+    yield_odds: usize,
+    operations: usize,
 }
 
 impl Order {
@@ -28,8 +31,15 @@ impl Order {
                 false => random.among(&[1, 1, 3, 10]),
             },
             choices: 0,
+            yield_odds: random.among(&[0, 2, 2, 3, 6, 16]),
+            operations: 0,
             random,
         }
+    }
+
+    pub(super) fn yields(&mut self) -> bool {
+        self.operations += 1;
+        (self.random).one_in(self.yield_odds * (1 + self.operations / DENSE_CHOICES))
     }
 
     /// The position of the task that runs next. The executor offers the first.

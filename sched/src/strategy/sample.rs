@@ -43,6 +43,11 @@ impl Sample {
             threads,
         }
     }
+
+    fn order(&mut self) -> &mut Order {
+        let new = || Order::new(Random::new(self.random.bits()));
+        self.order.get_or_insert_with(new)
+    }
 }
 
 impl Strategy for Sample {
@@ -65,6 +70,7 @@ impl Strategy for Sample {
             Choice::Thread | Choice::Waiter | Choice::Task | Choice::Branch => {
                 return self.random.below(options);
             }
+            Choice::Yield => return self.order().yields().into(),
             Choice::Store => self.stale,
             Choice::Spurious => self.spurious,
             Choice::Timeout => self.timeout,
@@ -77,8 +83,7 @@ impl Strategy for Sample {
     }
 
     fn task(&mut self, _: Place, tasks: &[TaskIndex]) -> usize {
-        let new = || Order::new(Random::new(self.random.bits()));
-        self.order.get_or_insert_with(new).choose(tasks)
+        self.order().choose(tasks)
     }
 
     fn demote(&mut self, thread: ThreadIndex) {

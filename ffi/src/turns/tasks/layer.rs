@@ -4,6 +4,8 @@
 use racewatch_events::Stack;
 use racewatch_sched::{TaskIndex, ThreadIndex, root_of};
 
+use super::budget::Budget;
+
 /// The most places at which one poll is known to be pending.
 const AWAITS: usize = 24;
 
@@ -12,6 +14,7 @@ pub enum Layer {
     Driver {
         is_bare: bool,
         runs_tasks: bool,
+        has_budget: bool,
     },
     /// It does an executor's own work.
     Worker,
@@ -25,6 +28,8 @@ pub struct Poll {
     pub number: u64,
     /// Where `async` bodies have been left so far.
     pub awaits: Vec<Stack>,
+    /// If its executor may make it yield.
+    pub budget: Option<Budget>,
 }
 
 /// The innermost is last.
@@ -67,6 +72,14 @@ impl Layers {
         }
     }
 
+    /// That task's poll.
+    pub fn poll(&mut self) -> Option<&mut Poll> {
+        match self.0.last_mut()? {
+            Layer::Poll(poll) => Some(poll),
+            _ => None,
+        }
+    }
+
     pub fn polls(&self) -> impl Iterator<Item = TaskIndex> {
         self.0.iter().filter_map(|layer| match layer {
             Layer::Poll(poll) => Some(poll.task),
@@ -87,9 +100,7 @@ impl Layers {
 
     /// Adds a place at which the current poll is pending.
     pub fn pend(&mut self, place: impl FnOnce() -> Stack) -> Option<()> {
-        let Layer::Poll(Poll { awaits, .. }) = self.0.last_mut()? else {
-            return None;
-        };
+        let awaits = &mut self.poll()?.awaits;
         if awaits.len() == AWAITS {
             awaits.remove(0);
         }

@@ -2,15 +2,18 @@
 //! steps, and `racewatch_sched::Tasks` says whether it polls the task that its executor offers.
 //!
 //! This file is the calling thread's side. [`layer`] says what a thread is in the middle of, and
-//! [`roster`] what a world knows of its tasks.
+//! [`roster`] what a world knows of its tasks. [`budget`] lets a task yield where it need not wait.
 
+mod budget;
 mod layer;
 pub mod reactor;
 mod roster;
 
 use std::cell::Cell;
 
-use racewatch_abi::tasks::{Executor, IS_BARE, RUNS_TASKS};
+use racewatch_abi::tasks::{
+    CAN_WAIT, Combinator, Executor, HAS_BUDGET, IS_BARE, RUNS_TASKS, SPENDS_BUDGET,
+};
 use racewatch_events::{Stack, Task, TaskName};
 use racewatch_report::search::{Deed, TaskDeed};
 use racewatch_sched::journal::Note;
@@ -38,7 +41,7 @@ pub struct Begun {
     pub layers: Option<usize>,
 }
 
-/// What becomes of the future that a thread blocks on.
+/// What becomes of an `async` body.
 pub enum Resumed {
     Postponed,
     AsRoot(Begun),
@@ -97,6 +100,7 @@ pub fn offer(context: Given<Context>) -> bool {
             Executor::Unknown => Some(false),
             _ => Some(waker.is_some_and(|waker| waker.data == record.address)),
         };
+        let has_budget = record.has_budget();
         if can_wait == Some(false) {
             state.note(&Note::TasksInOrder);
         }
@@ -107,7 +111,7 @@ pub fn offer(context: Given<Context>) -> bool {
             may_host,
         };
         let is_postponed = can_wait == Some(true) && state.postpones(offer);
-        (!is_postponed).then(|| state.begin_poll(thread, task));
+        (!is_postponed).then(|| state.begin_poll(thread, task, has_budget));
         Some(is_postponed)
     }) == Some(true);
     if let Some(waker) = waker.filter(|_| is_postponed) {
@@ -133,7 +137,8 @@ pub fn give_way() {
 }
 
 pub fn block_on(flags: u32) -> Option<usize> {
-    let (is_bare, runs_tasks) = (flags & IS_BARE != 0, flags & RUNS_TASKS != 0);
+    let [is_bare, runs_tasks, has_budget] =
+        [IS_BARE, RUNS_TASKS, HAS_BUDGET].map(|it| flags & it != 0);
     with(|state, thread, _| {
         let layers = &state.places[&thread].layers;
         let polled = layers.polled();
@@ -146,20 +151,29 @@ pub fn block_on(flags: u32) -> Option<usize> {
         let layer = Layer::Driver {
             is_bare,
             runs_tasks,
+            has_budget,
         };
         is_own.then(|| state.place(thread).layers.push(layer))
     })
 }
 
-/// An `async` body is about to be polled. Gives nothing unless it is the one that a thread blocks on.
+/// An `async` body is about to be polled. Gives nothing if that makes no difference.
 #[inline(always)]
-pub fn resume(context: Given<Context>, can_wait: bool) -> Option<Resumed> {
-    member().and_then(|_| resume_as_member(context, can_wait))
+pub fn resume(context: Given<Context>, flags: u32, pc: usize) -> Option<Resumed> {
+    member().and_then(|_| resume_as_member(context, flags, pc))
 }
 
 #[cold]
-fn resume_as_member(context: Given<Context>, can_wait: bool) -> Option<Resumed> {
-    let waker = Waker::of(context);
+fn resume_as_member(context: Given<Context>, flags: u32, pc: usize) -> Option<Resumed> {
+    let (waker, can_wait) = (Waker::of(context), flags & CAN_WAIT != 0);
+    let spender = waker.filter(|_| can_wait && flags & SPENDS_BUDGET != 0);
+    let is_spent = |waker: &Waker| {
+        with(|state, thread, _| state.spend_budget(thread, waker.data, pc)).is_some()
+    };
+    if let Some(waker) = spender.filter(is_spent) {
+        waker.wake_by_ref();
+        return Some(Resumed::Postponed);
+    }
     let (layers, is_main) = with(|state, thread, _| {
         let (task, layers) = (root_of(thread), &state.places[&thread].layers);
         let spawned = waker.and_then(|waker| state.tasks.at(waker.data));
@@ -171,6 +185,7 @@ fn resume_as_member(context: Given<Context>, can_wait: bool) -> Option<Resumed> 
         let &Layer::Driver {
             is_bare,
             runs_tasks,
+            has_budget,
         } = layers.top()?
         else {
             return None;
@@ -183,7 +198,7 @@ fn resume_as_member(context: Given<Context>, can_wait: bool) -> Option<Resumed> 
             may_host,
         };
         let is_postponed = is_bare && can_wait && waker.is_some() && state.postpones(offer);
-        let layers = (!is_postponed).then(|| state.begin_poll(thread, task));
+        let layers = (!is_postponed).then(|| state.begin_poll(thread, task, has_budget && is_bare));
         Some((layers, state.scheduler.is_given(thread)))
     })?;
     if layers.is_none() {
@@ -195,6 +210,20 @@ fn resume_as_member(context: Given<Context>, can_wait: bool) -> Option<Resumed> 
         is_main.then(|| with_runtime(|inside| marks::intern(inside, Task { name, spawned }))?);
     let mark = mark.flatten();
     Some(Resumed::AsRoot(Begun { mark, layers }))
+}
+
+#[cold]
+pub fn combine(kind: Combinator, begins: bool) {
+    with(|state, thread, _| {
+        state
+            .place(thread)
+            .layers
+            .poll()?
+            .budget
+            .as_mut()?
+            .combine(kind, begins);
+        Some(())
+    });
 }
 
 /// An `async` body is pending at `pc`.

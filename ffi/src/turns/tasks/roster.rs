@@ -7,6 +7,7 @@ use racewatch_events::{PendingTask, Stack, TaskName, ThreadNumber};
 use racewatch_report::search::{Deed, TaskDeed};
 use racewatch_sched::{Answer, Offer, TaskIndex, ThreadIndex, root_of};
 
+use super::budget::Budget;
 use super::layer::{Layer, Poll};
 use crate::runtime::context::within;
 use crate::runtime::marks;
@@ -35,13 +36,17 @@ pub struct Roster {
 }
 
 impl Record {
-    /// Whether it is known to be pending. Only tokio says for certain when a task ends.
-    fn is_pending(&self, is_ready: bool) -> bool {
-        let is_tokios = matches!(
+    /// Whether it is tokio's.
+    pub fn has_budget(&self) -> bool {
+        matches!(
             self.executor,
             Executor::Thread | Executor::Pool | Executor::Local
-        );
-        !self.awaits.is_empty() || !self.is_root && (is_ready || is_tokios)
+        )
+    }
+
+    /// Whether it is known to be pending. Only tokio says for certain when a task ends.
+    fn is_pending(&self, is_ready: bool) -> bool {
+        !self.awaits.is_empty() || !self.is_root && (is_ready || self.has_budget())
     }
 
     /// Its places. One that has been in no `async` body is known by its mark alone.
@@ -175,7 +180,12 @@ impl State {
     }
 
     /// Returns how many layers the thread had before.
-    pub(super) fn begin_poll(&mut self, thread: ThreadIndex, task: TaskIndex) -> usize {
+    pub(super) fn begin_poll(
+        &mut self,
+        thread: ThreadIndex,
+        task: TaskIndex,
+        has_budget: bool,
+    ) -> usize {
         let (number, by) = (self.scheduler.begin_poll(task, thread), self.number(thread));
         if let Some(record) = self.tasks.records.get_mut(&task) {
             record.thread = by;
@@ -190,6 +200,7 @@ impl State {
             task,
             number,
             awaits,
+            budget: has_budget.then(Budget::default),
         }))
     }
 

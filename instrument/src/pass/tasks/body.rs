@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use racewatch_abi::tasks::{AWAIT, LEAVE, RESUME};
+use racewatch_abi::tasks::{AWAIT, CAN_WAIT, LEAVE, RESUME};
 
 use super::{Hooks, is_pointer};
 use crate::llvm::{Module, Opcode, Value};
@@ -15,7 +15,7 @@ use crate::pass::runtime::{call, call_before};
 /// The states of a body that has not begun, has returned and has panicked.
 const NOT_SUSPENDED: std::ops::RangeInclusive<i64> = 0..=2;
 
-pub(super) fn announce<'c>(hooks: &Hooks<'_, 'c>) -> Option<()> {
+pub(super) fn announce<'c>(hooks: &Hooks<'_, 'c>, flags: u32) -> Option<()> {
     let (module, context) = (hooks.module, hooks.module.context());
     let (result, waker) = match hooks.parameters[..] {
         [_, waker] => (None, waker),
@@ -26,7 +26,8 @@ pub(super) fn announce<'c>(hooks: &Hooks<'_, 'c>) -> Option<()> {
     let suspensions: Vec<_> =
         (hooks.returns().filter(|&it| suspends(module, it, result))).collect();
     let pending = (suspensions.iter()).find_map(|&exit| making_of_pending(hooks, exit, result));
-    let arguments = [waker, context.int(32).constant(pending.is_some().into())];
+    let flags = flags | pending.as_ref().map_or(0, |_| CAN_WAIT);
+    let arguments = [waker, context.int(32).constant(flags.into())];
     let token = match pending {
         None => hooks.at_start(RESUME, &arguments)?,
         Some(pending) => {

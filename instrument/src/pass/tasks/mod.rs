@@ -7,7 +7,8 @@ mod body;
 mod names;
 
 use racewatch_abi::tasks::{
-    BLOCK_ON, BRANCH, END, ENTER, EXPECT, LEAVE, OFFER, POSTPONED, REACT, SEED, SPAWN, WAKE, YIELD,
+    BLOCK_ON, BRANCH, COMBINE, END, ENTER, EXPECT, LEAVE, OFFER, POSTPONED, REACT, SEED, SPAWN,
+    WAKE, YIELD,
 };
 
 use super::runtime::{call, call_before, is_exit};
@@ -50,7 +51,8 @@ impl<'m, 'c> Hooks<'m, 'c> {
         let (context, void) = (self.module.context(), self.module.context().void());
         let number = |number: u32| context.int(32).constant(number.into());
         match role {
-            Role::Body => body::announce(self)?,
+            Role::Body(flags) => body::announce(self, flags)?,
+            Role::Combines(kind) => self.surround(COMBINE, &[number(kind as u32)])?,
             Role::Makes(executor) => {
                 for exit in self.returns() {
                     let made = exit.operands().next()?;
@@ -70,12 +72,12 @@ impl<'m, 'c> Hooks<'m, 'c> {
             Role::RunsAndPolls => self.offer_with_schedule()?,
             Role::Ends => self.tell_at_start(END, &[self.first_pointer()?])?,
             Role::Yields => self.tell_at_start(YIELD, &[])?,
-            Role::Reacts => self.surround(REACT)?,
+            Role::Reacts => self.surround(REACT, &[])?,
             Role::Wakes => self.tell_at_start(WAKE, &[self.only_pointer()?])?,
             Role::BlocksOn(flags) => {
                 self.leave_at_exits(self.at_start(BLOCK_ON, &[number(flags)])?)
             }
-            Role::Spawns => self.surround(EXPECT)?,
+            Role::Spawns => self.surround(EXPECT, &[])?,
             Role::DrawsBranch { is_first } => self.replace_branch(number(is_first.into()))?,
             Role::DrawsSeed => self.replace_seed()?,
         }
@@ -116,13 +118,13 @@ impl<'m, 'c> Hooks<'m, 'c> {
         Some(())
     }
 
-    /// Calls an entry point with 1 at the start, and with 0 at each return.
-    fn surround(&self, name: &str) -> Option<()> {
+    /// Calls an entry point with the `first` arguments and then 1 at the start, and 0 at each return.
+    fn surround(&self, name: &str, first: &[Value<'c>]) -> Option<()> {
         let context = self.module.context();
-        let [ends, begins] = [0, 1].map(|it| context.int(32).constant(it));
-        self.tell_at_start(name, &[begins])?;
+        let [ends, begins] = [0, 1].map(|it| [first, &[context.int(32).constant(it)]].concat());
+        self.tell_at_start(name, &begins)?;
         for exit in self.returns() {
-            call_before(self.module, exit, name, context.void(), &[ends]);
+            call_before(self.module, exit, name, context.void(), &ends);
         }
         Some(())
     }

@@ -1,13 +1,13 @@
 //! Knows executors' functions by their paths, and by the type arguments in their debug information.
 
-use racewatch_abi::tasks::{Executor, IS_BARE, RUNS_TASKS};
+use racewatch_abi::tasks::{Combinator, Executor, HAS_BUDGET, IS_BARE, RUNS_TASKS, SPENDS_BUDGET};
 
 use crate::llvm::Value;
 
 /// One of these is in the symbol of each function that has a role, but for `async` bodies.
-const CRATES: [&str; 10] = [
-    "tokio", "polling", "async_", "futures_", "fastrand", "pollster", "wake", "glommio", "monoio",
-    "compio",
+const CRATES: [&str; 11] = [
+    "Future", "tokio", "polling", "async_", "futures_", "fastrand", "pollster", "wake", "glommio",
+    "monoio", "compio",
 ];
 /// The crates whose `block_on` polls its last type argument.
 const BLOCKERS: [&str; 6] = [
@@ -66,13 +66,42 @@ const SCHEDULERS: [(&str, Executor); 8] = [
     ("async_executor::", Executor::Shared),
     ("blocking::{impl", Executor::Blocking),
 ];
+/// tokio's modules with operations that yield when the budget is used up, and those operations. None of
+/// them awaits another.
+const SPENDERS: [(&str, &str); 9] = [
+    ("sync::mutex::", "lock lock_owned"),
+    ("sync::rwlock::", "read read_owned write write_owned"),
+    (
+        "sync::semaphore::",
+        "acquire acquire_many acquire_owned acquire_many_owned",
+    ),
+    ("sync::mpsc::bounded::", "send recv recv_many"),
+    ("sync::mpsc::unbounded::", "recv recv_many"),
+    ("sync::broadcast::", "recv"),
+    ("sync::watch::", "changed wait_for"),
+    ("task::join_set::", "join_next"),
+    ("net::", "accept send recv send_to recv_from"),
+];
+/// How the paths of futures begin that pass a `Pending` on, or poll nothing of the program's.
+const PLAIN_FUTURES: [&str; 9] = [
+    "&mut::",
+    "core::pin::Pin::",
+    "alloc::boxed::Box::",
+    "tracing::instrument::",
+    "tokio::task::task_local::",
+    "tokio::sync::",
+    "tokio::runtime::",
+    "tokio::time::sleep::",
+    "tokio::io::",
+];
 /// These types only pass a poll on to what they point to.
 const POINTERS: [&str; 4] = ["core::pin::Pin<", "&mut ", "alloc::boxed::Box<", "("];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It polls an `async` body.
-    Body,
+    /// It polls an `async` body. With the flags for the runtime.
+    Body(u32),
+    Combines(Combinator),
     /// It returns a new task.
     Makes(Executor),
     /// It takes a task up, and calls one that `Polls`.
@@ -109,14 +138,21 @@ impl Role {
             let types = arguments(source);
             return Some(Self::Makes(executor(&types, types.len().checked_sub(1)?)));
         }
-        Self::by_names(&path, source)
+        let is_future = symbol.contains("Future") && path.ends_with("::poll");
+        let combines = || {
+            is_future
+                .then(|| combinator(&path, source))?
+                .map(Self::Combines)
+        };
+        Self::by_names(&path, source).or_else(combines)
     }
 
     /// `source` is the function's own name with its type arguments.
     fn by_names(path: &str, source: &str) -> Option<Self> {
         if source.starts_with("{async_") {
+            let flags = u32::from(spends_budget(path, source)) * SPENDS_BUDGET;
             // Its loop over tasks is no part of the future that it runs beside them.
-            return (!path.starts_with("async_executor::")).then_some(Self::Body);
+            return (!path.starts_with("async_executor::")).then_some(Self::Body(flags));
         }
         let types = arguments(source);
         let bare = |index: usize| {
@@ -133,7 +169,9 @@ impl Role {
             "tokio::runtime::task::harness::Harness::complete" => Self::Ends,
             "tokio::runtime::scheduler::defer::Defer::defer"
             | "tokio::runtime::defer::Defer::defer" => Self::Yields,
-            "tokio::task::local::RunUntil::poll" => Self::BlocksOn(RUNS_TASKS | bare(0)),
+            "tokio::task::local::RunUntil::poll" => {
+                Self::BlocksOn(RUNS_TASKS | HAS_BUDGET | bare(0))
+            }
             "tokio::macros::support::thread_rng_n" | "tokio::util::rand::thread_rng_n" => {
                 Self::DrawsBranch { is_first: true }
             }
@@ -153,7 +191,8 @@ impl Role {
             "fastrand::global_rng::random_seed" => Self::DrawsSeed,
             _ if SPAWNERS.contains(&path) => Self::Spawns,
             _ if last == "block_on" && BLOCKERS.contains(&krate) => {
-                Self::BlocksOn(bare(types.len().checked_sub(1)?))
+                let budget = u32::from(krate == "tokio") * HAS_BUDGET;
+                Self::BlocksOn(budget | bare(types.len().checked_sub(1)?))
             }
             _ if WAKES.contains(&last) && WAKERS.iter().any(|it| path.starts_with(it)) => {
                 Self::Wakes
@@ -166,6 +205,31 @@ impl Role {
 pub(super) fn is_schedule(callee: Value<'_>) -> bool {
     let path = callee.is_function().then(|| path(callee.name()));
     path.is_some_and(|it| it.starts_with("async_task::raw::") && it.ends_with("::schedule"))
+}
+
+fn spends_budget(path: &str, source: &str) -> bool {
+    let function = path.rsplit("::").nth(1).unwrap_or_default();
+    let is_it = |(module, names): &(&str, &str)| {
+        path.strip_prefix("tokio::")
+            .is_some_and(|it| it.starts_with(module))
+            && names.split(' ').any(|it| it == function)
+    };
+    source.starts_with("{async_fn#") && SPENDERS.iter().any(is_it)
+}
+
+/// For the `poll` of a future.
+fn combinator(path: &str, source: &str) -> Option<Combinator> {
+    let is_tokios_own = path.ends_with("::PollFn::poll")
+        && arguments(source)
+            .last()
+            .is_some_and(|it| it.starts_with("tokio::"));
+    match path {
+        "tokio::time::timeout::Timeout::poll" => Some(Combinator::Timeout),
+        "tokio::future::maybe_done::MaybeDone::poll"
+        | "futures_util::future::maybe_done::MaybeDone::poll" => Some(Combinator::Joined),
+        _ if is_tokios_own || PLAIN_FUTURES.iter().any(|it| path.starts_with(it)) => None,
+        _ => Some(Combinator::Observer),
+    }
 }
 
 /// Whose task it is, by the types of its future, which is first, and of its scheduler.
