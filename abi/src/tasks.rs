@@ -19,6 +19,9 @@ pub const WAKE: &str = "__racewatch_task_wake";
 pub const YIELD: &str = "__racewatch_task_yield";
 /// `void (i32 begins)`: the crate `polling` begins or ends a wait.
 pub const REACT: &str = "__racewatch_task_react";
+/// `void ()`: an executor is about to compare and exchange, and counts on that to be a full barrier, as
+/// it is on x86. It makes no edge.
+pub const BARRIER: &str = "__racewatch_task_barrier";
 /// `i64 (i32 flags)`: the thread begins to drive a future. Returns a token.
 pub const BLOCK_ON: &str = "__racewatch_task_block_on";
 /// `i64 (ptr context, i32 flags)`: an `async` body is about to be polled. Returns a token, or with

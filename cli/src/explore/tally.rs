@@ -29,6 +29,7 @@ pub enum Cut {
 pub enum Remark {
     Watchdog,
     StartsPrograms,
+    TasksInOrder,
 }
 
 pub type Remarks = BTreeMap<Remark, BTreeSet<String>>;
@@ -95,6 +96,7 @@ impl Tally {
             let names = Vec::from_iter(tests.map(|(name, _)| name.as_str()));
             let text = match remark {
                 Remark::Watchdog => "trusted a timeout not to run out, which is no failure",
+                Remark::TasksInOrder => "had tasks that were not reordered",
                 Remark::StartsPrograms => "started programs that were checked, but not searched",
             };
             format!("  of all these, {} {text}: {}\n", names.len(), list(&names))

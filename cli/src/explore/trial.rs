@@ -11,7 +11,7 @@ use racewatch_sched::driver::{self, Purpose};
 use racewatch_sched::journal::Job;
 use racewatch_sched::{Method, Search, Token};
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Once as Single, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -36,6 +36,7 @@ pub struct Lessons {
     /// The microseconds of the longest schedule that has passed, or 0.
     longest: AtomicU64,
     watchdog: Single,
+    has_tasks_in_order: AtomicBool,
 }
 
 impl Lessons {
@@ -45,6 +46,7 @@ impl Lessons {
             is_repeatable,
             longest: AtomicU64::new(0),
             watchdog: Single::new(),
+            has_tasks_in_order: AtomicBool::new(false),
         }
     }
 }
@@ -124,6 +126,9 @@ impl Trial<'_> {
     }
 
     fn judge(&self, ran: &mut Ran) -> Result<()> {
+        if ran.has_tasks_in_order && !self.lessons.has_tasks_in_order.swap(true, Relaxed) {
+            self.task.remark(Remark::TasksInOrder)?;
+        }
         if failure::is_watchdogs(ran) && !ran.is_final() {
             (ran.verdict, ran.findings) = (Verdict::Passed, String::new());
             let mut sent = Ok(());

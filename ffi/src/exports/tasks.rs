@@ -72,6 +72,11 @@ extern "C" fn __racewatch_task_yield() {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __racewatch_task_barrier() {
+    tasks::barrier();
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __racewatch_task_react(begins: u32) {
     tasks::reactor::set_inside(begins != 0);
 }

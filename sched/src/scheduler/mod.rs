@@ -26,7 +26,6 @@ use hold_up::Recovery;
 pub use progress::STEP_LIMIT;
 use progress::{BUSY, IDLE, Progress};
 use slack::Slack;
-use tasks::Ticks;
 use threads::{Slot, State, Threads};
 
 /// What the threads can do by themselves.
@@ -49,7 +48,8 @@ pub struct Scheduler {
     pub tasks: Tasks,
     /// Whether it has spawned one, or come to a `select!`.
     has_tasks: bool,
-    ticks: Ticks,
+    /// While there is a main task: the waits that have run out since it was polled, or a task began or ended.
+    ticks: Option<u64>,
     threads: Threads,
     progress: Progress,
     slack: Slack,
@@ -74,7 +74,7 @@ impl Scheduler {
             time,
             tasks: Tasks::default(),
             has_tasks: false,
-            ticks: Ticks::default(),
+            ticks: None,
             threads: Threads::default(),
             progress: Progress::new(token.rules.step_limit),
             slack: Slack::new(token.rules),
@@ -226,7 +226,9 @@ impl Scheduler {
     /// The thread has the turn again after a wait. Says why.
     pub fn resume(&mut self, thread: ThreadIndex) -> Woken {
         self.time.rest();
-        self.ticks.is_due |= self.threads.slot(thread).woken == Woken::Late;
+        if self.threads.slot(thread).woken == Woken::Late {
+            self.tick();
+        }
         let slot = self.threads.slot(thread);
         if slot.woken != Woken::Normally && slot.long_wait.is_some_and(|it| it.object.is_some()) {
             self.recovery.count_timeout();

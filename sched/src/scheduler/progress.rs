@@ -78,7 +78,7 @@ impl Progress {
     /// Something else has gone on for as long as these steps take.
     pub(super) fn stall_past(&mut self, steps: u64) {
         if steps >= self.step_limit {
-            self.effort = steps * IDLE;
+            self.effort = steps.saturating_mul(IDLE * FOR_WORK);
         }
     }
 

@@ -6,34 +6,37 @@ use super::Scheduler;
 use crate::choice::ThreadIndex;
 use crate::tasks::{Answer, Offer, TaskIndex, root_of};
 
-/// How much of the step limit it takes that a timer wakes a task, while the roots wait.
-const STEPS_PER_TICK: u64 = 50;
-
-/// Tells when only timers keep tasks busy, as a heartbeat does beside a deadlock.
-#[derive(Default)]
-pub(super) struct Ticks {
-    /// Whether a wait has run out since the last poll.
-    pub(super) is_due: bool,
-    /// How often that was so since a task began or ended, or a root was polled.
-    count: u64,
-}
+/// How much of the step limit it takes that a wait runs out, while the main task is pending.
+const STEPS_PER_TICK: u64 = 20;
 
 impl Scheduler {
+    /// A wait has run out. A heartbeat beside a deadlock does that for ever.
+    pub(super) fn tick(&mut self) {
+        if let Some(ticks) = &mut self.ticks {
+            *ticks += 1;
+            self.progress.stall_past(*ticks * STEPS_PER_TICK);
+        }
+    }
+
     /// Whether the thread is the program's own, or the test's.
     pub fn is_given(&self, thread: ThreadIndex) -> bool {
         thread < self.given_threads
     }
 
+    fn is_main(&self, task: TaskIndex) -> bool {
+        task == root_of(self.given_threads - 1)
+    }
+
     /// Adds a task that `thread` has spawned.
     pub fn spawn(&mut self, executor: Executor, thread: ThreadIndex) -> TaskIndex {
-        (self.has_tasks, self.ticks.count) = (true, 0);
+        (self.has_tasks, self.ticks) = (true, self.ticks.and(Some(0)));
         self.progress();
         self.tasks.spawn(executor, thread)
     }
 
     /// Removes a task.
     pub fn end_task(&mut self, task: TaskIndex) {
-        self.ticks.count = 0;
+        self.ticks = self.ticks.and(Some(0)).filter(|_| !self.is_main(task));
         self.tasks.end(task);
     }
 
@@ -51,12 +54,9 @@ impl Scheduler {
 
     /// The task's poll begins. Gives the number of that poll.
     pub fn begin_poll(&mut self, task: TaskIndex, thread: ThreadIndex) -> u64 {
-        let is_due = std::mem::take(&mut self.ticks.is_due);
-        self.ticks.count = match task == root_of(thread) {
-            true => 0,
-            false => self.ticks.count + u64::from(is_due),
-        };
-        self.progress.stall_past(self.ticks.count * STEPS_PER_TICK);
+        if self.is_main(task) {
+            self.ticks = Some(0);
+        }
         self.tasks.begin_poll(task, thread)
     }
 

@@ -136,6 +136,14 @@ pub fn give_way() {
     });
 }
 
+/// Limits the thread's later loads as a `SeqCst` fence does.
+pub fn barrier() {
+    with(|state, _, own| {
+        state.memory.barrier(own);
+        Some(())
+    });
+}
+
 pub fn block_on(flags: u32) -> Option<usize> {
     let [is_bare, runs_tasks, has_budget] =
         [IS_BARE, RUNS_TASKS, HAS_BUDGET].map(|it| flags & it != 0);

@@ -7,8 +7,8 @@ mod body;
 mod names;
 
 use racewatch_abi::tasks::{
-    BLOCK_ON, BRANCH, COMBINE, END, ENTER, EXPECT, LEAVE, OFFER, POSTPONED, REACT, SEED, SPAWN,
-    WAKE, YIELD,
+    BARRIER, BLOCK_ON, BRANCH, COMBINE, END, ENTER, EXPECT, LEAVE, OFFER, POSTPONED, REACT, SEED,
+    SPAWN, WAKE, YIELD,
 };
 
 use super::runtime::{call, call_before, is_exit};
@@ -18,10 +18,24 @@ use names::Role;
 pub fn announce(module: &Module<'_>) {
     let functions: Vec<_> = module.functions().filter(|it| it.is_defined()).collect();
     for function in functions {
+        if names::is_async_executors(function) {
+            fence_exchanges(module, function);
+        }
         if let Some(role) = Role::of(function) {
             // One that does not look as we expect is left alone, which the runtime finds out.
             Hooks::new(module, function).insert(role);
         }
+    }
+}
+
+/// async-executor queues a task, and then tries to exchange the flag that says that a thread will look. The
+/// language lets that fail on a stale value, so the wake-up is lost. That is no fault of its user's.
+fn fence_exchanges(module: &Module<'_>, function: Value<'_>) {
+    let exchanges = function.instructions().filter(|it| {
+        it.opcode() == Opcode::CompareExchange || it.callee_name().contains("compare_exchange")
+    });
+    for exchange in exchanges.collect::<Vec<_>>() {
+        call_before(module, exchange, BARRIER, module.context().void(), &[]);
     }
 }
 

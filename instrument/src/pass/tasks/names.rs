@@ -202,6 +202,11 @@ impl Role {
     }
 }
 
+pub(super) fn is_async_executors(function: Value<'_>) -> bool {
+    let symbol = function.name();
+    symbol.contains("async_executor") && path(symbol).starts_with("async_executor::")
+}
+
 pub(super) fn is_schedule(callee: Value<'_>) -> bool {
     let path = callee.is_function().then(|| path(callee.name()));
     path.is_some_and(|it| it.starts_with("async_task::raw::") && it.ends_with("::schedule"))
