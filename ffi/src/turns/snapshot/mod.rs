@@ -20,6 +20,7 @@ use racewatch_rt::SpinLock;
 use racewatch_sched::snapshot::{OFFER, Offer, Point};
 
 use super::member::Member;
+use super::outsiders;
 use super::state::Scope;
 use crate::runtime::context::{Inside, Thread, with_thread_inside};
 use crate::sys::failure::{exit, fail};
@@ -82,7 +83,10 @@ fn stop(thread: &mut Thread, inside: Inside<'_>) -> Option<()> {
     });
     is_alike?.then_some(())?;
 
+    // The thread has another name in a copy.
+    outsiders::set_insider(false);
     copies::serve(inside, socket);
+    outsiders::set_insider(true);
     member.seat().take();
     thread.set_system_id(kernel::thread_id() as u32);
     let mut state = member.world().lock(inside);
