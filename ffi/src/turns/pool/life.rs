@@ -261,7 +261,9 @@ pub fn scatter() {
         if let Some(carrier) = carrier::current().filter(|_| OWN.get().is_some()) {
             carrier.is_scattered.set(true);
             // The runtime's own calls are right on any thread.
-            with_runtime(|inside| roll::recall_those_of(inside, carrier.id)).map(|()| go_home());
+            if with_runtime(|inside| roll::recall_those_of(inside, carrier.id)).is_some() {
+                go_home();
+            }
         }
     }
     if is_riding() {
