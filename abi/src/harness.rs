@@ -83,6 +83,8 @@ pub struct Table<P = *const Plan, S = *mut Search> {
     pub argument: extern "C" fn() -> *mut c_void,
     /// Has each later schedule of the search reviewed, also those of `simplify`.
     pub review: unsafe extern "C" fn(S, Review),
+    /// What the schedules so far cover.
+    pub coverage: unsafe extern "C" fn(S) -> Coverage,
 }
 
 /// What the command line asks of searches. The test's own settings take its place where it is silent.
@@ -131,6 +133,10 @@ impl Plan {
     pub const LOOSE_REPLAY: u32 = 8;
     /// A deadlock is expected, so threads outside get only a moment to end it.
     pub const HASTY: u32 = 16;
+    /// A schedule may end with [`Ending::UNJOINED_PANIC`].
+    pub const UNJOINED_PANICS: u32 = 32;
+    /// It may end with [`Ending::LEAK`].
+    pub const LEAKS: u32 = 64;
     /// Deadlocked threads are not abandoned. They wait on as ordinary threads, so the body may
     /// return after its schedule is over.
     pub const FREES: u32 = 1 << 16;
@@ -158,6 +164,28 @@ impl Ending {
     pub const DIVERGED: Self = Self(5);
     /// The plan's token or strategy is not valid, and nothing ran. The report says why.
     pub const REFUSED: Self = Self(6);
+    /// The body returned 0, but a panic has ended a thread that was not joined.
+    pub const UNJOINED_PANIC: Self = Self(7);
+    /// The body returned 0, but nothing points to a block that is left. The report says which.
+    pub const LEAK: Self = Self(8);
+}
+
+/// What the schedules of a search cover. Later versions may add reasons why they do not.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Coverage(pub u32);
+
+impl Coverage {
+    /// Some are still to be tried, or the search is not exhaustive.
+    pub const UNFINISHED: Self = Self(0);
+    /// All there are.
+    pub const ALL: Self = Self(1);
+    /// All within the strategy's bound on preemptions.
+    pub const BOUNDED: Self = Self(2);
+    /// One was too long, or its threads did nothing but poll.
+    pub const TOO_LONG: Self = Self(3);
+    /// The same choices did not give the same steps, or something outside has taken part.
+    pub const UNREPEATABLE: Self = Self(4);
 }
 
 /// One of the two accesses of a race.

@@ -381,7 +381,7 @@ pub mod tests {
             ("run --shard 0/2", "with I from 1 to N"),
             ("run --shard 1/2 --strategy exhaustive", "cannot be split"),
             ("run --time-limit soon", "a time such as"),
-            ("run --strategy best", "values: mix, random"),
+            ("run --strategy best", "there are mix, random"),
             ("run --replay rw1AAAA", "'rw1AAAA' for '--replay"),
             ("build --repeat 2", "nothing to repeat"),
             (

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use racewatch_abi::harness::{self as abi, Ending, REPLAY_VARIABLE};
 
+use crate::coverage::{self, Coverage, EXHAUSTIVE};
 use crate::invocation::{self, announce};
 use crate::panics::{self, Panic};
 use crate::runtime::{Body, Outcome, Plan, Request, Runtime};
@@ -13,6 +14,8 @@ use crate::search::{self, End, Target};
 use crate::{Failure, FailureKind, Mode, draw};
 
 const SCHEDULES: u64 = 1000;
+/// A search with no limit says how far it has got after so many schedules, and then at each doubling.
+const MANY_SCHEDULES: u64 = 1 << 17;
 
 /// Runs `body` under 1,000 searched schedules, or under plain `cargo test` 1,000 times on real
 /// threads. It uses std's threads, locks and atomics, or any others.
@@ -32,10 +35,21 @@ const SCHEDULES: u64 = 1000;
 ///
 /// # Panics
 ///
-/// With the [`Failure`], if `body` panics, races, deadlocks or makes no progress.
+/// With the [`Failure`], if `body` panics, races, deadlocks, makes no progress or leaks, or if a
+/// panic ends a thread that is not joined.
 #[track_caller]
 pub fn explore(body: impl Fn() + Send + Sync + 'static) {
     Explorer::new().check(body);
+}
+
+/// Runs `body` under every schedule that can make a difference, as `loom::model` does.
+///
+/// # Panics
+///
+/// As [`explore`], and if the schedules cannot be covered. So it always does under plain `cargo test`.
+#[track_caller]
+pub fn model(body: impl Fn() + Send + Sync + 'static) {
+    Explorer::new().exhaustive().check(body);
 }
 
 /// [`explore`] with settings. They take precedence over the command line.
@@ -48,6 +62,8 @@ pub struct Explorer {
     time_limit: Option<Duration>,
     step_limit: u64,
     flags: u32,
+    allows_leaks: bool,
+    must_cover: bool,
     replay: Option<String>,
     /// Whether a failure fails the test.
     is_check: bool,
@@ -63,6 +79,8 @@ pub struct Explored {
     pub schedules: u64,
     /// Whether an exhaustive strategy has covered every schedule within its bounds.
     pub is_complete: bool,
+    /// Within which.
+    pub coverage: Coverage,
 }
 
 impl Explorer {
@@ -89,6 +107,25 @@ impl Explorer {
     /// How schedules are searched: a name that `--strategy` takes.
     pub fn strategy(mut self, name: &str) -> Self {
         self.strategy = Some(name.to_owned());
+        self
+    }
+
+    /// Every schedule must be covered, or the search fails. Only [`schedules`](Self::schedules)
+    /// limits their number. `--strategy exhaustive:N` lends it a bound on preemptions.
+    pub fn exhaustive(mut self) -> Self {
+        self.must_cover = true;
+        self
+    }
+
+    /// Like [`exhaustive`](Self::exhaustive), for the schedules that take the turn at most so often
+    /// from a thread that could go on.
+    pub fn preemptions(self, bound: u32) -> Self {
+        self.exhaustive().strategy(&format!("{EXHAUSTIVE}:{bound}"))
+    }
+
+    /// The closure may leak, as with `Box::leak`.
+    pub fn allow_leaks(mut self) -> Self {
+        self.allows_leaks = true;
         self
     }
 
@@ -132,15 +169,14 @@ impl Explorer {
     pub fn check(mut self, body: impl Fn() + Send + Sync + 'static) -> Explored {
         self.is_check = true;
         let is_replay = self.replay.is_some() || Request::get().replay.is_some();
+        let strategy = self.chosen_strategy(&Request::get());
+        let is_exhaustive = strategy.is_some_and(|name| name.starts_with(EXHAUSTIVE)) && !is_replay;
         match self.run(body) {
             Ok(explored) => {
-                let Explored {
-                    mode,
-                    schedules,
-                    is_complete,
-                } = explored;
-                let all = if is_complete { ", which are all" } else { "" };
-                eprintln!("racewatch: {schedules} runs passed {mode}{all}");
+                let (mode, schedules) = (explored.mode, explored.schedules);
+                let verdict = is_exhaustive.then(|| format!(": {}", explored.coverage));
+                let verdict = verdict.unwrap_or_default();
+                eprintln!("racewatch: {schedules} runs passed {mode}{verdict}");
                 explored
             }
             Err(failure) if is_replay || failure.token.is_empty() => panic!("{failure}"),
@@ -148,25 +184,46 @@ impl Explorer {
         }
     }
 
+    fn chosen_strategy(&self, request: &Request) -> Option<String> {
+        let will_do = |name: &&String| !self.must_cover || name.starts_with(EXHAUSTIVE);
+        let chosen = self.strategy.iter().chain(&request.strategy).find(will_do);
+        (chosen.cloned()).or_else(|| self.must_cover.then(|| EXHAUSTIVE.to_owned()))
+    }
+
     /// Explores `body`, and returns what came of it.
     #[track_caller]
     pub fn run(self, body: impl Fn() + Send + Sync + 'static) -> Result<Explored, Failure> {
         panics::install_hook();
         let request = Request::get();
+        let strategy = self.chosen_strategy(&request);
+        let leaks = if self.allows_leaks {
+            0
+        } else {
+            abi::Plan::LEAKS
+        };
         let plan = Plan {
             seed: self.seed.unwrap_or(invocation::process_seed()),
-            strategy: self.strategy.as_deref().or(request.strategy.as_deref()),
+            strategy: strategy.as_deref(),
             replay: self.replay.as_deref().or(request.replay.as_deref()),
             step_limit: self.step_limit,
-            flags: self.flags,
+            flags: self.flags | abi::Plan::UNJOINED_PANICS | leaks,
         };
         let budget = Budget {
-            schedules: self.schedules.or(request.schedules).unwrap_or(SCHEDULES),
+            schedules: self.schedules.unwrap_or(match self.must_cover {
+                true => u64::MAX,
+                false => request.schedules.unwrap_or(SCHEDULES),
+            }),
+            must_cover: self.must_cover,
             time_limit: self.time_limit.or(request.time_limit),
             start: Instant::now(),
         };
         let Some(runtime) = Runtime::get() else {
-            return repeat(&body, budget);
+            const ADVICE: &str = "Only `cargo racewatch test` can cover schedules. To leave the test \
+                                  out of other runs, mark it `#[cfg_attr(not(racewatch), ignore)]`.";
+            return match self.must_cover {
+                true => Err(not_covered(0, ADVICE)),
+                false => repeat(&body, budget),
+            };
         };
         search(runtime, plan, &body, budget, self.is_check).unwrap_or_else(|| {
             const UNFIT: &str = "the token does not fit what this closure does";
@@ -185,12 +242,19 @@ impl Explorer {
 #[derive(Clone, Copy)]
 struct Budget {
     schedules: u64,
+    must_cover: bool,
     time_limit: Option<Duration>,
     start: Instant,
 }
 
 impl Budget {
     fn allows_more_than(self, done: u64) -> bool {
+        if self.schedules == u64::MAX && done >= MANY_SCHEDULES && done.is_power_of_two() {
+            let test = invocation::test_name().unwrap_or_else(|| "a closure".to_owned());
+            announce(&format!(
+                "{test} is not covered yet, after {done} schedules; `preemptions` bounds the search"
+            ));
+        }
         let is_late = self
             .time_limit
             .is_some_and(|limit| self.start.elapsed() >= limit);
@@ -211,6 +275,7 @@ fn repeat(body: &dyn Fn(), budget: Budget) -> Result<Explored, Failure> {
         mode,
         schedules,
         is_complete: false,
+        coverage: Coverage::Partial,
     })
 }
 
@@ -226,11 +291,17 @@ fn search(
     let (is_new, wants_more) = (plan.replay.is_none(), |done| budget.allows_more_than(done));
     let (schedules, end) = search::find(runtime, plan, &mut Closure(body), wants_more, is_new);
     match end {
-        End::Spent | End::Covered => Some(Ok(Explored {
-            mode: Mode::Search,
-            schedules,
-            is_complete: is_new && matches!(end, End::Covered),
-        })),
+        End::Passed(reached) => Some(match Coverage::of(reached, plan.strategy) {
+            Coverage::Partial if budget.must_cover && is_new => {
+                Err(not_covered(schedules, coverage::obstacle(reached)))
+            }
+            coverage => Ok(Explored {
+                mode: Mode::Search,
+                schedules,
+                is_complete: coverage != Coverage::Partial,
+                coverage,
+            }),
+        }),
         End::Refused(why) => panic!("{why}"),
         End::Failed((outcome, _), _) if outcome.ending == Ending::DIVERGED => None,
         End::Failed((outcome, panic), search) => {
@@ -284,6 +355,8 @@ fn told(panic: &Panic) -> String {
 fn report(outcome: &Outcome, panic: Option<&Panic>, origin: &str) -> Failure {
     let (kind, what) = match outcome.ending {
         Ending::FAILED => (FailureKind::Panic, "a panic"),
+        Ending::UNJOINED_PANIC => (FailureKind::Panic, "a panic in a thread that nobody joins"),
+        Ending::LEAK => (FailureKind::Leak, "a leak"),
         Ending::DEADLOCK => (FailureKind::Deadlock, "a deadlock"),
         Ending::NO_PROGRESS => (FailureKind::Hang, "a hang: no end within the step limit"),
         _ => (FailureKind::Race, "a race"),
@@ -294,11 +367,28 @@ fn report(outcome: &Outcome, panic: Option<&Panic>, origin: &str) -> Failure {
     )];
     parts.extend(panic.map(told));
     parts.extend(draw::sections(outcome));
+    if kind == FailureKind::Leak {
+        parts.push(draw::paragraph(
+            "If that is meant, say `Explorer::new().allow_leaks()`.",
+        ));
+    }
     parts.push(format!(
         "replay: {}",
         invocation::command(&["--replay", &outcome.token])
     ));
     failure(kind, &outcome.token, &parts)
+}
+
+fn not_covered(schedules: u64, why: &str) -> Failure {
+    let headline = format!(
+        "racewatch: {}, after {schedules} schedules that passed",
+        Coverage::Partial
+    );
+    failure(
+        FailureKind::NotCovered,
+        "",
+        &[headline, draw::paragraph(why)],
+    )
 }
 
 fn failure(kind: FailureKind, token: &str, parts: &[String]) -> Failure {

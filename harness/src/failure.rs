@@ -16,6 +16,10 @@ pub enum FailureKind {
     Deadlock,
     /// The time or the steps ran out.
     Hang,
+    /// A closure has left a heap block behind that nothing points to.
+    Leak,
+    /// Every schedule was to be covered, and that was not reached.
+    NotCovered,
 }
 
 /// A failure, made as small as it would go. It prints as a report.

@@ -21,6 +21,7 @@
 //! | [`lin`] | The implementation, replayed on one thread, says which results are right. |
 //! | [`stm`] | A model says so. Commands may depend on its state, and on earlier results. |
 //! | [`explore`] | You write the threads. |
+//! | [`model`] | The same, and every schedule must be covered. |
 //! | [`explore_async`] | You write the [tasks](task). |
 //! | [`annotate`] | Tells the detector what it cannot see. |
 //!
@@ -31,6 +32,7 @@ pub mod annotate;
 mod campaign;
 mod case;
 mod check;
+mod coverage;
 mod draw;
 mod explore;
 mod failure;
@@ -48,7 +50,8 @@ pub mod task;
 mod var;
 
 pub use check::Consistency;
-pub use explore::{Explored, Explorer, explore};
+pub use coverage::Coverage;
+pub use explore::{Explored, Explorer, explore, model};
 pub use failure::{Failure, FailureKind};
 /// The version of proptest whose strategies make the arguments.
 pub use proptest;

@@ -276,6 +276,11 @@ impl Search {
         self.drive(body, entry)
     }
 
+    pub(crate) fn coverage(&self) -> abi::Coverage {
+        // SAFETY: the search is open.
+        unsafe { (self.table.coverage)(self.search) }
+    }
+
     /// Makes the last outcome a finding of the process, which then exits with 66.
     pub(crate) fn publish(&self) {
         // SAFETY: the search is open.

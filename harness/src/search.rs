@@ -2,7 +2,7 @@
 //!
 //! The runtime chooses, simplifies and tells the schedules. Only the judging is here, between them.
 
-use racewatch_abi::harness::Ending;
+use racewatch_abi::harness::{Coverage, Ending};
 
 use crate::invocation;
 use crate::runtime::{Body, Outcome, Plan, Runtime, Search};
@@ -28,10 +28,8 @@ pub(crate) trait Target {
 }
 
 pub(crate) enum End<F> {
-    /// No more schedules were wanted.
-    Spent,
-    /// There are no more.
-    Covered,
+    /// No more schedules were wanted, or there are no more.
+    Passed(Coverage),
     /// The plan is not valid, for this reason.
     Refused(String),
     /// With the search that it is the last schedule of.
@@ -49,7 +47,7 @@ pub(crate) fn find<T: Target>(
     let (mut search, mut done) = (runtime.open(plan), 0);
     while wants_more_than(done) {
         let Some((outcome, run)) = target.schedule(runtime, None, |body| search.run(body)) else {
-            return (done, End::Covered);
+            break;
         };
         if outcome.ending == Ending::REFUSED {
             return (done, End::Refused(outcome.report));
@@ -65,5 +63,5 @@ pub(crate) fn find<T: Target>(
         }
         invocation::mention_once(&panics);
     }
-    (done, End::Spent)
+    (done, End::Passed(search.coverage()))
 }

@@ -233,20 +233,27 @@ impl Detector {
     /// What lies at an address.
     pub fn memory_at(&self, address: usize) -> Memory {
         let of_thread = |finished| self.registry.lock().memory_at(address, finished);
-        let heap = || {
-            let largest = self.largest_block.load(Relaxed);
-            let (start, header) = self.shadow().block_at(address, largest)?;
-            Some(Memory::Heap {
-                start,
-                size: header.size,
-                thread: self.epochs.owner(header.epoch).0,
-                stack: self.depot.get(header.stack),
-            })
-        };
         // A finished thread's stack may have become heap since.
-        (of_thread(false).or_else(heap))
+        (of_thread(false).or_else(|| self.heap_at(address)))
             .or_else(|| of_thread(true))
             .unwrap_or(Memory::Other)
+    }
+
+    /// The same, if that is a heap block.
+    pub fn heap_at(&self, address: usize) -> Option<Memory> {
+        let largest = self.largest_block.load(Relaxed);
+        let (start, header) = self.shadow().block_at(address, largest)?;
+        Some(Memory::Heap {
+            start,
+            size: header.size,
+            thread: self.epochs.owner(header.epoch).0,
+            stack: self.depot.get(header.stack),
+        })
+    }
+
+    /// The stack and the thread-local storage of each thread that has not finished, by its system id.
+    pub fn living_threads(&self) -> Vec<(u32, [Range<usize>; 2])> {
+        self.registry.lock().living()
     }
 
     /// Says which limit has cost precision, if one has.

@@ -82,6 +82,13 @@ impl Registry {
             .collect()
     }
 
+    /// The stack and the thread-local storage of each thread that has not finished, by its system id.
+    pub(crate) fn living(&self) -> Vec<(u32, [Range<usize>; 2])> {
+        let living = self.records.iter().filter(|record| !record.finished);
+        let memory = |it: &Record| (it.system_id, [it.stack.clone(), it.thread_locals.clone()]);
+        living.map(memory).collect()
+    }
+
     /// The stack or thread-local storage that holds `address`, among the threads that have
     /// `finished` or have not. The memory is reused, so the latest thread wins.
     pub(crate) fn memory_at(&self, address: usize, finished: bool) -> Option<Memory> {

@@ -18,10 +18,17 @@ pub enum Operation {
     Write(usize),
     /// Its order with any other step may matter.
     Any,
+    /// It takes the lock at this address, and cannot run while that is
+    /// [held](crate::Scheduler::hold). This and the next two are only for an exhaustive search.
+    Lock(usize),
+    /// Its wait, for the object at this address if any, runs out.
+    Expiry(Option<usize>),
+    /// It reads a clock.
+    Clock,
 }
 
 impl Operation {
-    /// Whether the two steps may give another result in the other order.
+    /// Whether the two steps of a sampled schedule may give another result in the other order.
     pub fn conflicts_with(self, other: Self) -> bool {
         match (self, other) {
             (Self::Any, _) | (_, Self::Any) => true,
@@ -36,9 +43,14 @@ impl Operation {
     /// The address of its object.
     pub fn object(self) -> Option<usize> {
         match self {
-            Self::Read(object) | Self::Write(object) => Some(object),
+            Self::Read(object) | Self::Write(object) | Self::Lock(object) => Some(object),
+            Self::Expiry(object) => object,
             _ => None,
         }
+    }
+
+    pub(crate) fn lock(self) -> Option<usize> {
+        self.object().filter(|_| matches!(self, Self::Lock(_)))
     }
 
     /// A number that is the same wherever the object lies.
@@ -49,6 +61,9 @@ impl Operation {
             Self::Read(_) => 2,
             Self::Write(_) => 3,
             Self::Any => 4,
+            Self::Lock(_) => 5,
+            Self::Expiry(_) => 6,
+            Self::Clock => 7,
         }
     }
 }

@@ -1,14 +1,16 @@
 //! The choices of one schedule.
 
+use std::ops::Range;
+
 use crate::choice::{Candidate, Choice, Deviation, Place, ThreadIndex};
 use crate::random::mix;
+use crate::reduction::footprint::{CLOCK, EVERYTHING, FENCES, Use};
+use crate::reduction::survey::{Rest, Survey};
 use crate::strategy::{self, Strategy, Turn};
 use crate::tasks::TaskIndex;
 use crate::token::{Recipe, Rules, Token};
-use crate::trace::{Decision, Entry, Event, Options, Trace};
+use crate::trace::{Coverage, Decision, Entry, Event, Options, Trace};
 
-/// The most decisions that a trace lists. An exhaustive search takes time in their square.
-const DECISIONS: usize = 4000;
 /// The most deviations that a trace lists.
 const DEVIATIONS: usize = 1 << 20;
 /// The most racing sites that a token holds.
@@ -28,8 +30,11 @@ pub struct Run {
     hash: u64,
     /// The token's last deviation, if it is a stale read.
     final_read: Option<Deviation>,
-    lists_decisions: bool,
-    /// How many more decisions, or else deviations, the trace takes.
+    /// For as long as an exhaustive search needs to know of its steps.
+    survey: Option<Box<Survey>>,
+    has_been_spurious: bool,
+    is_disturbed: bool,
+    /// How many more deviations the trace takes.
     room: usize,
     /// The token's, and those that have raced since.
     sites: Vec<u32>,
@@ -39,7 +44,10 @@ pub struct Run {
 impl Run {
     /// Starts the schedule that `token` names.
     pub fn new(token: &Token) -> Self {
-        let lists_decisions = matches!(token.recipe, Recipe::Surveyed(_));
+        let survey = match &token.recipe {
+            Recipe::Surveyed(course) => Some(Survey::new(course).into()),
+            _ => None,
+        };
         Self {
             rules: token.rules,
             strategy: strategy::of(&token.recipe),
@@ -49,12 +57,10 @@ impl Run {
             site: 0,
             hash: 0,
             final_read: token.final_read().map(|(read, _)| *read),
-            lists_decisions,
-            room: if lists_decisions {
-                DECISIONS
-            } else {
-                DEVIATIONS
-            },
+            survey,
+            has_been_spurious: false,
+            is_disturbed: false,
+            room: DEVIATIONS,
             sites: token.sites.clone(),
             entries: Vec::new(),
         }
@@ -71,28 +77,59 @@ impl Run {
             candidates,
             plain: in_turn % candidates.len(),
         };
-        let chosen = candidates[self.strategy.thread(&turn)];
+        let (mut chosen, plain) = (self.strategy.thread(&turn), candidates[turn.plain].thread);
+        if self.survey.is_some() {
+            chosen = self.survey_step(candidates, chosen, plain);
+        }
         self.steps += 1;
-        self.begin(chosen, candidates[turn.plain].thread, candidates)
+        self.begin(candidates[chosen], plain)
+    }
+
+    /// Gives the position of the first candidate from `wanted` on that is awake, and lists its step.
+    fn survey_step(&mut self, all: &[Candidate], wanted: usize, plain: ThreadIndex) -> usize {
+        self.close_step();
+        let place = self.place(Choice::Thread);
+        let Some(survey) = &mut self.survey else {
+            return wanted;
+        };
+        let asleep = survey.asleep(place, all);
+        let mut in_turn = (wanted..all.len()).chain(0..wanted);
+        let Some(chosen) = in_turn.find(|&at| !asleep.contains(&all[at].thread)) else {
+            self.entries.push(Entry(Event::Repeats));
+            self.survey = None;
+            return wanted;
+        };
+        survey.begin(all[chosen], all);
+        let candidates = all.to_vec();
+        let options = Options::Threads { candidates, asleep };
+        self.list(place, options, plain, all[chosen].thread);
+        chosen
+    }
+
+    fn close_step(&mut self) {
+        let footprint = self.survey.as_mut().and_then(|survey| survey.close());
+        (self.entries).extend(footprint.map(|it| Entry(Event::Stepped(it))));
     }
 
     /// Lets a thread that spins take a step. The strategy does not see it, so it dilutes no odds.
     pub(crate) fn spin_on(&mut self, spinner: Candidate) -> ThreadIndex {
-        self.begin(spinner, spinner.thread, &[spinner])
+        self.begin(spinner, spinner.thread)
     }
 
-    /// Says where in the program the current thread's next step is.
-    pub(crate) fn arrive(&mut self, site: u64) {
+    /// Says where in the program the thread's next step is.
+    pub(crate) fn arrive(&mut self, thread: ThreadIndex, site: u64) {
         self.site = site;
+        self.survey
+            .iter_mut()
+            .for_each(|it| it.arrive(thread, site));
     }
 
-    fn begin(&mut self, chosen: Candidate, plain: ThreadIndex, all: &[Candidate]) -> ThreadIndex {
+    fn begin(&mut self, chosen: Candidate, plain: ThreadIndex) -> ThreadIndex {
         self.hash = mix(
             self.hash,
             u64::from(chosen.thread) << 8 | chosen.next.kind(),
         );
-        let options = || Options::Threads(all.to_vec());
-        self.record(self.place(Choice::Thread), plain, chosen.thread, options);
+        self.record(self.place(Choice::Thread), plain, chosen.thread);
 
         self.current = chosen.thread;
         let index = chosen.thread as usize;
@@ -111,12 +148,8 @@ impl Run {
     /// Chooses the position of the task that runs next. The first is the ordinary one.
     pub(crate) fn pick_task(&mut self, place: Place, tasks: &[TaskIndex]) -> usize {
         let taken = self.strategy.task(place, tasks);
-        self.record(
-            place,
-            0,
-            taken as u32,
-            || Options::Count(tasks.len() as u32),
-        );
+        self.record(place, 0, taken as u32);
+        self.list(place, Options::Count(tasks.len() as u32), 0, taken as u32);
         taken
     }
 
@@ -128,8 +161,94 @@ impl Run {
             return 0;
         }
         let taken = self.strategy.pick(place, options);
-        self.record(place, 0, taken as u32, || Options::Count(options as u32));
+        self.has_been_spurious |= place.choice == Choice::Spurious && taken != 0;
+        self.record(place, 0, taken as u32);
+        self.list(place, Options::Count(options as u32), 0, taken as u32);
         taken
+    }
+
+    /// Chooses whether a thread goes on in a loop, to see if that ends. No search tries both.
+    pub(crate) fn probes(&mut self, polling: u64) -> bool {
+        let place = self.place(Choice::Spin);
+        let wanted = self.survey.as_ref().and_then(|it| it.probes(polling));
+        let probes = wanted.unwrap_or_else(|| self.strategy.pick(place, 2) == 1);
+        self.record(place, 0, probes.into());
+        self.list(place, Options::Count(1), 0, probes.into());
+        probes
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub(crate) fn survey(&self) -> Option<&Survey> {
+        self.survey.as_deref()
+    }
+
+    /// Tells an exhaustive search what the current step does. For the object of its
+    /// [`Operation`](crate::Operation), that takes the place of what it has declared.
+    pub fn touch(&mut self, address: usize, how: Use) {
+        self.survey.iter_mut().for_each(|it| it.touch(address, how));
+    }
+
+    /// The current step is a `SeqCst` fence, or with [`Use::Read`] another such operation.
+    pub(crate) fn touch_fences(&mut self, how: Use) {
+        let survey = self.survey.iter_mut().filter(|it| it.orders_fences());
+        survey.for_each(|it| it.touch_object(FENCES, how));
+    }
+
+    /// The current step may conflict with any other.
+    pub(crate) fn touch_everything(&mut self) {
+        (self.survey.iter_mut()).for_each(|it| it.touch_object(EVERYTHING, Use::Write));
+    }
+
+    pub(crate) fn touch_clock(&mut self) {
+        (self.survey.iter_mut()).for_each(|it| it.touch_object(CLOCK, Use::Read));
+    }
+
+    pub(crate) fn forget(&mut self, range: Range<usize>) {
+        if let Some(survey) = self.survey.as_mut().filter(|_| !range.is_empty()) {
+            survey.forget(range);
+        }
+    }
+
+    pub(crate) fn note_fences_matter(&mut self) {
+        if self.survey().is_some_and(|it| !it.orders_fences()) {
+            self.entries.push(Entry(Event::OrdersFences));
+        }
+    }
+
+    pub(crate) fn note_endless(&mut self, polling: u64) {
+        if self.survey.is_some() {
+            self.entries.push(Entry(Event::Endless(polling)));
+        }
+    }
+
+    /// The current thread waits in a loop that polls.
+    pub(crate) fn note_rest(&mut self, rest: Rest) {
+        if let Some(survey) = &mut self.survey {
+            survey.rest(self.current, rest);
+            self.close_step();
+            self.entries.push(Entry(Event::InVain(rest.in_vain)));
+        }
+    }
+
+    /// Something outside the schedule has taken part in it.
+    pub(crate) fn note_disturbance(&mut self) {
+        if self.survey.is_some() && !std::mem::replace(&mut self.is_disturbed, true) {
+            self.entries
+                .push(Entry(Event::Lost(Coverage::Unrepeatable)));
+        }
+    }
+
+    /// The rest of the schedule is too long to be covered.
+    pub(crate) fn end_survey(&mut self) {
+        self.close_step();
+        (self.entries).extend(
+            self.survey
+                .take()
+                .map(|_| Entry(Event::Lost(Coverage::TooLong))),
+        );
     }
 
     /// Whether the rules allow any but the ordinary option.
@@ -142,6 +261,7 @@ impl Run {
             | Choice::Branch
             | Choice::Yield => true,
             Choice::Store => self.rules.stale_reads,
+            Choice::Spurious if self.rules.is_exhaustive && self.has_been_spurious => false,
             Choice::Spurious | Choice::Timeout => self.rules.rare_choices,
         }
     }
@@ -180,6 +300,7 @@ impl Run {
 
     /// Takes the trace, less the pieces that were taken.
     pub fn finish(&mut self) -> Trace {
+        self.close_step();
         let mut trace = Trace {
             steps: self.steps,
             ..Trace::default()
@@ -196,26 +317,26 @@ impl Run {
         }
     }
 
-    fn record(&mut self, place: Place, plain: u32, taken: u32, options: impl FnOnce() -> Options) {
-        if self.room == 0 || taken == plain && !self.lists_decisions {
+    fn record(&mut self, place: Place, plain: u32, value: u32) {
+        if self.room == 0 || value == plain {
             return;
         }
-        if taken != plain {
-            let value = taken;
-            let event = Event::Deviated(Deviation { place, value }, self.hash as u16);
-            self.entries.push(Entry(event));
-        }
-        if self.lists_decisions {
-            self.entries.push(Entry(Event::Decided(Decision {
-                place,
-                options: options(),
-                plain,
-                taken,
-            })));
-        }
+        let event = Event::Deviated(Deviation { place, value }, self.hash as u16);
+        self.entries.push(Entry(event));
         self.room -= 1;
         if self.room == 0 {
             self.entries.push(Entry(Event::Cut));
+        }
+    }
+
+    fn list(&mut self, place: Place, options: Options, plain: u32, taken: u32) {
+        if self.survey.is_some() {
+            self.entries.push(Entry(Event::Decided(Decision {
+                place,
+                options,
+                plain,
+                taken,
+            })));
         }
     }
 }

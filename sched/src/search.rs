@@ -7,7 +7,7 @@ use crate::random::mix;
 use crate::run::SITES;
 use crate::strategy::Sampler;
 use crate::token::{Recipe, Rules, Token};
-use crate::trace::Trace;
+use crate::trace::{Coverage, Trace};
 
 /// The samplers of [`Method::Mix`], in turn.
 const MIX: [Sampler; 7] = {
@@ -36,6 +36,8 @@ pub enum Method {
     Fresh,
     /// Every schedule, those with few deviations first.
     Exhaustive,
+    /// Every schedule with at most so many preemptions. Its name is `exhaustive:N`.
+    Bounded(u32),
 }
 
 impl Method {
@@ -49,6 +51,11 @@ impl Method {
         ("fresh", Self::Fresh),
         ("exhaustive", Self::Exhaustive),
     ];
+
+    /// Whether it can cover the schedules.
+    pub fn is_exhaustive(self) -> bool {
+        matches!(self, Self::Exhaustive | Self::Bounded(_))
+    }
 }
 
 impl FromStr for Method {
@@ -56,16 +63,21 @@ impl FromStr for Method {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let found = Self::ALL.iter().find(|(name, _)| *name == text);
-        found.map(|(_, method)| *method).ok_or_else(|| {
+        let bounded = || {
+            Some(Self::Bounded(
+                text.strip_prefix("exhaustive:")?.parse().ok()?,
+            ))
+        };
+        (found.map(|(_, method)| *method).or_else(bounded)).ok_or_else(|| {
             let names = Self::ALL.map(|(name, _)| name).join(", ");
-            format!("there is no strategy {text:?}; there are {names}")
+            format!("there is no strategy {text:?}; there are {names}, exhaustive:N")
         })
     }
 }
 
 enum Source {
     Samplers(&'static [Sampler]),
-    Exhaustive(Exhaustive),
+    Exhaustive(Box<Exhaustive>),
 }
 
 /// Hands out the tokens of one search. The same seed and traces give the same tokens.
@@ -92,7 +104,12 @@ impl Search {
             Method::Pos => Source::Samplers(&[Sampler::Pos]),
             Method::Stall => Source::Samplers(&[Sampler::Stall]),
             Method::Fresh => Source::Samplers(&[Sampler::Fresh]),
-            Method::Exhaustive => Source::Exhaustive(Exhaustive::new(1)),
+            Method::Exhaustive => Source::Exhaustive(Exhaustive::new(None).into()),
+            Method::Bounded(bound) => Source::Exhaustive(Exhaustive::new(Some(bound)).into()),
+        };
+        let rules = Rules {
+            is_exhaustive: method.is_exhaustive(),
+            ..rules
         };
         Self {
             source,
@@ -105,12 +122,9 @@ impl Search {
         }
     }
 
-    /// An exhaustive search in one pass, for a caller that will see it through.
+    /// An exhaustive search under the default rules.
     pub fn exhaustive() -> Self {
-        Self {
-            source: Source::Exhaustive(Exhaustive::new(usize::MAX)),
-            ..Self::new(Method::Exhaustive, 0, Rules::default())
-        }
+        Self::new(Method::Exhaustive, 0, Rules::default())
     }
 
     /// Keeps one of each `count` sampled schedules: the one at `index`, which counts from 0.
@@ -167,13 +181,26 @@ impl Search {
         self.length = (!has_new_steps).then_some(length);
         match &mut self.source {
             Source::Exhaustive(exhaustive) if has_new_steps => exhaustive.restart(),
-            Source::Exhaustive(exhaustive) => exhaustive.learn(trace),
+            Source::Exhaustive(exhaustive) => exhaustive.learn(trace, !self.rules.is_randomised),
             Source::Samplers(_) => {}
+        }
+    }
+
+    /// Whether an exhaustive search has no schedule left to try.
+    pub(crate) fn is_spent(&self) -> bool {
+        matches!(&self.source, Source::Exhaustive(exhaustive) if exhaustive.is_spent())
+    }
+
+    /// What the schedules so far cover.
+    pub fn coverage(&self) -> Coverage {
+        match &self.source {
+            Source::Exhaustive(exhaustive) => exhaustive.coverage(),
+            Source::Samplers(_) => Coverage::Unfinished,
         }
     }
 
     /// Whether every schedule has been covered.
     pub fn is_complete(&self) -> bool {
-        matches!(&self.source, Source::Exhaustive(exhaustive) if exhaustive.is_complete())
+        self.coverage() == Coverage::All
     }
 }

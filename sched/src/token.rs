@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::choice::{Choice, Deviation};
 use crate::random::mix;
+use crate::reduction::survey::Course;
 use crate::strategy::Sampler;
 use crate::trace::Trace;
 
@@ -46,6 +47,8 @@ pub struct Rules {
     pub is_randomised: bool,
     /// Whether every `SeqCst` compare-exchange is a fence, and a signal's handler needs no turn.
     pub is_of_format_1: bool,
+    /// Whether it has the steps of an exhaustive search, and at most one spurious choice.
+    pub is_exhaustive: bool,
 }
 
 impl Default for Rules {
@@ -60,6 +63,7 @@ impl Default for Rules {
             trusts_timing: false,
             is_randomised: false,
             is_of_format_1: false,
+            is_exhaustive: false,
         }
     }
 }
@@ -71,8 +75,8 @@ pub(crate) enum Recipe {
         deviations: Vec<Deviation>,
         check: u16,
     },
-    /// Like `Exact`, and the trace lists every decision.
-    Surveyed(Vec<Deviation>),
+    /// One of an exhaustive search. Its trace lists every decision.
+    Surveyed(Course),
     /// `length` is how many steps to expect.
     Sampled {
         sampler: Sampler,
@@ -107,6 +111,7 @@ impl Token {
             trusts_timing: false,
             is_randomised: false,
             is_of_format_1: true,
+            is_exhaustive: false,
         };
         Ok(Self {
             rules,
@@ -138,7 +143,9 @@ impl Token {
     /// Those that it spells out.
     fn deviations(&self) -> &[Deviation] {
         match &self.recipe {
-            Recipe::Exact { deviations, .. } | Recipe::Surveyed(deviations) => deviations,
+            Recipe::Exact { deviations, .. } | Recipe::Surveyed(Course { deviations, .. }) => {
+                deviations
+            }
             Recipe::Sampled { .. } => &[],
         }
     }
@@ -172,7 +179,7 @@ impl Token {
                 });
                 is_mended || *deviations == trace.deviations && *check == trace.check
             }
-            Recipe::Surveyed(deviations) => *deviations == trace.deviations,
+            Recipe::Surveyed(course) => trace.deviations.starts_with(&course.deviations),
             Recipe::Sampled { .. } => true,
         }
     }

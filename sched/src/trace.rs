@@ -2,11 +2,30 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::choice::{Candidate, Deviation, Place};
+use crate::choice::{Candidate, Deviation, Place, ThreadIndex};
+use crate::reduction::footprint::Footprint;
+
+/// What an exhaustive search has shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Coverage {
+    /// Every schedule is covered.
+    All,
+    /// Every one with at most so many preemptions is.
+    UpTo(u32),
+    /// Some are still to be tried.
+    Unfinished,
+    /// A schedule was too long, or its threads did nothing but poll.
+    TooLong,
+    /// The same choices did not give the same steps, or something outside has taken part.
+    Unrepeatable,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Options {
-    Threads(Vec<Candidate>),
+    Threads {
+        candidates: Vec<Candidate>,
+        asleep: Vec<ThreadIndex>,
+    },
     Count(u32),
 }
 
@@ -33,6 +52,18 @@ pub(crate) enum Event {
     Raced(u32),
     /// A hash of two steps on one object, by two threads in a row.
     Met(u32),
+    /// The step of the last decision among threads is over.
+    Stepped(Footprint),
+    /// So many of the last steps have only repeated those before them, and their thread waits now.
+    InVain(usize),
+    /// The loop of this name polls for ever.
+    Endless(u64),
+    /// The order of fences may decide which stores a step can read.
+    OrdersFences,
+    /// All threads sleep: the rest of the schedule is that of an earlier one.
+    Repeats,
+    /// The schedule cannot be covered.
+    Lost(Coverage),
 }
 
 /// A piece of a trace. A run gives them out as it goes, since its process may crash.
@@ -50,8 +81,13 @@ pub struct Trace {
     pub(crate) check: u16,
     /// The same hash, where the memory model has barred the token's last deviation.
     pub(crate) barred: Option<u16>,
-    /// Only for an exhaustive search.
+    /// These six are only for an exhaustive search.
     pub(crate) decisions: Vec<Decision>,
+    pub(crate) footprints: Vec<Footprint>,
+    pub(crate) endless: Vec<u64>,
+    pub(crate) orders_fences: bool,
+    pub(crate) repeats: bool,
+    pub(crate) loss: Option<Coverage>,
     pub(crate) cut: bool,
     /// The sites of the accesses that have raced.
     pub(crate) sites: Vec<u32>,
@@ -69,9 +105,28 @@ impl Trace {
             }
             Event::Decided(decision) => self.decisions.push(decision),
             Event::Barred(check) => self.barred = Some(check),
-            Event::Cut => self.cut = true,
+            Event::Cut => (self.cut, self.loss) = (true, Some(Coverage::TooLong)),
             Event::Raced(site) => self.sites.push(site),
             Event::Met(behaviour) => self.behaviours.push(behaviour),
+            Event::Stepped(footprint) => self.footprints.push(footprint),
+            Event::InVain(steps) => self.drop_steps(steps),
+            Event::Endless(name) => self.endless.push(name),
+            Event::OrdersFences => self.orders_fences = true,
+            Event::Repeats => self.repeats = true,
+            Event::Lost(why) => self.loss = Some(why),
+        }
+    }
+
+    /// Whether it has the decisions up to the schedule's end.
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.repeats && self.loss != Some(Coverage::TooLong)
+    }
+
+    fn drop_steps(&mut self, steps: usize) {
+        for _ in 0..steps {
+            let is_step = |it: Decision| matches!(it.options, Options::Threads { .. });
+            while self.decisions.pop().is_some_and(|it| !is_step(it)) {}
+            self.footprints.pop();
         }
     }
 }

@@ -150,7 +150,10 @@ fn jobs_share_the_schedules_unless_each_depends_on_the_last() {
 
     let jobs = [0; 3].map(|_| counter(2, CLEAN));
     let (conclusion, ..) = explore(Method::Exhaustive, &jobs);
-    assert!(matches!(conclusion, Ok(Conclusion::Covered(6..))));
+    assert!(matches!(
+        conclusion,
+        Ok(Conclusion::Exhausted(6.., racewatch_sched::Coverage::All))
+    ));
     assert_eq!(jobs[1].runs(Purpose::Search), 0);
 }
 

@@ -75,8 +75,8 @@ fn execute(detector: &Detector, program: &[&[Step]], run: &mut Run) -> Outcome {
         let (thread, step) = (&mut threads[index], left[index][0]);
         left[index] = &left[index][1..];
         match step {
-            Fence(order) => memory.fence(thread, order),
-            Barrier => memory.barrier(thread),
+            Fence(order) => memory.fence(thread, run, order),
+            Barrier => memory.barrier(thread, run),
             PlainRead(location) => thread.read(address(location), 4, 1),
             PlainWrite(location) => thread.write(address(location), 4, 1),
             _ => {

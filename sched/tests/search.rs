@@ -58,8 +58,8 @@ fn exhaustive_search_meets_every_class_of_schedules() {
         let every = brute_force(&program, Vec::new());
         let expected: BTreeSet<_> = every.iter().map(|one| class(&program, one)).collect();
 
-        let deepening = Search::new(Method::Exhaustive, 0, Rules::default());
-        for mut search in [Search::exhaustive(), deepening] {
+        let bounded = Search::new(Method::Bounded(7), 0, Rules::default());
+        for mut search in [Search::exhaustive(), bounded] {
             let mut met = BTreeSet::new();
             while let Some(token) = search.next_token() {
                 let (mut run, mut order) = (Run::new(&token), Vec::new());

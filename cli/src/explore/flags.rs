@@ -30,8 +30,9 @@ pub struct Flags {
     /// Other seeds give other schedules [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// How the schedules are chosen
-    #[arg(long, value_name = "NAME", value_parser = Method::ALL.map(|(name, _)| name))]
+    /// How the schedules are chosen: mix, random, pct, pos, stall, fresh, exhaustive, or
+    /// exhaustive:N for those with up to N preemptions
+    #[arg(long, value_name = "NAME", value_parser = |name: &str| name.parse::<Method>().map(|_| name.to_owned()))]
     strategy: Option<String>,
     /// Run only part I of N of the schedules
     #[arg(long, value_name = "I/N", value_parser = shard)]
@@ -140,7 +141,7 @@ impl Plan {
             ..Self::default()
         };
         ensure!(
-            plan.shard.is_none() || plan.method() != Method::Exhaustive,
+            plan.shard.is_none() || !plan.method().is_exhaustive(),
             "an exhaustive search cannot be split with `--shard`"
         );
         Ok(plan)

@@ -11,7 +11,7 @@ use crate::session::Event;
 use crate::signals;
 use anyhow::Result;
 use racewatch_sched::driver::{Conclusion, Driver, Effort, Limit, Limits, News};
-use racewatch_sched::{Method, Rules, Search};
+use racewatch_sched::{Coverage, Rules, Search};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -176,9 +176,13 @@ impl Searcher<'_> {
     /// Tells of a search in which nothing has failed.
     fn conclude(&self, conclusion: Conclusion<Ran>, first: Option<First>) -> Result<()> {
         let (task, plan, time) = (self.task, &self.task.plan, self.started.elapsed());
+        let mut coverage = Coverage::Unfinished;
         let (count, limit) = match conclusion {
             Conclusion::Passed(count, limit) => (count, Some(limit)),
-            Conclusion::Covered(count) => (count, None),
+            Conclusion::Exhausted(count, reached) => {
+                coverage = reached;
+                (count, None)
+            }
             Conclusion::TimedOut => (0, Some(Limit::Time)),
             Conclusion::Final(Ran {
                 end: Some(End::Once(why)),
@@ -204,12 +208,25 @@ impl Searcher<'_> {
 
         let mut text = format!("{} in {:.1}s", schedules(count), time.as_secs_f64());
         match (limit, first) {
-            (None, _) => text = format!("{}, which cover all there are", schedules(count)),
+            _ if coverage == Coverage::All => {
+                text = format!("{}, which cover all there are", schedules(count));
+            }
             (Some(Limit::Time), Some(First { steps, .. })) if count == 0 => {
                 text = format!("the time ran out in the first schedule, after {steps} steps");
             }
-            _ if plan.method() == Method::Exhaustive => {
-                text += ", which do not cover all there are"
+            _ if plan.method().is_exhaustive() => {
+                text += &match coverage {
+                    Coverage::UpTo(bound) => {
+                        format!(", which cover all with up to {bound} preemptions")
+                    }
+                    Coverage::TooLong => {
+                        ", which do not cover all there are: one is too long".into()
+                    }
+                    Coverage::Unrepeatable => {
+                        ", which do not cover all there are: they do not repeat".into()
+                    }
+                    _ => ", which do not cover all there are".to_owned(),
+                }
             }
             (Some(Limit::Stale), _) => text += ", of which the last half showed nothing new",
             (Some(Limit::Steps), _) => text += ", since each is long",

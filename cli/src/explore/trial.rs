@@ -210,5 +210,7 @@ impl Trial<'_> {
 /// The schedule in which each thread runs until it waits, under the rules of `token`.
 fn plainest(token: &Token) -> Token {
     let first = Search::new(Method::Exhaustive, 0, token.rules).next_token();
-    first.expect("every search has a first schedule")
+    let mut first = first.expect("every search has a first schedule");
+    first.rules = token.rules;
+    first
 }

@@ -111,7 +111,7 @@ fn a_branch_that_a_long_loop_takes_once_gets_its_switch() {
 
 #[test]
 fn a_load_after_a_sleep_may_be_stale() {
-    find("sleep", "--strategy exhaustive").says("the schedule, with 1 stale read:");
+    find("sleep", "--strategy exhaustive").says("the schedule, with 1 stale read");
     run("--explore 200 --no-rare-choices", "bugs sleep").exits(0);
 }
 
@@ -280,7 +280,7 @@ fn an_exhaustive_search_says_whether_it_has_covered_all() {
         )
     };
     search(1000).exits(0).says("which cover all there are");
-    search(2).exits(0).says("which do not cover all there are");
+    search(1).exits(0).says("which do not cover all there are");
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use racewatch_abi::harness::{Body, NO_COMMAND, Outcome, Request, Review, Table, VERSION};
+use racewatch_abi::harness::{
+    Body, Coverage, NO_COMMAND, Outcome, Request, Review, Table, VERSION,
+};
 
 use crate::runtime::context::{Inside, with_runtime, with_thread};
 use crate::sys::given::Given;
@@ -38,6 +40,7 @@ extern "C" fn __racewatch_harness(version: u32) -> Option<&'static Table<Given<P
         publish,
         argument,
         review,
+        coverage,
     };
     (1..=VERSION).contains(&version).then_some(&TABLE)
 }
@@ -68,6 +71,10 @@ extern "C" fn simplify(
 
 extern "C" fn review(search: Handle, review: Review) {
     search.with(|search, _| search.review = Some(review));
+}
+
+extern "C" fn coverage(search: Handle) -> Coverage {
+    search.with(|search, _| search.coverage())
 }
 
 extern "C" fn close(search: Handle) {

@@ -52,6 +52,13 @@ extern "C" fn __racewatch_private_give_up() {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __racewatch_role(role: u32) {
+    if turns::is_on() {
+        turns::roles::announce(role);
+    }
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __racewatch_test_spawn() {
     turns::thread::before_test();
 }

@@ -53,6 +53,13 @@ impl Module<'_> {
         self.segments(libc::PT_LOAD).reduce(span).unwrap_or(0..0)
     }
 
+    /// Its segments that can be written.
+    pub fn variables(&self) -> impl Iterator<Item = Range<usize>> {
+        let headers = self.headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
+        let segments = headers.zip(self.segments(libc::PT_LOAD));
+        segments.filter_map(|(header, range)| (header.p_flags & libc::PF_W != 0).then_some(range))
+    }
+
     /// What the loader has allowed the program to do with the page of `address`.
     pub fn rights_at(&self, address: usize) -> Option<MprotectFlags> {
         let holds = |pages: Range<usize>| {

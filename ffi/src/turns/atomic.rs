@@ -3,19 +3,24 @@
 use std::ops::Range;
 
 use racewatch_abi::atomic::{Descriptor, Order};
+use racewatch_abi::role::Role;
 use racewatch_events::AtomicKind;
 use racewatch_report::search::{Deed, Value};
-use racewatch_sched::{Access, Action, Cell, Operation, Performed};
+use racewatch_sched::{Access, Action, Cell, Manner, Operation, Performed, Use};
 
 use super::member::{Member, member};
-use super::step::step;
-use super::substitute;
+use super::{roles, substitute};
 use crate::runtime::context::Inside;
 use crate::runtime::location::{Location, compute};
 use crate::sys::given::Given;
 
 /// Set in the result of a compare-exchange of up to 8 bytes that has failed spuriously.
 const SPURIOUS: u128 = 1 << 64;
+
+thread_local! {
+    /// Whether the thread has come to inline assembly, and not past it.
+    static IS_IN_ASSEMBLY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
 
 impl Cell for Location {
     fn load(&self) -> u128 {
@@ -62,6 +67,7 @@ pub fn compare_exchange(
 }
 
 fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Option<u128> {
+    let role = roles::take(descriptor);
     let member = member()?;
     let Descriptor {
         size,
@@ -78,15 +84,24 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         pc,
         tag: 0,
     };
-    let next = substitute::may_be_fence(&access).then_some(Operation::Any);
-    if next.is_some() {
-        // A loop of them would else not be seen to spin.
-        member.with(|state, _| {
-            let is_new = !state.token.rules.is_of_format_1;
-            is_new.then(|| state.scheduler.aim(member.index(), access.address))
-        });
+    if role == Some(Role::ScopePanic) {
+        member.with(|state, _| state.closure().map(|it| it.deaths.hear()));
     }
-    member.step(next.unwrap_or(access.operation()), pc)?;
+    let is_exhaustive = member.world().is_exhaustive;
+    let manner = if is_exhaustive {
+        roles::approach(member, role, &access)?
+    } else {
+        let next = substitute::may_be_fence(&access).then_some(Operation::Any);
+        if next.is_some() {
+            // A loop of them would else not be seen to spin.
+            member.with(|state, _| {
+                let is_new = !state.token.rules.is_of_format_1;
+                is_new.then(|| state.scheduler.aim(member.index(), access.address))
+            });
+        }
+        member.step(next.unwrap_or(access.operation()), pc)?;
+        Manner::Ordinary
+    };
     let location = Location {
         address,
         size,
@@ -101,7 +116,10 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         access.tag = state.next_event(member.index());
         let run = &mut state.scheduler.run;
         thread.expect_one_size(one_size);
-        let performed = state.memory.perform(thread, run, &access, &location);
+        let performed = (state.memory).perform_as(manner, thread, run, &access, &location);
+        if is_exhaustive {
+            roles::conclude(state, role, access.address, &performed);
+        }
         let (kind, order) = match action {
             Action::Load => (AtomicKind::Load, order),
             Action::Store(_) => (AtomicKind::Store, order),
@@ -119,7 +137,9 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
             super::futex::HAS_READ_STALE.set(true);
         }
         if substitute::is_fence(state, &access) {
-            state.memory.barrier(thread);
+            // Another thread's use of the location would have made it none.
+            state.scheduler.run.touch(access.address, Use::Write);
+            state.barrier(thread);
         }
         if performed.novel {
             state.scheduler.progress();
@@ -149,44 +169,82 @@ fn deed(access: &Access, performed: &Performed) -> Deed {
 #[cold]
 pub fn fence(order: Order) -> Option<()> {
     let member = member().filter(|_| order == Order::SeqCst)?;
-    member.step(Operation::Any, 0)?;
-    member.with(|state, thread| state.memory.fence(thread, order))
+    member.step_as(Operation::Local, 0)?;
+    member.with(|state, thread| (state.memory).fence(thread, &mut state.scheduler.run, order))
 }
 
 /// The thread leaves code whose edges the program has had ignored. It may have seen any store there.
 #[inline(always)]
 pub fn after_hidden_edges() {
     if let Some(member) = member() {
-        member.with(|state, thread| state.memory.catch_up(thread));
+        member.with(|state, thread| state.memory.catch_up(thread, &mut state.scheduler.run));
     }
 }
 
-/// Comes before inline assembly with a locked instruction. That is a full fence, for which some
-/// crates use it.
+/// Comes before inline assembly with a locked instruction, for each pointer that it is given. That
+/// is a full fence, for which some crates use it.
 #[inline(always)]
-pub fn before_locked_instruction(pc: usize) {
-    if let Some(member) = step(Operation::Any, pc) {
-        member.with(|state, thread| state.memory.barrier(thread));
+pub fn before_locked_instruction(address: usize, pc: usize) {
+    let Some(member) = member() else { return };
+    let next = match IS_IN_ASSEMBLY.replace(true) {
+        true => Operation::Any,
+        false => Operation::Write(address),
+    };
+    if member.step_as(next, pc).is_some() {
+        member.with(|state, thread| state.barrier(thread));
     }
 }
 
 /// Comes after inline assembly that may have polled `address`.
 #[inline(always)]
 pub fn after_assembly(address: usize, pc: usize) {
-    step(Operation::Read(address), pc);
+    let Some(member) = member() else { return };
+    if !IS_IN_ASSEMBLY.take() {
+        // The load has run in the step before.
+        member.with(|state, _| state.scheduler.run.touch(address, Use::Read));
+    }
+    member.step(Operation::Read(address), pc);
 }
 
 /// Memory begins a new life, and its atomics have no older stores.
 #[inline(always)]
 pub fn reused(range: Range<usize>) {
     if let Some(member) = member() {
-        member.with(|state, _| state.memory.forget(range));
+        member.with(|state, _| state.forget(range));
     }
+}
+
+/// The same for a new heap block, which a closure may leak if it `is_the_program_s`.
+#[inline(always)]
+pub fn allocated(block: Range<usize>, is_the_program_s: impl FnOnce() -> bool) {
+    if let Some(member) = member() {
+        note_block(member, block, is_the_program_s());
+    }
+}
+
+/// A heap block is freed. The detector does not note that where accesses are ignored.
+#[inline(always)]
+pub fn freed(block: usize) {
+    if let Some(member) = member() {
+        note_block(member, block..block, false);
+    }
+}
+
+#[cold]
+fn note_block(member: Member, block: Range<usize>, may_leak: bool) {
+    member.with(|state, thread| {
+        let blocks = state.closure().and_then(|it| it.blocks.as_mut());
+        match blocks {
+            Some(blocks) if may_leak => blocks.insert(block.start, thread.number()),
+            _ => blocks.and_then(|blocks| blocks.remove(&block.start)),
+        };
+        state.forget(block);
+    });
 }
 
 /// The same for the stack of a thread that is starting.
 pub fn reused_as_stack(inside: Inside<'_>, range: Range<usize>) {
     if let Some(member) = Member::even_if_busy() {
-        member.world().lock(inside).memory.forget(range);
+        member.world().lock(inside).forget(range);
     }
 }

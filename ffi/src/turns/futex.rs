@@ -5,13 +5,13 @@ use std::ffi::{c_int, c_long};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_PRIVATE_FLAG};
+use racewatch_abi::role::Role;
 use racewatch_events::Cause;
-use racewatch_sched::{Operation, Wait, Woken};
+use racewatch_sched::{Operation, Use, Wait, Woken};
 
 use super::member::Member;
 use super::places::Interruption;
-use super::step;
-use super::{Limit, member};
+use super::{Limit, member, roles, step};
 use crate::sys::given::Given;
 
 /// The word of a thread that Rust's std has parked.
@@ -68,9 +68,21 @@ fn futex(arguments: [usize; 6], pc: usize, real: &dyn Fn() -> isize) -> Option<i
     wait(member, (word.atomic(), value), mask, limit, pc)
 }
 
-/// The kernel's side of a futex has full barriers.
-fn barrier(member: Member) {
-    member.with(|state, thread| state.memory.barrier(thread));
+/// The step of a call on `word`. Gives the role of std's operation whose step it shares, if any.
+fn arrive(member: Member, word: usize, pc: usize) -> Option<Option<Role>> {
+    let leader = roles::before_futex(member, word);
+    match leader {
+        Some(_) => member.with(|state, _| state.scheduler.run.touch(word, Use::Write))?,
+        None => member.step(Operation::Write(word), pc)?,
+    }
+    Some(leader)
+}
+
+/// The kernel's side of a futex has full barriers. std's own types promise none.
+fn barrier(member: Member, leader: Option<Role>) {
+    if leader.is_none() {
+        member.with(|state, thread| state.barrier(thread));
+    }
 }
 
 fn wait(
@@ -81,7 +93,7 @@ fn wait(
     pc: usize,
 ) -> Option<isize> {
     let object = word.as_ptr().addr();
-    member.step(Operation::Write(object), pc)?;
+    let leader = arrive(member, object, pc)?;
     let wait = Wait {
         cause: Cause::Futex,
         object: Some(object),
@@ -95,9 +107,13 @@ fn wait(
         // A word that only unseen code has changed, such as the C++ library's count of
         // notifications, was read with an order that may have forbidden the stale read.
         let must_look_again = has_read_stale && value != 0 && !state.memory.knows(object);
-        !has_changed && !must_look_again && !state.wakes_spuriously(member.index())
+        // Those would only wait again.
+        let may_be_spurious = leader != Some(Role::Signal);
+        !(has_changed
+            || must_look_again
+            || may_be_spurious && state.wakes_spuriously(member.index()))
     })?;
-    barrier(member);
+    barrier(member, leader);
     Some(match woken {
         None if has_changed => -libc::EAGAIN as isize,
         Some(_) if member.is_interrupted(Interruption::OfAll) => -libc::EINTR as isize,
@@ -107,8 +123,11 @@ fn wait(
 }
 
 fn wake(word: usize, mask: u32, count: u32, pc: usize, real: &dyn Fn() -> isize) -> isize {
-    let member = member().filter(|member| member.step(Operation::Write(word), pc).is_some());
-    member.inspect(|&member| barrier(member));
+    let member = member().filter(|&it| {
+        arrive(it, word, pc)
+            .map(|leader| barrier(it, leader))
+            .is_some()
+    });
     let outside = real();
     if outside < 0 {
         return outside;

@@ -24,6 +24,7 @@ mod places;
 pub mod pool;
 pub mod process;
 pub mod racing;
+pub mod roles;
 mod searcher;
 mod seat;
 pub mod signal;
@@ -40,7 +41,7 @@ pub mod time;
 mod world;
 mod writes;
 
-pub use atomic::{reused, reused_as_stack};
+pub use atomic::{allocated, freed, reused, reused_as_stack};
 pub use closure::take_reports;
 use member::member;
 pub use member::set_stepless;

@@ -30,10 +30,15 @@ pub fn set_insider(is_insider: bool) {
 }
 
 /// The caller must be inside the runtime.
+pub fn is_insider(id: i32) -> bool {
+    INSIDERS.lock().contains(&id)
+}
+
+/// The caller must be inside the runtime.
 pub fn is_any_busy() -> bool {
     let tasks = fs::read_dir("/proc/self/task").into_iter().flatten();
     let ids = (tasks.flatten()).filter_map(|task| task.file_name().to_str()?.parse().ok());
-    ids.filter(|id| !INSIDERS.lock().contains(id)).any(is_busy)
+    ids.filter(|&id| !is_insider(id)).any(is_busy)
 }
 
 fn is_busy(id: i32) -> bool {

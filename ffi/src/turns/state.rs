@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use memmap2::MmapMut;
+use racewatch_abi::role::Role;
 use racewatch_events::{Cause, ThreadNumber};
 use racewatch_report::search::Deed;
 use racewatch_sched::journal::{Note, Writer};
@@ -19,7 +21,7 @@ use super::places::{Interruption, Place, Places};
 use super::seat::Seat;
 use super::story::{At, Story};
 use super::tasks::Roster;
-use crate::runtime::context::Inside;
+use crate::runtime::context::{Inside, Thread};
 use crate::sys::given::Given;
 use crate::sys::glibc;
 use crate::sys::kernel::{self, SECOND};
@@ -54,6 +56,8 @@ pub struct State {
     pub racing_steps: u32,
     /// The stage that the journal has last heard of.
     hold_up: HoldUp,
+    /// The last operation of std's that others may join: its step, its role and its address.
+    pub leader: Option<(u64, Role, usize)>,
     pub is_over: bool,
 }
 
@@ -86,6 +90,7 @@ impl State {
             unlocked: None,
             racing_steps: 0,
             hold_up: HoldUp::None,
+            leader: None,
             is_over: false,
         }
     }
@@ -106,6 +111,12 @@ impl State {
 
     pub fn add(&mut self, seat: &Arc<Seat>) -> ThreadIndex {
         let thread = self.scheduler.add();
+        for object in [seat.address(), seat.handle as usize] {
+            self.scheduler.forget(object..object + 1);
+        }
+        if let Some(closure) = self.closure() {
+            closure.deaths.reuse(seat.handle);
+        }
         self.places.insert(thread, Place::new(Arc::clone(seat)));
         thread
     }
@@ -116,6 +127,17 @@ impl State {
 
     pub fn number(&self, thread: ThreadIndex) -> ThreadNumber {
         self.places[&thread].seat.number
+    }
+
+    /// Memory begins a new life.
+    pub fn forget(&mut self, range: Range<usize>) {
+        self.memory.forget(range.clone());
+        self.scheduler.forget(range);
+    }
+
+    /// Limits the thread's later loads as a `SeqCst` fence does.
+    pub fn barrier(&mut self, thread: &mut Thread) {
+        self.memory.barrier(thread, &mut self.scheduler.run);
     }
 
     pub fn closure(&mut self) -> Option<&mut Closure> {

@@ -31,10 +31,24 @@ impl Member {
         }
     }
 
+    /// A step that samplers take to conflict with all, and that an exhaustive search knows better.
+    pub fn step_as(self, exactly: Operation, pc: usize) -> Option<()> {
+        match self.world().is_exhaustive {
+            true => self.step(exactly, pc),
+            false => self.step(Operation::Any, pc),
+        }
+    }
+
     /// A step that offers the others the turn.
     pub fn give_way(self, pc: usize) -> Option<()> {
-        self.with(|state, _| state.scheduler.yielded(self.index()))?;
-        self.step(Operation::Local, pc)
+        let is_step = self.with(|state, _| {
+            state.scheduler.yielded(self.index());
+            !state.scheduler.skips_yield()
+        });
+        match is_step? {
+            true => self.step(Operation::Local, pc),
+            false => Some(()),
+        }
     }
 
     /// Waits if `must` says so. That runs with the world locked, so no wake-up is lost.
@@ -92,7 +106,7 @@ impl Member {
             let woken = state.scheduler.resume(index);
             if woken != Woken::Normally {
                 if state.scheduler.catches_up(index) {
-                    state.memory.catch_up(thread);
+                    state.memory.catch_up(thread, &mut state.scheduler.run);
                 }
                 let early = woken == Woken::Early;
                 state.tell(index, |_| Deed::TimesOut { cause, early });

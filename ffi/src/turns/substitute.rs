@@ -40,7 +40,7 @@ pub(super) fn is_fence(state: &State, access: &Access) -> bool {
 pub fn compiler_fence() {
     let Some(member) = member() else { return };
     if LAST.take() == Some(Half::Exchange) {
-        member.with(|state, thread| state.memory.barrier(thread));
+        member.with(|state, thread| state.barrier(thread));
     } else {
         LAST.set(Some(Half::CompilerFence));
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use libc::{EAGAIN, EBUSY, ETIMEDOUT};
 use racewatch_events::Cause;
 use racewatch_report::search::Deed;
-use racewatch_sched::{Operation, Wait, Woken};
+use racewatch_sched::{Operation, Use, Wait, Woken};
 
 use super::member::{Member, member};
 use super::places::Interruption;
@@ -101,7 +101,12 @@ pub fn take(kind: Kind, object: usize, limit: Limit, pc: usize) -> Option<c_int>
 
 #[cold]
 fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -> Option<c_int> {
-    member.step(Operation::Write(object), pc)?;
+    let is_known = kind == Kind::Mutex && member.world().is_exhaustive;
+    let next = match limit {
+        Limit::None if is_known => Operation::Lock(object),
+        _ => Operation::Write(object),
+    };
+    member.step(next, pc)?;
     let mut wait = Wait::on(kind.cause(), object, limit.deadline(member)?);
     if kind == Kind::Write {
         wait.mask = WRITER;
@@ -124,6 +129,9 @@ fn take_as(member: Member, kind: Kind, object: usize, limit: Limit, pc: usize) -
             if status == EBUSY && is_late && kind == Kind::Write {
                 // Readers may have waited behind it.
                 state.scheduler.wake(object, !WRITER, usize::MAX);
+            }
+            if status == 0 && is_known {
+                state.scheduler.hold(object);
             }
             if status == 0 {
                 state.note_taker(member.index(), object);
@@ -196,12 +204,13 @@ fn wait_as(
     limit: Limit,
     pc: usize,
 ) -> Option<c_int> {
-    member.step(Operation::Any, pc)?;
+    member.step_as(Operation::Write(condition), pc)?;
     let wait = Wait::on(Cause::Condition, condition, limit.deadline(member)?);
     test_cancel();
     let mut unlocked = None;
     let woken = member.wait_if(wait, pc, |state| {
         unlocked = Some(call!(pthread_mutex_unlock, mutex));
+        state.scheduler.run.touch(mutex, Use::Write);
         state.scheduler.wake(mutex, u32::MAX, usize::MAX);
         state.unlocked = Some(mutex);
         unlocked == Some(0) && !state.wakes_spuriously(member.index())

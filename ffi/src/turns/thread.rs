@@ -7,7 +7,7 @@ use std::sync::Arc;
 use libc::pthread_t;
 use racewatch_events::{Cause, ThreadNumber};
 use racewatch_report::search::Deed;
-use racewatch_sched::{Operation, ThreadIndex, Wait, Woken};
+use racewatch_sched::{Operation, ThreadIndex, Use, Wait, Woken};
 
 use super::handover::{Handover, pass_turn};
 use super::member::{Member, Membership, member};
@@ -140,6 +140,7 @@ pub fn before_end() {
         member.step(Operation::Write(member.seat().address()), 0);
         member.with(|state, thread| {
             state.tell(member.index(), |_| Deed::Ends);
+            (state.scheduler.run).touch(member.seat().handle as usize, Use::Announce);
             if let Some(closure) = state.closure() {
                 thread.release(&mut closure.past);
             }
@@ -199,8 +200,11 @@ fn join_as(
         return None;
     }
     // It makes no difference when a thread begins to wait for another's end.
-    if object.is_none() || !matches!(limit, Some(Limit::None)) {
+    if !matches!(limit, Some(Limit::None)) {
         member.step(object.map_or(Operation::Any, Operation::Write), pc)?;
+        test_cancel();
+    } else if object.is_none() {
+        member.step_as(Operation::Local, pc)?;
         test_cancel();
     }
     if let Some(object) = object {
@@ -219,6 +223,10 @@ fn join_as(
     } else if !member.with(|state, _| state.ended.contains(&handle))? {
         return None;
     }
+    member.with(|state, _| {
+        state.scheduler.run.touch(handle as usize, Use::Follow);
+        state.closure().map(|closure| closure.deaths.join(handle))
+    });
     if let Some(value) = pool::collect(handle) {
         result.set(value);
         return Some(0);

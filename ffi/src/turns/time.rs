@@ -1,7 +1,7 @@
 //! The clocks, sleeping and yielding, in virtual time.
 
 use libc::{clockid_t, timespec};
-use racewatch_sched::{Clock, LONGEST_WAIT, Wait, Woken};
+use racewatch_sched::{Clock, LONGEST_WAIT, Operation, Wait, Woken};
 
 use super::member::{Member, member};
 use super::places::Interruption;
@@ -57,8 +57,11 @@ fn read_as(member: Member, clock: clockid_t, pc: usize) -> Option<timespec> {
         super::pool::scatter();
     }
     let clock = virtual_clock(clock)?;
+    if member.world().is_exhaustive {
+        member.step(Operation::Clock, pc)?;
+    }
     let reading = member.with(|state, _| state.scheduler.read_clock(member.index(), clock))?;
-    if reading.yields {
+    if reading.yields && !member.world().is_exhaustive {
         member.give_way(pc);
     }
     Some(to_timespec(reading.time))

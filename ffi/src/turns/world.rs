@@ -29,9 +29,10 @@ pub struct World {
     pub over: AtomicU32,
     /// The argument of a closure's body, by its address.
     pub argument: usize,
-    /// These two are the token's, for use without the lock.
+    /// These three are the token's, for use without the lock.
     pub sites: Vec<u32>,
     pub postpones_signals: bool,
+    pub is_exhaustive: bool,
 }
 
 impl World {
@@ -48,6 +49,7 @@ impl World {
             argument: argument.expose_provenance(),
             sites: token.sites.clone(),
             postpones_signals: !token.rules.is_of_format_1,
+            is_exhaustive: token.rules.is_exhaustive,
         });
         LIST.lock().push(Arc::clone(&world));
         WORLDS.fetch_add(1, SeqCst);

@@ -24,6 +24,20 @@ impl<'c> Scope<'c> {
             Some(Self((api.LLVMValueAsMetadata)(parent.raw), PhantomData))
         })?
     }
+
+    /// The name of the function that it is or lies in, with its generic arguments and no path.
+    pub fn function_name(self, context: &'c Context) -> Option<&'c str> {
+        let api = api();
+        // SAFETY: a block has two operands, of which the second is its scope. A function has more,
+        // and its third is its name or null.
+        unsafe {
+            let mut node = (api.LLVMMetadataAsValue)(context.raw, self.0);
+            while (api.LLVMGetMDNodeNumOperands)(node) == 2 {
+                node = Value::new((api.LLVMGetOperand)(node, 1))?.raw;
+            }
+            Value::new((api.LLVMGetOperand)(node, 2))?.as_text()
+        }
+    }
 }
 
 impl<'c> Location<'c> {

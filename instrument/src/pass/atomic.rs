@@ -9,7 +9,7 @@ use racewatch_abi::entry::{
 };
 
 use super::runtime::{Runtime, call};
-use super::{Language, access};
+use super::{Language, access, roles};
 use crate::llvm::{Builder, Cast, Module, Opcode, Predicate, Type, Value};
 
 pub fn replace<'c>(
@@ -43,8 +43,11 @@ pub fn replace<'c>(
         "an atomic operation outside the ordinary address space is not supported"
     );
     let values = Values::new(module, builder, ty)?;
+    let role = roles::of(context, instruction).map_or(0, |role| role.encode());
     let perform = |name, result, descriptor: Descriptor, operands: &[Value<'c>]| {
-        let descriptor = context.int(32).constant(descriptor.encode().into());
+        let descriptor = context
+            .int(32)
+            .constant((descriptor.encode() | role).into());
         let arguments = [&[address, descriptor], operands].concat();
         call(module, builder, name, result, &arguments)
     };

@@ -22,6 +22,7 @@ mod locals;
 mod lookup;
 mod plan;
 pub mod private_calls;
+mod roles;
 mod runtime;
 mod scopes;
 mod sections;
@@ -118,6 +119,7 @@ fn instrument(
         arms::load_only_the_chosen(module);
     }
     listed::mark(module);
+    roles::announce(module);
     if settings.inlines() {
         // Gives each way out of a loop a block of its own, for the sweeps.
         machine.run(module, "break-crit-edges")?;

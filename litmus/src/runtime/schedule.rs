@@ -109,7 +109,12 @@ impl Worker<'_> {
     }
 
     /// Runs up to what the search must choose the time of, and says what that is.
-    fn advance(&mut self, test: &Test, memory: &mut Memory) -> Result<Option<Operation>> {
+    fn advance(
+        &mut self,
+        test: &Test,
+        memory: &mut Memory,
+        run: &mut Run,
+    ) -> Result<Option<Operation>> {
         loop {
             let need = self.machine.run()?;
             self.evaluate(Value::ZERO)?;
@@ -123,9 +128,9 @@ impl Worker<'_> {
                     self.machine.locate(test.locate(self.value(pointer)));
                     continue;
                 }
-                Need::Fence(Order::SeqCst) => Operation::Any,
+                Need::Fence(Order::SeqCst) => Operation::Local,
                 Need::Fence(order) => {
-                    memory.fence(&mut self.thread, runtime_order(order));
+                    memory.fence(&mut self.thread, run, runtime_order(order));
                     self.machine.decide(false);
                     continue;
                 }
@@ -191,7 +196,7 @@ impl<'a> Schedule<'a> {
         loop {
             let mut candidates = Vec::new();
             for (thread, worker) in (0..).zip(&mut self.workers) {
-                let next = worker.advance(self.test, &mut self.memory)?;
+                let next = worker.advance(self.test, &mut self.memory, run)?;
                 candidates.extend(next.map(|next| Candidate { thread, next }));
             }
             if candidates.is_empty() {
@@ -202,7 +207,8 @@ impl<'a> Schedule<'a> {
             match worker.machine.run()? {
                 Need::Access(location, access) => self.access(index, location, access, run)?,
                 Need::Fence(order) => {
-                    self.memory.fence(&mut worker.thread, runtime_order(order));
+                    self.memory
+                        .fence(&mut worker.thread, run, runtime_order(order));
                     worker.machine.decide(false);
                 }
                 // The compiler's choice, which to the search is one like any other.

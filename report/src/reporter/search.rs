@@ -92,6 +92,13 @@ impl Reporter {
         self.plain_renderer().report(finding)
     }
 
+    /// Where a block was allocated.
+    pub fn render_stack(&mut self, stack: &raw::Stack) -> String {
+        self.resolver.refresh();
+        let stack = self.resolver.stack(stack);
+        self.plain_renderer().allocation(&stack)
+    }
+
     /// The story of a schedule.
     pub fn render_schedule(&self, schedule: &Schedule) -> String {
         self.plain_renderer().story(schedule)

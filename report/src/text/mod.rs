@@ -88,6 +88,12 @@ impl Renderer {
         page.finish()
     }
 
+    pub fn allocation(&self, stack: &Stack) -> String {
+        let mut page = Page::new(self.color);
+        self.stack(&mut page, stack, fold::DETAILED, Style::Gutter);
+        page.finish()
+    }
+
     pub fn place_of(&self, frame: &Frame) -> String {
         self.places.of(frame)
     }

@@ -63,6 +63,10 @@ impl<'d> Pass<'d> {
         }
     }
 
+    pub(crate) fn forget_gathered(&mut self) {
+        self.gathered = self.acquired;
+    }
+
     /// Becomes a pass for `key` through the directory, and locks its record.
     #[cold]
     #[inline(never)]

@@ -141,6 +141,10 @@ impl Fences {
         &self.pending
     }
 
+    pub(crate) fn set_pending(&mut self, pending: Release) {
+        (self.pending, self.gathered) = (pending, None);
+    }
+
     /// The thread's last epoch that a [`write`](Self::write) of `order` would publish.
     pub(super) fn published(&self, view: &View, order: Order) -> Epoch {
         match order.releases() {

@@ -9,6 +9,7 @@ use crate::clock::Release;
 use crate::epoch::{Epoch, ThreadId};
 use crate::part::ignored::Ignore;
 use crate::part::synchronize::{Effect, Location};
+use crate::shadow::hot::Key;
 
 /// A point in one thread's execution. It stands for all that the thread does between two releases.
 /// Those of one thread compare by time.
@@ -66,6 +67,21 @@ impl Thread<'_> {
     #[inline(always)]
     pub fn synchronises(&self) -> bool {
         !self.ignored.has(Ignore::Sync)
+    }
+
+    /// Runs an operation on this atomic, by which no later fence is to acquire anything.
+    pub fn without_gathering<R>(
+        &mut self,
+        (address, size): (usize, usize),
+        operation: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let pending = self.fences.pending().clone();
+        let result = operation(self);
+        self.fences.set_pending(pending);
+        if let Some(pass) = self.passes.get(Key::atomic(address, size, self.one_size)) {
+            pass.forget_gathered();
+        }
+        result
     }
 
     /// Accounts for an atomic operation that leaves the location's latest store alone: it reads an

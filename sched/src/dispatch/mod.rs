@@ -74,6 +74,11 @@ impl Dispatcher {
         self.outside.is_hasty = true;
     }
 
+    /// Whether it has.
+    pub fn has_talked(&self) -> bool {
+        self.outside.is_talked_to
+    }
+
     /// The closure has returned. The threads that outlive it may stall, and that is no failure.
     pub fn note_return(&mut self, scheduler: &Scheduler) {
         self.outside.returned = Some(scheduler.run.steps());
@@ -86,7 +91,13 @@ impl Dispatcher {
             outside::take_input(scheduler, kernel);
         }
         let returned = self.outside.returned;
-        if scheduler.count() == 0 || returned.is_some_and(|at| steps - at > LINGERING_STEPS) {
+        if self.outside.is_talked_to || scheduler.is_exhaustive() && scheduler.is_any_gone() {
+            scheduler.run.note_disturbance();
+        }
+        if returned.is_some_and(|at| steps - at > LINGERING_STEPS) {
+            scheduler.relent();
+            return Next::End(None);
+        } else if scheduler.count() == 0 {
             return Next::End(None);
         }
         let stall = loop {
@@ -105,6 +116,7 @@ impl Dispatcher {
                     Lull::Over => {}
                     Lull::Lasts(time) => {
                         scheduler.await_outside(true);
+                        scheduler.run.note_disturbance();
                         return Next::Poll(time);
                     }
                     Lull::ForEver => break Stall::Deadlock,

@@ -14,6 +14,7 @@ use rustc_hash::FxHashSet;
 
 use crate::search::Search;
 use crate::token::Token;
+use crate::trace::Coverage;
 pub use failure::{Effort, explain, replay};
 pub use subject::{Purpose, Ran, Status, Subject};
 
@@ -74,8 +75,8 @@ pub enum News<'a, R> {
 pub enum Conclusion<R> {
     /// So many schedules have passed, and a limit is reached.
     Passed(u64, Limit),
-    /// So many have passed, and there are no others.
-    Covered(u64),
+    /// So many have passed, and an exhaustive search has no others to try.
+    Exhausted(u64, Coverage),
     /// The subject starts no thread, and its one schedule has passed.
     Sequential,
     /// No schedule has ended in time.
@@ -162,6 +163,11 @@ impl Driver {
         Ok(Some(Tried { number, token, ran }))
     }
 
+    /// What the schedules so far cover.
+    pub fn coverage(&self) -> Coverage {
+        self.progress().search.coverage()
+    }
+
     /// The limit that the schedules so far have come to, unless it is that of time.
     fn reached(&self, progress: &Progress) -> Option<Limit> {
         let (limits, done, novel) = (self.limits, progress.done, progress.last_novel);
@@ -223,7 +229,9 @@ impl Driver {
                 }
                 None if progress.done == 0 && progress.begun > 0 => Conclusion::TimedOut,
                 None if is_sequential => Conclusion::Sequential,
-                None if progress.search.is_complete() => Conclusion::Covered(progress.done),
+                None if progress.search.is_spent() => {
+                    Conclusion::Exhausted(progress.done, progress.search.coverage())
+                }
                 None => {
                     let limit = self.reached(&progress).unwrap_or(Limit::Time);
                     Conclusion::Passed(progress.done, limit)

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Performed;
 use super::horizon::Horizons;
+use crate::reduction::survey::Survey;
 
 /// How many stores a location keeps.
 const STORES: usize = 16;
@@ -48,6 +49,11 @@ impl Store {
         }
     }
 
+    /// Whether a `SeqCst` operation has made it.
+    pub(super) fn is_sc(&self) -> bool {
+        self.sc_time == Some(self.time)
+    }
+
     /// Notes that `thread` stored or read it at `moment`.
     pub(super) fn witness(&mut self, thread: &mut Thread, moment: Moment, sc_time: Option<u64>) {
         self.sc_time = self.sc_time.or(sc_time);
@@ -74,6 +80,9 @@ pub(super) struct History {
     pub(super) stores: VecDeque<Store>,
     /// The threads that have used it.
     pub(super) users: Users,
+    /// For an exhaustive search: the last step that has changed what a load may read, and the time of
+    /// the store that it has made or read.
+    last_change: Option<(usize, u64)>,
 }
 
 impl History {
@@ -83,6 +92,7 @@ impl History {
             size,
             stores: VecDeque::from([first]),
             users,
+            last_change: None,
         }
     }
 
@@ -90,10 +100,26 @@ impl History {
         &self.stores[self.stores.len() - 1]
     }
 
+    pub(super) fn note_change(&mut self, step: Option<usize>, at: usize) {
+        self.last_change = step.map(|step| (step, self.stores[at].time));
+    }
+
+    /// The position of the oldest store that an exhaustive search needs to offer. If it also tries
+    /// the step before the last change, it offers the older ones there.
+    pub(super) fn oldest_needed(&self, survey: &Survey) -> usize {
+        let change = self.last_change.filter(|it| survey.will_overtake(it.0));
+        let position = |(_, time)| self.stores.iter().position(|store| store.time == time);
+        change.and_then(position).unwrap_or(0)
+    }
+
+    /// The position of the latest store that happens before the thread's next operation.
+    pub(super) fn seen(&self, thread: &mut Thread) -> usize {
+        (self.stores.iter().rposition(|it| it.happens_before(thread))).unwrap_or(0)
+    }
+
     /// The position of the latest store that the thread's next operation is bound to have seen.
     pub(super) fn floor(&self, thread: &mut Thread, horizons: &Horizons, is_sc: bool) -> usize {
-        let mut stores = self.stores.iter();
-        let floor = (stores.rposition(|store| store.happens_before(thread))).unwrap_or(0);
+        let floor = self.seen(thread);
         if floor + 1 == self.stores.len() {
             return floor;
         }

@@ -14,6 +14,7 @@
 
 mod history;
 mod horizon;
+mod offer;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -22,10 +23,12 @@ use racewatch_abi::atomic::Order;
 use racewatch_rt::{Effect, Release, Thread};
 use smallvec::SmallVec;
 
-use crate::choice::{Choice, Operation};
+use crate::choice::Operation;
+use crate::reduction::footprint::Use;
 use crate::run::Run;
 use history::{History, Store, Users};
 use horizon::Horizons;
+use offer::Offer;
 
 /// The widest atomic.
 const WIDEST: usize = 16;
@@ -116,6 +119,22 @@ impl Access<'_> {
     }
 }
 
+/// What an exhaustive search knows of an atomic operation, which spares it schedules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manner {
+    /// Nothing.
+    Ordinary,
+    /// A stale read or a spurious failure would only make its thread try again. So it has none, and
+    /// nor have those below.
+    Sure,
+    /// It changes a count of references, whose value matters only to the step that leaves 0.
+    Count,
+    /// The same, where it does not matter to that step either.
+    Handle,
+    /// Its order with other steps does not matter at all.
+    Own,
+}
+
 /// What came of an atomic operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Performed {
@@ -166,6 +185,18 @@ impl Memory {
         access: &Access,
         cell: &impl Cell,
     ) -> Performed {
+        self.perform_as(Manner::Ordinary, thread, run, access, cell)
+    }
+
+    /// The same for an operation of which more is known.
+    pub fn perform_as(
+        &mut self,
+        manner: Manner,
+        thread: &mut Thread,
+        run: &mut Run,
+        access: &Access,
+        cell: &impl Cell,
+    ) -> Performed {
         self.time += 1;
         let Access { address, size, .. } = *access;
         let value = cell.load();
@@ -181,42 +212,14 @@ impl Memory {
         }
 
         let latest = history.stores.len() - 1;
-        let may_be_stale = latest > 0 && run.allows(Choice::Store) && thread.synchronises();
-        let mut fails = false;
-        if let Action::CompareExchange {
-            weak: true,
-            failure,
-            ..
-        } = access.action
-        {
-            // It may fail on any store that it can read, not only on the latest.
-            let first = match may_be_stale {
-                true => history.floor(thread, &self.horizons, failure == Order::SeqCst),
-                false => latest,
-            };
-            let mut readable = history.stores.range(first..);
-            if readable.any(|store| access.effect(store.value, false).1.is_some()) {
-                fails = run.pick(Choice::Spurious, 2) == 1;
-            }
-        }
-        let mut places = SmallVec::<[usize; 8]>::from_elem(latest, 1);
-        if may_be_stale {
-            let mut floors = [None; 2];
-            for at in (0..latest).rev() {
-                let store = &history.stores[at];
-                let (effect, new) = access.effect(store.value, fails);
-                let is_sc = order_of(effect) == Order::SeqCst;
-                let floor = *floors[usize::from(is_sc)]
-                    .get_or_insert_with(|| history.floor(thread, &self.horizons, is_sc));
-                // [atomics.order] 10: nothing comes between an update and the store that it read.
-                let splits_update = new.is_some() && history.stores[at + 1].is_update;
-                let is_spent = self.patience.is_some_and(|times| store.stale_uses >= times);
-                if at >= floor && !splits_update && !is_spent {
-                    places.push(at);
-                }
-            }
-        }
-        let mut at = places[run.pick(Choice::Store, places.len())];
+        let offer = Offer {
+            history,
+            horizons: &self.horizons,
+            patience: self.patience,
+            access,
+            manner,
+        };
+        let (mut at, fails, binds) = offer.choose(thread, run);
 
         let moment = thread.moment();
         let (effect, new, published) = if at < latest {
@@ -230,7 +233,15 @@ impl Memory {
             if access.effect(value, fails).1.is_some() {
                 history.stores[at].published = thread.published_at(address, size);
             }
-            let (old, effect, new) = on_latest(thread, access, cell, fails);
+            let (old, effect, new) = match manner {
+                // What a later fence acquired by it would depend on the order of steps that commute.
+                Manner::Count | Manner::Handle if access.effect(value, false).1 != Some(0) => {
+                    thread.without_gathering((address, size), |thread| {
+                        on_latest(thread, access, cell, fails)
+                    })
+                }
+                _ => on_latest(thread, access, cell, fails),
+            };
             if old != value {
                 // A thread outside the schedule has just stored, and what it published is not kept.
                 (*history, at) = (History::new(size, new.unwrap_or(old), Users::Several), 0);
@@ -251,30 +262,34 @@ impl Memory {
         }
         let sc_time = (order_of(effect) == Order::SeqCst).then_some(self.time);
         history.stores[at].witness(thread, moment, sc_time);
+        if let Some(survey) = run.survey().filter(|_| new.is_some() || binds) {
+            history.note_change(survey.position(), at);
+        }
         performed
     }
 
-    /// Performs a fence, and tells the detector. To a search a `SeqCst` one is [`Operation::Any`],
-    /// and any other need not be a step.
-    pub fn fence(&mut self, thread: &mut Thread, order: Order) {
+    /// Performs a fence, and tells the detector. Only a `SeqCst` one needs to be a step.
+    pub fn fence(&mut self, thread: &mut Thread, run: &mut Run, order: Order) {
         let moment = thread.moment();
         thread.fence(order);
         if order == Order::SeqCst {
+            run.touch_fences(Use::Write);
             self.time += 1;
             self.horizons.add(thread, moment, self.time);
         }
     }
 
     /// Limits what loads may read as a `SeqCst` fence does, and makes no happens-before edge.
-    pub fn barrier(&mut self, thread: &mut Thread) {
+    pub fn barrier(&mut self, thread: &mut Thread, run: &mut Run) {
+        run.touch_fences(Use::Write);
         self.time += 1;
         self.horizons.add(thread, thread.moment(), self.time);
     }
 
     /// A [`barrier`](Self::barrier) after which all stores so far have reached the thread.
-    pub fn catch_up(&mut self, thread: &mut Thread) {
+    pub fn catch_up(&mut self, thread: &mut Thread, run: &mut Run) {
         self.horizons.settle(self.time);
-        self.barrier(thread);
+        self.barrier(thread, run);
     }
 
     /// Makes all stores so far reach all threads.

@@ -6,14 +6,19 @@
 mod behaviour;
 mod habits;
 mod hold_up;
+mod polling;
 mod progress;
 mod slack;
+mod strict;
 mod tasks;
 mod threads;
 mod work;
 
+use racewatch_events::Cause;
+
 use crate::choice::{Candidate, Choice, Operation, ThreadIndex};
 use crate::journal::Pulse;
+use crate::reduction::footprint::Use;
 use crate::run::Run;
 use crate::tasks::Tasks;
 use crate::time::{Clock, Reading, Time};
@@ -23,6 +28,7 @@ use behaviour::Behaviours;
 use habits::Habits;
 pub use hold_up::HoldUp;
 use hold_up::Recovery;
+use polling::Polling;
 pub use progress::STEP_LIMIT;
 use progress::{BUSY, IDLE, Progress};
 use slack::Slack;
@@ -64,6 +70,11 @@ pub struct Scheduler {
     gives_way: bool,
     /// Kept for its memory.
     candidates: Vec<Candidate>,
+    /// The rest is for an exhaustive search.
+    polling: Polling,
+    steps_in_vain: u64,
+    held: Vec<(usize, ThreadIndex)>,
+    has_relented: bool,
 }
 
 impl Scheduler {
@@ -85,6 +96,10 @@ impl Scheduler {
             last: 0,
             gives_way: false,
             candidates: Vec::new(),
+            polling: Polling::default(),
+            steps_in_vain: 0,
+            held: Vec::new(),
+            has_relented: false,
         }
     }
 
@@ -114,6 +129,7 @@ impl Scheduler {
     /// Removes a thread.
     pub fn end(&mut self, thread: ThreadIndex) {
         self.progress();
+        self.abandon_locks(thread);
         self.threads.remove(thread);
         self.recovery.go_on(thread);
     }
@@ -134,10 +150,13 @@ impl Scheduler {
 
     /// The thread has come to its next step. `site` stands for its call stack.
     pub fn arrive(&mut self, thread: ThreadIndex, next: Operation, site: u64) {
-        self.run.arrive(site);
+        self.run.arrive(thread, site);
         let slot = self.threads.stop(thread, State::Ready(next));
         self.gives_way = slot.habits.meets(next, site);
         self.progress.spend(BUSY);
+        if self.is_exhaustive() {
+            self.detain(thread, next, site);
+        }
     }
 
     /// The thread's next step is on `object`, though its order with any other step may matter.
@@ -153,6 +172,7 @@ impl Scheduler {
     /// The thread's step has changed nothing.
     pub fn idled(&mut self, thread: ThreadIndex) {
         self.threads.slot(thread).habits.idled();
+        self.polling.idled();
         self.progress.spend(IDLE - BUSY);
     }
 
@@ -165,6 +185,7 @@ impl Scheduler {
     /// The thread reads a clock. It does not spin on in a loop that does, as it would time out.
     pub fn read_clock(&mut self, thread: ThreadIndex, clock: Clock) -> Reading {
         self.threads.slot(thread).habits.forget_sites();
+        self.polling.forget();
         self.time.read(clock)
     }
 
@@ -212,11 +233,30 @@ impl Scheduler {
         let span = wait.deadline.map_or(0, |end| self.time.until(end));
         let is_ahead = span > 0;
         let may_end = is_ahead && self.slack.may_end(wait, span);
-        let impatient = may_end && self.pick(Choice::Timeout, 2) == 1;
+        let mut sequel = wait.object.map_or(Operation::Local, Operation::Write);
+        let expiry = if self.is_strict() {
+            self.run.touch(wait.object.unwrap_or(0), Use::Await);
+            wait.deadline.inspect(|_| self.run.touch_clock());
+            // A loop that has slept away all the slack would go on for longer than a watchdog waits.
+            if let Some(name) = self.polling.probed().filter(|_| !self.slack.covers(span)) {
+                self.run.note_endless(name);
+            }
+            if matches!(wait.cause, Cause::Futex | Cause::Join) {
+                sequel = Operation::Local;
+            }
+            let expires = may_end && self.run.allows(Choice::Timeout);
+            expires.then_some(Operation::Expiry(wait.object))
+        } else {
+            (may_end && self.pick(Choice::Timeout, 2) == 1).then_some(Operation::Any)
+        };
         if wait.is_join() {
             self.recovery.go_on(thread);
         }
-        let state = State::Waiting { wait, impatient };
+        let state = State::Waiting {
+            wait,
+            expiry,
+            sequel,
+        };
         let slot = self.threads.stop(thread, state);
         slot.habits = Habits::default();
         slot.long_wait = self.slack.is_trusted(span).then_some(wait);
@@ -241,11 +281,15 @@ impl Scheduler {
     pub fn catches_up(&mut self, thread: ThreadIndex) -> bool {
         self.threads.slot(thread).long_wait.is_some()
             || !self.run.allows(Choice::Timeout)
-            || self.pick(Choice::Store, 2) == 0
+            || !self.is_strict() && self.pick(Choice::Store, 2) == 0
     }
 
-    /// Wakes up to `count` threads that wait for `object`, and says how many.
+    /// Wakes up to `count` threads that wait for `object`, and says how many. To wake all also
+    /// [releases](Self::release) it.
     pub fn wake(&mut self, object: usize, mask: u32, count: usize) -> usize {
+        if count == usize::MAX {
+            self.release(object);
+        }
         let is_meant = |wait: Wait| wait.object == Some(object) && wait.mask & mask != 0;
         let mut waiters = self.threads.waiters(is_meant);
         if count < waiters.len() {
@@ -272,7 +316,7 @@ impl Scheduler {
     }
 
     /// How many threads have not ended.
-    pub(crate) fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.threads.all().len()
     }
 
@@ -283,18 +327,20 @@ impl Scheduler {
 
     pub(crate) fn choose(&mut self) -> Chosen {
         let (last, gives_way) = (self.last, self.gives_way);
-        let has_started = self.has_started();
+        let (has_started, is_strict) = (self.has_started(), self.is_strict());
         let spins_on = || has_started && self.run.pick(Choice::Spin, 2) == 1;
-        if let Some(spinner) = (self.progress).spinner(&self.threads, last, gives_way, spins_on) {
+        let spinner = || (self.progress).spinner(&self.threads, last, gives_way, spins_on);
+        if let Some(spinner) = (!is_strict).then(spinner).flatten() {
             let (thread, preempts) = (self.run.spin_on(spinner), false);
             self.gives_way = false;
             self.begin(thread);
             return Chosen::Step { thread, preempts };
         }
-        if self.progress.has_stalled() {
-            return Chosen::NoProgress;
+        match is_strict {
+            true => self.gather_strictly(),
+            false if self.progress.has_stalled() => return Chosen::NoProgress,
+            false => self.gather_candidates(),
         }
-        self.gather_candidates();
         let Some(first) = self.candidates.first() else {
             return Chosen::Idle;
         };
@@ -310,6 +356,12 @@ impl Scheduler {
         Chosen::Step { thread, preempts }
     }
 
+    fn list_candidates(&mut self) {
+        self.threads.time_out(self.time.now());
+        self.candidates.clear();
+        (self.candidates).extend(self.threads.all().iter().filter_map(Slot::candidate));
+    }
+
     /// Lists the threads that can run, less those that it would be unfair to choose.
     fn gather_candidates(&mut self) {
         let gives_way = std::mem::take(&mut self.gives_way);
@@ -320,9 +372,7 @@ impl Scheduler {
                 self.time.pass_until(deadline);
             }
         }
-        self.threads.time_out(self.time.now());
-        self.candidates.clear();
-        (self.candidates).extend(self.threads.all().iter().filter_map(Slot::candidate));
+        self.list_candidates();
         if let Some(starved) = self.threads.starved() {
             self.run.promote(starved);
             self.candidates.retain(|one| one.thread == starved);
@@ -343,7 +393,11 @@ impl Scheduler {
     fn begin(&mut self, thread: ThreadIndex) {
         self.recovery.review(&self.threads);
         self.beats += u64::from(!self.progress.awaits_outside);
+        let is_strict = self.is_strict();
         let slot = self.threads.slot(thread);
+        if let Some(Candidate { next, .. }) = slot.candidate().filter(|_| is_strict) {
+            (self.polling).begin(thread != self.last, next, slot.habits.site());
+        }
         if let Some(deadline) = slot.wait().and_then(|wait| wait.deadline) {
             slot.woken = match self.candidates.len() {
                 1 => Woken::Late,
@@ -363,6 +417,8 @@ impl Scheduler {
             }
         }
         (slot.state, self.last) = (State::Gone, thread);
-        self.time.step();
+        if !is_strict {
+            self.time.step();
+        }
     }
 }

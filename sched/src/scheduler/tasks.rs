@@ -42,6 +42,8 @@ impl Scheduler {
 
     /// Chooses whether a task is polled now.
     pub fn offer(&mut self, offer: Offer) -> Answer {
+        // Which tasks are ready depends on all threads.
+        self.run.touch_everything();
         let answer = self.tasks.offer(&mut self.run, offer);
         if answer != Answer::Poll {
             // The executor's extra rounds are no loop that watches the clock.
@@ -54,6 +56,7 @@ impl Scheduler {
 
     /// The task's poll begins. Gives the number of that poll.
     pub fn begin_poll(&mut self, task: TaskIndex, thread: ThreadIndex) -> u64 {
+        self.polling.forget();
         if self.is_main(task) {
             self.ticks = Some(0);
         }

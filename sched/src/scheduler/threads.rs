@@ -1,5 +1,6 @@
 //! The threads of one schedule: who can run, and who waits for what. It makes no choice.
 
+use racewatch_events::Cause;
 use smallvec::SmallVec;
 
 use super::habits::Habits;
@@ -12,11 +13,15 @@ const STARVATION: u64 = 2000;
 #[derive(Clone, Copy)]
 pub(super) enum State {
     Ready(Operation),
-    /// If `impatient`, it may be chosen, and time then jumps to its deadline.
+    /// With an `expiry` it may be chosen for that step, and time then jumps to its deadline.
     Waiting {
         wait: Wait,
-        impatient: bool,
+        expiry: Option<Operation>,
+        /// Its step once it is woken.
+        sequel: Operation,
     },
+    /// Its next step takes this lock, which is held.
+    Barred(usize),
     /// It runs, or is blocked where we cannot see.
     Gone,
 }
@@ -38,6 +43,7 @@ impl Slot {
     pub(super) fn wait(&self) -> Option<Wait> {
         match self.state {
             State::Waiting { wait, .. } => Some(wait),
+            State::Barred(lock) => Some(Wait::on(Cause::Futex, lock, None)),
             _ => None,
         }
     }
@@ -49,7 +55,7 @@ impl Slot {
     pub(super) fn candidate(&self) -> Option<Candidate> {
         let next = match self.state {
             State::Ready(next) => next,
-            State::Waiting { impatient, .. } if impatient => Operation::Any,
+            State::Waiting { expiry, .. } => expiry?,
             _ => return None,
         };
         let thread = self.thread;
@@ -57,7 +63,10 @@ impl Slot {
     }
 
     fn wake(&mut self, wait: Wait, woken: Woken, steps: u64) {
-        self.state = State::Ready(wait.object.map_or(Operation::Local, Operation::Write));
+        self.state = State::Ready(match self.state {
+            State::Waiting { sequel, .. } => sequel,
+            _ => wait.object.map_or(Operation::Local, Operation::Write),
+        });
         (self.woken, self.since) = (woken, steps);
     }
 }
@@ -146,6 +155,17 @@ impl Threads {
             if let Some(wait) = slot.wait().filter(is_late) {
                 slot.wake(wait, Woken::Late, self.steps);
             }
+        }
+    }
+
+    /// Bars those who are about to take `lock`, or lets them.
+    pub(super) fn bar(&mut self, lock: usize, is_held: bool) {
+        for slot in &mut self.slots {
+            slot.state = match slot.state {
+                State::Ready(Operation::Lock(it)) if it == lock && is_held => State::Barred(it),
+                State::Barred(it) if it == lock && !is_held => State::Ready(Operation::Lock(it)),
+                state => state,
+            };
         }
     }
 

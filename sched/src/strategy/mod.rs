@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::choice::{Candidate, Place, ThreadIndex};
 use crate::random::Random;
+use crate::reduction::survey::Course;
 use crate::tasks::TaskIndex;
 use crate::token::Recipe;
 
@@ -80,7 +81,7 @@ pub(crate) enum Sampler {
 
 pub(crate) fn of(recipe: &Recipe) -> Box<dyn Strategy> {
     match *recipe {
-        Recipe::Exact { ref deviations, .. } | Recipe::Surveyed(ref deviations) => {
+        Recipe::Exact { ref deviations, .. } | Recipe::Surveyed(Course { ref deviations, .. }) => {
             Box::new(script::Script::new(deviations))
         }
         Recipe::Sampled {

@@ -82,7 +82,9 @@ struct World {
 
 /// The schedule in which a thread runs until it waits.
 fn plain() -> Token {
-    Search::exhaustive().next_token().unwrap()
+    let mut token = Search::exhaustive().next_token().unwrap();
+    token.rules.is_exhaustive = false;
+    token
 }
 
 fn turn(thread: ThreadIndex) -> Next {

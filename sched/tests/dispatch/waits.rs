@@ -10,7 +10,7 @@ use super::*;
 fn outcomes<T: Ord>(threads: usize, rare: bool, test: impl Fn(&mut World) -> T) -> Vec<T> {
     let (mut search, mut all) = (Search::exhaustive(), BTreeSet::new());
     while let Some(mut token) = search.next_token() {
-        token.rules.rare_choices = rare;
+        (token.rules.rare_choices, token.rules.is_exhaustive) = (rare, false);
         let mut world = World::of(&token, Extent::Process, threads);
         all.insert(test(&mut world));
         search.learn(&world.scheduler.run.finish());

@@ -28,7 +28,7 @@ pub fn order(address: usize, size: usize, effect: Effect, pc: usize) {
 }
 
 extern "C" fn release(address: usize, size: usize, caller: Caller) {
-    turns::atomic::before_locked_instruction(caller.pc());
+    turns::atomic::before_locked_instruction(address, caller.pc());
     order(address, size, Effect::Update(Order::Release), caller.pc());
 }
 

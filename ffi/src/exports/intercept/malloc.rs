@@ -104,7 +104,7 @@ fn allocated_with_hooks(block: Given, size: usize, call: Call) {
 
 #[inline(always)]
 fn record(block: Given, size: usize, call: Call) {
-    crate::turns::reused(block.addr()..block.addr() + size);
+    crate::turns::allocated(block.addr()..block.addr() + size, || !call.is_internal());
     let known = match call.is_internal() {
         true => allocated_internally(block, size, call),
         false => with_thread(|thread| thread.allocate(block.addr(), size, call.pc)),
@@ -153,6 +153,7 @@ fn freeing(block: Given, mut call: Call) -> bool {
     if call.is_internal() && !FREES_FOR_PROGRAM.get() {
         forget(block.addr()..block.addr() + block_size(block).unwrap_or(0));
     }
+    crate::turns::freed(block.addr());
     with_thread(|thread| thread.free(block.addr(), call.pc));
     glibc::is_mapping(block)
 }

@@ -17,7 +17,7 @@ pub fn cross(mark: u64) -> Option<u64> {
         match state.closure()?.stale_commands {
             // Each command needs moments of its own.
             true => thread.release(&mut Release::default()),
-            false => state.memory.barrier(thread),
+            false => state.barrier(thread),
         }
         state.scheduler.progress();
         let closure = state.closure()?;

@@ -1,6 +1,8 @@
 //! A search of one closure, inside the process. `racewatch_abi::harness` describes its use.
 
 pub mod commands;
+mod deaths;
+mod leaks;
 mod record;
 mod reports;
 mod run;

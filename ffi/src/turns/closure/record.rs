@@ -7,6 +7,9 @@ use racewatch_events::{RawStuck, ThreadNumber};
 use racewatch_report::Finding;
 use racewatch_rt::{Moment, Release};
 
+use super::deaths::Deaths;
+use super::leaks::Blocks;
+
 #[derive(Default)]
 pub struct Closure {
     /// What the body has returned.
@@ -14,6 +17,9 @@ pub struct Closure {
     /// All that its threads have done.
     pub past: Release,
     pub stuck: Option<RawStuck>,
+    pub deaths: Deaths,
+    /// If leaks are looked for.
+    pub blocks: Option<Blocks>,
     pub is_expected_to_fail: bool,
     pub has_no_grace: bool,
     /// Whether deadlocked threads wait on outside the schedule.

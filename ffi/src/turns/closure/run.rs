@@ -1,5 +1,6 @@
 //! Runs a closure under one schedule.
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use racewatch_report::search::Schedule;
 use racewatch_sched::driver::{self, Purpose, Status, Subject};
 use racewatch_sched::{Token, Trace};
 
+use super::leaks::{Blocks, Leak, Survivors};
 use super::record::Closure;
 use crate::findings;
 use crate::runtime::context::{Inside, with_thread};
@@ -46,6 +48,7 @@ pub struct Ran {
     pub status: Option<u32>,
     pub sides: Option<[Side; 2]>,
     pub finding: Option<Finding>,
+    pub leak: Option<Leak>,
     pub schedule: Option<Schedule>,
 }
 
@@ -74,25 +77,38 @@ impl driver::Ran for Ran {
 }
 
 /// Its thread leaves the runtime while a schedule runs, and only then.
-pub struct Runner<'visit> {
+pub struct Runner<'search, 'visit> {
     pub call: Call,
     /// Those of the [`Plan`].
     pub flags: u32,
     pub review: Option<Review>,
+    pub survivors: &'search RefCell<Survivors>,
     pub inside: Inside<'visit>,
 }
 
-impl Subject for Runner<'_> {
+impl Subject for Runner<'_, '_> {
     type Ran = Ran;
     type Error = Infallible;
 
     fn run(&self, token: &Token, purpose: Purpose, _: Option<Instant>) -> Result<Ran, Infallible> {
+        let ran = self.run_once(token, purpose);
+        // A lazy static may keep its block where no scan finds it, but it does not make a second.
+        Ok(match ran.ending {
+            Ending::LEAK if purpose == Purpose::Search => self.run_once(token, purpose),
+            _ => ran,
+        })
+    }
+}
+
+impl Runner<'_, '_> {
+    fn run_once(&self, token: &Token, purpose: Purpose) -> Ran {
         let has_failed = matches!(purpose, Purpose::Simplify | Purpose::Tell);
         let scope = Scope::Closure(Box::new(Closure {
             is_expected_to_fail: has_failed || self.flags & Plan::HASTY != 0,
             has_no_grace: self.flags & Plan::NO_GRACE != 0,
             frees: self.flags & Plan::FREES != 0,
             stale_commands: self.flags & Plan::STALE_COMMANDS != 0,
+            blocks: (self.flags & Plan::LEAKS != 0).then(Blocks::new),
             ..Closure::default()
         }));
         let world = World::new(
@@ -110,6 +126,8 @@ impl Subject for Runner<'_> {
         let mut state = world.lock(self.inside);
         let closure = state.closure().map(mem::take).unwrap_or_default();
         let (trace, story) = (state.scheduler.run.finish(), state.story.take());
+        // Threads that outlive the schedule, or that it has woken outside, may hold anything.
+        let is_closed = state.scheduler.count() == 0 && !state.dispatcher.has_talked();
         drop(state);
         let (mut finding, sides) = closure.finding.unzip();
         let status = closure.status;
@@ -117,9 +135,18 @@ impl Subject for Runner<'_> {
             _ if finding.is_some() => Ending::RACE,
             (Some(Stall::Deadlock), _) => Ending::DEADLOCK,
             (Some(Stall::NoProgress), _) => Ending::NO_PROGRESS,
+            (None, Some(0))
+                if self.flags & Plan::UNJOINED_PANICS != 0 && closure.deaths.has_unheard() =>
+            {
+                Ending::UNJOINED_PANIC
+            }
             (None, Some(0)) => Ending::PASSED,
             (None, _) => Ending::FAILED,
         };
+        let blocks = (closure.blocks.as_ref()).filter(|_| is_closed && ending == Ending::PASSED);
+        let (detector, frame) = (&self.inside.detector, self.call.argument.addr());
+        let leak = blocks.and_then(|it| self.survivors.borrow_mut().find(detector, it, frame));
+        ending = leak.as_ref().map_or(ending, |_| Ending::LEAK);
         let token = token.pinned(&trace);
         let mut schedule = story.map(|story| Schedule::new(&story.events, token.to_string()));
         gate::suspend(|| {
@@ -143,15 +170,16 @@ impl Subject for Runner<'_> {
                 finding = Some(reporter.stuck(stuck))
             });
         }
-        Ok(Ran {
+        Ran {
             token,
             trace,
             ending,
             status,
             sides,
             finding,
+            leak,
             schedule,
-        })
+        }
     }
 }
 

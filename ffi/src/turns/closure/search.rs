@@ -1,14 +1,17 @@
 //! A search that the program has opened: its plan, and the outcome that it is shown.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use racewatch_abi::harness::{self, Ending, NO_COMMAND, Outcome, Request, Review, Side};
+use racewatch_report::Reporter;
 use racewatch_sched::driver::{self, Driver, Effort, Limits, Purpose, Subject};
-use racewatch_sched::{Method, Rules, Token};
+use racewatch_sched::{Coverage, Method, Rules, Token};
 
+use super::leaks::{Leak, Survivors};
 use super::run::{Call, Ran, Runner};
 use crate::findings;
 use crate::runtime::context::Inside;
@@ -29,6 +32,7 @@ pub struct Search {
     source: Result<Source, String>,
     flags: u32,
     pub review: Option<Review>,
+    survivors: RefCell<Survivors>,
     last: Option<Ran>,
     /// The outcome, with its report, story and token.
     shown: Option<(Outcome, [CString; 3])>,
@@ -37,16 +41,16 @@ pub struct Search {
 enum Source {
     /// The program counts the schedules and the time, as it must on real threads too.
     Search(Box<Driver>),
-    Replay(Option<Token>),
+    Replay(RefCell<Option<Token>>),
 }
 
 impl Source {
     fn new(plan: &Plan) -> Result<Self, String> {
         if let Some(token) = plan.replay.text() {
             let token = token.to_string_lossy().parse::<Token>();
-            return Ok(Self::Replay(Some(
-                token.map_err(|error| error.to_string())?,
-            )));
+            return Ok(Self::Replay(
+                Some(token.map_err(|error| error.to_string())?).into(),
+            ));
         }
         let name = plan.strategy.text().map(CStr::to_string_lossy);
         let method = name.map_or(Ok(Method::default()), |name| name.parse())?;
@@ -73,16 +77,18 @@ impl Search {
             source: Source::new(plan),
             flags: plan.flags,
             review: None,
+            survivors: RefCell::default(),
             last: None,
             shown: None,
         })
     }
 
-    fn runner<'visit>(&self, call: Call, inside: Inside<'visit>) -> Runner<'visit> {
+    fn runner<'visit>(&self, call: Call, inside: Inside<'visit>) -> Runner<'_, 'visit> {
         Runner {
             call,
             flags: self.flags,
             review: self.review,
+            survivors: &self.survivors,
             inside,
         }
     }
@@ -90,7 +96,7 @@ impl Search {
     /// Runs the next schedule, if there is one.
     pub fn run(&mut self, call: Call, inside: Inside<'_>) -> Option<&Outcome> {
         let runner = self.runner(call, inside);
-        let ran = match &mut self.source {
+        let ran = match &self.source {
             Ok(Source::Search(driver)) => {
                 let Ok(tried) = driver.try_next(&runner);
                 Ok(tried?.ran)
@@ -111,10 +117,24 @@ impl Search {
         Some(self.show(ran, inside))
     }
 
+    pub fn coverage(&self) -> harness::Coverage {
+        let Ok(Source::Search(driver)) = &self.source else {
+            return harness::Coverage::UNFINISHED;
+        };
+        match driver.coverage() {
+            Coverage::All => harness::Coverage::ALL,
+            Coverage::UpTo(_) => harness::Coverage::BOUNDED,
+            Coverage::Unfinished => harness::Coverage::UNFINISHED,
+            Coverage::TooLong => harness::Coverage::TOO_LONG,
+            Coverage::Unrepeatable => harness::Coverage::UNREPEATABLE,
+        }
+    }
+
     /// Simplifies the last schedule in at most so many `runs`, and tells it.
     pub fn explain(&mut self, call: Call, runs: u32, inside: Inside<'_>) -> &Outcome {
+        let last = self.last.take();
         let (runner, time) = (self.runner(call, inside), SIMPLIFYING);
-        let ran = self.last.take().map(|first| {
+        let ran = last.map(|first| {
             let Ok((_, told)) =
                 driver::explain(&runner, &first.token, &first, Effort { runs, time });
             told
@@ -130,9 +150,10 @@ impl Search {
         let ran = self.last.as_ref();
         if let Some(ran) = ran.filter(|ran| ran.ending != Ending::PASSED) {
             token = ran.token.to_string();
-            if ran.finding.is_some() || ran.schedule.is_some() {
+            if ran.finding.is_some() || ran.leak.is_some() || ran.schedule.is_some() {
                 findings::with_reporter(inside, |reporter| {
                     report.extend(ran.finding.iter().map(|one| reporter.render(one)));
+                    report.extend(ran.leak.iter().map(|one| render_leak(reporter, one)));
                     story.extend(ran.schedule.iter().map(|one| reporter.render_schedule(one)));
                 });
             }
@@ -165,6 +186,17 @@ impl Search {
         finding.schedule.clone_from(&ran.schedule);
         findings::publish_quietly(inside, finding);
     }
+}
+
+fn render_leak(reporter: &mut Reporter, leak: &Leak) -> String {
+    let others = match leak.others {
+        0 => String::new(),
+        count => format!(", like {count} more"),
+    };
+    let (size, stack) = (leak.size, reporter.render_stack(&leak.stack));
+    format!(
+        "  a block of {size} bytes is neither freed nor pointed to{others}. It was allocated at\n{stack}"
+    )
 }
 
 /// What the command line asks of searches. It lasts for ever.

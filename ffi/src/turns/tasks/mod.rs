@@ -139,7 +139,7 @@ pub fn give_way() {
 /// Limits the thread's later loads as a `SeqCst` fence does.
 pub fn barrier() {
     with(|state, _, own| {
-        state.memory.barrier(own);
+        state.barrier(own);
         Some(())
     });
 }

@@ -1,0 +1,160 @@
+//! Finds the heap blocks that a schedule has left behind, and that nothing points to.
+//!
+//! A block that outlives its schedule may belong to a static, to the test that searches, or to a
+//! thread outside. So memory is scanned from those, and any word that points into a block keeps it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use racewatch_events::{Memory, Stack, ThreadNumber};
+use racewatch_rt::Detector;
+
+use crate::sys::kernel::PAGE;
+use crate::sys::module;
+use crate::turns::outsiders;
+
+/// The addresses at which a block can lie.
+const HEAP: Range<usize> = 1 << 16..1 << 47;
+const WORD: usize = size_of::<usize>();
+/// A call whose blocks were in use so often is looked at ever more seldom.
+const SCANS: u64 = 8;
+
+/// The blocks that a schedule has allocated, by their start, each with its thread.
+pub type Blocks = BTreeMap<usize, ThreadNumber>;
+
+pub struct Leak {
+    pub size: usize,
+    pub stack: Stack,
+    /// How many more blocks are lost.
+    pub others: usize,
+}
+
+/// How often each call has left a block behind, in one search.
+#[derive(Default)]
+pub struct Survivors(BTreeMap<Vec<usize>, u64>);
+
+impl Survivors {
+    /// The first of `blocks` that is lost. The caller's frames lie above `frame`.
+    pub fn find(&mut self, detector: &Detector, blocks: &Blocks, frame: usize) -> Option<Leak> {
+        let is_live = |(start, _): &(&usize, _)| detector.live_block_at(**start) == Some(**start);
+        let describe = |(&start, &own): (&usize, &ThreadNumber)| match detector.heap_at(start)? {
+            Memory::Heap {
+                size,
+                thread,
+                stack,
+                ..
+            } if thread == own => Some((start, (size, stack))),
+            _ => None,
+        };
+        let mut left: BTreeMap<_, _> = blocks.iter().filter(is_live).filter_map(describe).collect();
+        let calls: BTreeSet<_> = left
+            .values()
+            .map(|(_, stack)| stack.frames.clone())
+            .collect();
+        let mut is_due = false;
+        for call in calls {
+            let count = self.0.entry(call).or_default();
+            *count += 1;
+            is_due |= *count <= SCANS || count.is_power_of_two();
+        }
+        is_due.then_some(())?;
+        scan(detector, frame, |block| {
+            left.remove(&block);
+            left.is_empty()
+        })?;
+        // A thread outside may have freed one meanwhile.
+        left.retain(|&start, _| detector.live_block_at(start) == Some(start));
+        let others = left.len().checked_sub(1)?;
+        // The runs that simplify it must find it again.
+        left.values().for_each(|it| _ = self.0.remove(&it.1.frames));
+        let (size, stack) = left
+            .into_values()
+            .min_by(|a, b| a.1.frames.cmp(&b.1.frames))?;
+        Some(Leak {
+            size,
+            stack,
+            others,
+        })
+    }
+}
+
+/// Shows the blocks that can be reached, until that `is_enough`.
+fn scan(detector: &Detector, frame: usize, mut is_enough: impl FnMut(usize) -> bool) -> Option<()> {
+    let (memory, mut roots, mut modules) = (OwnMemory::open()?, Vec::new(), Vec::new());
+    module::each(|it| {
+        roots.extend(it.variables());
+        modules.push(it.addresses());
+    });
+    let mut own = Vec::new();
+    for (id, [stack, locals]) in detector.living_threads() {
+        if stack.contains(&frame) {
+            // Below it lies what the runtime knows of the blocks.
+            own = vec![locals, frame..stack.end];
+        } else if !outsiders::is_insider(id as i32) {
+            roots.extend([stack, locals]);
+        }
+    }
+    let (mut to_do, mut seen) = ([roots, own].concat(), BTreeSet::new());
+    while let Some(range) = to_do.pop() {
+        // The top bits of a pointer may hold a tag.
+        let words = memory
+            .words(range)
+            .into_iter()
+            .map(|word| word % (2 * HEAP.end));
+        let may_point =
+            |word: &usize| HEAP.contains(word) && !modules.iter().any(|it| it.contains(word));
+        for block in words
+            .filter(may_point)
+            .filter_map(|word| detector.live_block_at(word))
+        {
+            if seen.insert(block) {
+                if is_enough(block) {
+                    return Some(());
+                }
+                to_do.push(block..block + detector.block_size(block).unwrap_or(0));
+            }
+        }
+    }
+    Some(())
+}
+
+/// Other tests run meanwhile, and may unmap what is being read. Through the kernel that is no fault.
+struct OwnMemory {
+    bytes: File,
+    pages: File,
+}
+
+impl OwnMemory {
+    fn open() -> Option<Self> {
+        let [bytes, pages] =
+            ["mem", "pagemap"].map(|name| File::open(format!("/proc/self/{name}")).ok());
+        Some(Self {
+            bytes: bytes?,
+            pages: pages?,
+        })
+    }
+
+    /// The words of `range` that are not 0. Most of a stack or a table has never been touched.
+    fn words(&self, range: Range<usize>) -> Vec<usize> {
+        /// In an entry of the map: the page is present, or swapped out.
+        const USED: usize = 3 << 62;
+        let pages = range.start / PAGE..range.end.div_ceil(PAGE);
+        let map = read(&self.pages, WORD * pages.start..WORD * pages.end);
+        let used = pages.zip(map).filter(|(_, entry)| entry & USED != 0);
+        let start = range.start.next_multiple_of(WORD);
+        let part = |(page, _)| start.max(page * PAGE)..range.end.min((page + 1) * PAGE);
+        let words = used.map(part).flat_map(|part| read(&self.bytes, part));
+        words.filter(|&word| word != 0).collect()
+    }
+}
+
+fn read(file: &File, range: Range<usize>) -> Vec<usize> {
+    let mut bytes = vec![0; range.len()];
+    let length = file.read_at(&mut bytes, range.start as u64).unwrap_or(0);
+    let words = bytes[..length].chunks_exact(WORD);
+    words
+        .filter_map(|it| Some(usize::from_ne_bytes(it.try_into().ok()?)))
+        .collect()
+}
