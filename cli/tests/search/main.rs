@@ -11,6 +11,7 @@ mod snapshots;
 #[path = "../c/subject.rs"]
 mod subject;
 mod suites;
+mod tasks;
 mod timing;
 mod waits;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Stop;
 use super::task::{TaskDeed, is_of_executor, is_routine};
-use crate::frame::{Frame, Stack};
+use crate::frame::{Frame, Location, Stack};
 use crate::name;
 
 /// How the paths of std's and libstdc++'s atomics and atomic types begin.
@@ -195,6 +195,11 @@ impl Event {
             stack: matches!(deed, Deed::Crashes(_)).then_some(stack),
             deed,
         }
+    }
+
+    /// Its place in the source, which several instructions may share.
+    pub(super) fn location(&self) -> Option<&Location> {
+        self.frame.as_ref()?.location.as_ref()
     }
 
     /// The event as one line, for another process.

@@ -170,7 +170,9 @@ fn worth_telling<'e>(events: &'e [Event], cited: &BTreeSet<u64>) -> Vec<&'e Even
     let placed = own.filter(|one| has_place(one) || is_needed(one));
     let placed: Vec<_> = placed.collect();
     let same_call = |a: &&Event, b: &&Event| {
-        (a.thread, a.task, &a.frame, &a.callee) == (b.thread, b.task, &b.frame, &b.callee)
+        let is_at_one_place =
+            a.frame == b.frame || a.location().is_some() && a.location() == b.location();
+        is_at_one_place && (a.thread, a.task, &a.callee) == (b.thread, b.task, &b.callee)
     };
     let (mut told, mut last_calls) = (Vec::new(), BTreeMap::new());
     for call in placed.chunk_by(same_call) {

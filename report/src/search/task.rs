@@ -93,14 +93,16 @@ pub(super) fn tidy(told: Vec<&Event>) -> Vec<&Event> {
             .is_some_and(|next| doer(next) == doer(event));
         let is_kept = match event.deed {
             Deed::Task(TaskDeed::Starts | TaskDeed::Resumes) => !goes_on,
-            Deed::Task(TaskDeed::Awaits) => last_awaits.get(&doer(event)) != Some(&&event.frame),
+            Deed::Task(TaskDeed::Awaits) => {
+                last_awaits.get(&doer(event)) != Some(&event.location())
+            }
             Deed::Ends => known.contains(&doer(event)),
             _ => true,
         };
         if is_kept {
             match event.deed {
                 Deed::Task(TaskDeed::Awaits | TaskDeed::Yields) => {
-                    last_awaits.insert(doer(event), &event.frame)
+                    last_awaits.insert(doer(event), event.location())
                 }
                 _ => last_awaits.remove(&doer(event)),
             };
