@@ -13,6 +13,7 @@ use library::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use library::sync::{Arc, Mutex};
 use library::thread;
 
+#[cfg(not(feature = "loom"))]
 const BATCH: usize = 200;
 
 /// Two threads count in two ways.
