@@ -113,7 +113,7 @@ def fetch(work: Path) -> dict[str, Path]:
 
 def port(text: str) -> tuple[str, list[str]]:
     """Makes a file of loom tests a module of functions, and names those."""
-    text = text.replace("#![cfg(loom)]", "")
+    text = re.sub(r"(?m)^(#!\[cfg\(loom\)\]|///.*)\n", "", text)
     text = re.sub(r"use tokio_test::\{assert_\w+, assert_\w+\};", ASSERTIONS, text)
     text = re.sub(r"\bcrate::(sync|pin)\b", r"tokio::\1", text)
     items = re.split(r"(?m)^(?=#\[test\]$)", text)

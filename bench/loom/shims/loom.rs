@@ -35,7 +35,9 @@ pub mod model {
                 body();
             });
             let time = start.elapsed();
-            crate::report(SCHEDULES.swap(0, Relaxed), time, time < crate::time_limit());
+            let schedules = SCHEDULES.swap(0, Relaxed);
+            let is_stopped = time >= crate::time_limit() && schedules % 1000 == 999;
+            crate::report(schedules, time, !is_stopped);
         }
     }
 }
