@@ -172,7 +172,12 @@ impl Machine<'_> {
                 self.scheduler.release(lock(number));
                 0
             }
-            Lock(_) => panic!("a thread has been let at a lock that is held"),
+            Lock(number) => {
+                let holder = self.locks[number].0;
+                assert!(holder.is_some_and(|it| self.is_over(it)), "it is held");
+                self.scheduler.run.touch(lock(number), Use::Read);
+                return (self.scheduler).wait(index, Wait::on(Cause::Mutex, lock(number), None));
+            }
             TryLock(number) | Unlock(number) => {
                 self.scheduler.run.touch(lock(number), Use::Read);
                 0
