@@ -36,8 +36,12 @@ pub const WRITE: &str = "__racewatch_write";
 pub const READ_MISS: &str = "__racewatch_read_miss";
 /// [`WRITE`] in the `preserve_most` convention, for use after an inlined hit test has missed.
 pub const WRITE_MISS: &str = "__racewatch_write_miss";
-/// Each of these sizes, after [`READ_MISS`] or [`WRITE_MISS`], names a faster `void (ptr address)`.
+/// Each of these sizes, after [`READ_MISS`] or [`WRITE_MISS`], names a faster
+/// `void (ptr address, ptr slot)`.
 pub const MISS_SIZES: [u64; 4] = [1, 2, 4, 8];
+/// The size and alignment of such a slot. Each call has its own, which is zero at first. The runtime keeps
+/// the number of the site there.
+pub const SITE_SLOT: usize = 4;
 /// After the size, it names the same in the C convention. That is faster where few values are live.
 pub const IN_C_CONVENTION: &str = "_c";
 

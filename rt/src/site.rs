@@ -197,6 +197,12 @@ impl Homes<'_> {
         })
     }
 
+    /// `id` is that of a site, and of no blend.
+    #[inline(always)]
+    pub(crate) fn site(self, id: SiteId) -> Site {
+        Site(self.0[id.index()].load(Relaxed))
+    }
+
     #[inline(always)]
     fn at(self, home: usize, site: Site) -> Option<SiteId> {
         (self.0[home].load(Relaxed) == site.0).then_some(SiteId(home as u32))
@@ -238,6 +244,11 @@ impl Sites {
     pub(crate) fn intern(&self, site: Site) -> SiteId {
         (self.homes().at(site.home(), site))
             .unwrap_or_else(|| self.intern_elsewhere(site.0, site.home()))
+    }
+
+    /// The id of a site that has one.
+    pub(crate) fn find(&self, site: Site) -> Option<SiteId> {
+        self.probe(site.0, site.home(), || false)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use racewatch_abi::entry::{Pattern, Pieces, members};
 use racewatch_rt::hint::rare;
-use racewatch_rt::{Fixed, Map, Size, Spot};
+use racewatch_rt::{Map, MaybeSlot, NoSlot, SiteSlot, Size, Spot, WholeWord};
 
 use crate::runtime::context::{self, Thread, leave, with_thread, with_thread_or};
 use crate::runtime::process::map;
@@ -55,7 +55,7 @@ macro_rules! sized {
     };
 }
 
-sized!("miss", "rsi", miss_sized, 1 2 4 8);
+sized!("miss", "rdx", miss_with_slot, 1 2 4 8);
 sized!("group", "rdx", miss_group, 1 2 4 8 16);
 
 /// The hit test that our own pass inlines.
@@ -90,8 +90,15 @@ fn hits_long<const WRITE: bool>(range: Range<usize>) -> bool {
 
 #[inline(never)]
 extern "C" fn check_range<const WRITE: bool>(address: usize, size: usize, pc: usize) {
-    if !hits_short::<WRITE>(address..address.wrapping_add(size)) {
+    let range = address..address.wrapping_add(size);
+    if Map::is_short(&range) {
+        if !hits_short::<WRITE>(range) {
+            miss_range::<WRITE>(address, size, pc);
+        }
+    } else if hits::<WRITE>(address, 1) {
         check_range_slowly::<WRITE>(address, size, pc);
+    } else {
+        miss_range::<WRITE>(address, size, pc);
     }
 }
 
@@ -106,16 +113,33 @@ extern "C" fn check_range_slowly<const WRITE: bool>(address: usize, size: usize,
 #[inline(never)]
 pub extern "C" fn miss<const WRITE: bool>(address: usize, size: usize, pc: usize) {
     match size.wrapping_sub(1) < 8 - address % 8 {
-        true => miss_in_word::<WRITE>(address, size, pc),
+        true => miss_in_word::<WRITE>(address, NoSlot, pc, size),
         false => miss_range::<WRITE>(address, size, pc),
     }
 }
 
-/// [`miss`] for the common sizes.
+/// [`miss`] for the common sizes, from the ABI.
 pub extern "C" fn miss_sized<const WRITE: bool, const SIZE: usize>(address: usize, pc: usize) {
+    miss_by_size::<WRITE, SIZE>(address, NoSlot, pc);
+}
+
+extern "C" fn miss_with_slot<const WRITE: bool, const SIZE: usize>(
+    address: usize,
+    slot: &SiteSlot,
+    pc: usize,
+) {
+    miss_by_size::<WRITE, SIZE>(address, slot, pc);
+}
+
+#[inline(always)]
+fn miss_by_size<const WRITE: bool, const SIZE: usize>(
+    address: usize,
+    slot: impl MaybeSlot,
+    pc: usize,
+) {
     match address % SIZE {
-        0 if SIZE == 8 => miss_word::<WRITE>(address, Fixed::<SIZE>, pc),
-        0 => miss_in_word::<WRITE>(address, SIZE, pc),
+        0 if SIZE == 8 => miss_word::<WRITE>(address, slot, pc, WholeWord),
+        0 => miss_in_word::<WRITE>(address, slot, pc, SIZE),
         _ => {
             rare();
             miss::<WRITE>(address, SIZE, pc)
@@ -125,8 +149,13 @@ pub extern "C" fn miss_sized<const WRITE: bool, const SIZE: usize>(address: usiz
 
 /// The other sizes share this code, which spares the processor's cache.
 #[inline(never)]
-extern "C" fn miss_in_word<const WRITE: bool>(address: usize, size: usize, pc: usize) {
-    miss_word::<WRITE>(address, size, pc);
+extern "C" fn miss_in_word<const WRITE: bool>(
+    address: usize,
+    slot: impl MaybeSlot,
+    pc: usize,
+    size: usize,
+) {
+    miss_word::<WRITE>(address, slot, pc, size);
 }
 
 /// [`miss`] for each of the [`members`] of a group.
@@ -163,28 +192,44 @@ fn check_each<const WRITE: bool>(address: usize, bits: u64, pc: usize, size: usi
 
 /// [`miss`] within one word.
 #[inline(always)]
-pub fn miss_word<const WRITE: bool>(address: usize, size: impl Size, pc: usize) {
+pub fn miss_word<const WRITE: bool>(
+    address: usize,
+    slot: impl MaybeSlot,
+    pc: usize,
+    size: impl Size,
+) {
     let Some(spot) = map().spot(address) else {
         return record_slowly::<WRITE>(address, size, pc);
     };
     if WRITE {
-        record::<true, false>(spot, pc, size);
+        record::<true, false>(spot, pc, size, slot);
     } else if !spot.is_shared() {
-        record_read::<false>(spot, pc, size);
+        record_read::<false>(spot, pc, size, slot);
     } else if !spot.hits_shared(&context::current().state, size.get()) {
-        record_read::<true>(spot, pc, size);
+        record_read::<true>(spot, pc, size, slot);
     }
 }
 
 /// Apart, so that a read that hits in its plane saves no register.
 #[inline(never)]
-fn record_read<const SHARED: bool>(spot: Spot<'static>, pc: usize, size: impl Size) {
-    record::<false, SHARED>(spot, pc, size);
+fn record_read<const SHARED: bool>(
+    spot: Spot<'static>,
+    pc: usize,
+    size: impl Size,
+    slot: impl MaybeSlot,
+) {
+    record::<false, SHARED>(spot, pc, size, slot);
 }
 
 #[inline(always)]
-fn record<const WRITE: bool, const SHARED: bool>(spot: Spot<'static>, pc: usize, size: impl Size) {
-    let event = |thread: &mut Thread| thread.miss_word::<WRITE, SHARED>(spot, pc, size, leave);
+fn record<const WRITE: bool, const SHARED: bool>(
+    spot: Spot<'static>,
+    pc: usize,
+    size: impl Size,
+    slot: impl MaybeSlot,
+) {
+    let event =
+        |thread: &mut Thread| thread.miss_word::<WRITE, SHARED, _>(spot, pc, size, slot, leave);
     with_thread_or(event, || record_slowly::<WRITE>(spot.address, size, pc));
 }
 

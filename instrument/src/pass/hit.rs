@@ -1,8 +1,9 @@
 //! Inserts the checks of plain accesses, with the hit test of [`racewatch_abi::shadow`] in line.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use racewatch_abi::entry::members;
+use racewatch_abi::entry::{MISS_SIZES, SITE_SLOT, members};
 use racewatch_abi::shadow::{
     HIT_BITS, MAP_TABLE_OFFSET, READ_CELL_OFFSET, REGION_SHIFT, REGIONS, WORD_IN_REGION,
     WRITE_CELL_OFFSET,
@@ -22,6 +23,8 @@ pub fn insert_checks<'c>(runtime: &Runtime<'_, 'c>, plan: &Plan<'c>) {
         find_cells(runtime, builder, address, 7, span.is_early)
     };
     let span_cells: Vec<_> = plan.spans.iter().map(look_up).collect();
+    let count = plan.checks.iter().filter(|check| has_slot(check)).count();
+    let (slots, mut used) = (LazyCell::new(|| runtime.slots(count)), 0..count);
     for check in &plan.checks {
         let Check { access, method, .. } = *check;
         let place = match access.size {
@@ -34,15 +37,19 @@ pub fn insert_checks<'c>(runtime: &Runtime<'_, 'c>, plan: &Plan<'c>) {
             builder,
             check,
         };
+        let slot = || {
+            let number = used.next().expect("it was counted");
+            builder.offset(*slots, (number * SITE_SLOT) as i64)
+        };
         match (method, access.size) {
             (Method::Covered, _) => {}
             (Method::Unplaced, Size::Fixed(size)) => {
-                runtime.miss_if(builder, test.unplaced(size), check, size)
+                runtime.miss_if(builder, test.unplaced(size), check, size, slot)
             }
             (Method::Placed { span, offset }, Size::Fixed(size)) => {
                 let offset = offset.abs_diff(plan.spans[span].bytes.start);
                 let missed = test.placed(span_cells[span], [offset], size);
-                runtime.miss_if(builder, missed, check, size);
+                runtime.miss_if(builder, missed, check, size, slot);
             }
             (Method::Group { span, offset, bits }, Size::Fixed(size)) => {
                 let first = offset.abs_diff(plan.spans[span].bytes.start) as usize;
@@ -68,6 +75,11 @@ pub fn insert_checks<'c>(runtime: &Runtime<'_, 'c>, plan: &Plan<'c>) {
             }
         }
     }
+}
+
+fn has_slot(check: &Check<'_>) -> bool {
+    matches!(check.method, Method::Unplaced | Method::Placed { .. })
+        && matches!(check.access.size, Size::Fixed(size) if MISS_SIZES.contains(&size))
 }
 
 /// The bits of the cell of word `word` that matter to an access of `size` bytes at `offset`, both

@@ -3,13 +3,14 @@
 //! The C API cannot split a block. So whatever branches is written here as an `alwaysinline`
 //! function, and the inliner does the splitting.
 
+use std::iter;
 use std::mem::offset_of;
 
 use anyhow::Result;
 use racewatch_abi::entry::{
     ENTER, ENTER_MISS, GROUP_SIZES, IN_C_CONVENTION, MAP, MISS_SIZES, PLAIN, PLAIN_ROUTINES,
     PREFIX, READ, READ_GROUP, READ_MISS, READ_PIECE, READ_SWEEP, RENEW, RENEWAL_SLOTS, RENEWALS,
-    THREAD, ThreadState, WRITE, WRITE_GROUP, WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
+    SITE_SLOT, THREAD, ThreadState, WRITE, WRITE_GROUP, WRITE_MISS, WRITE_PIECE, WRITE_SWEEP,
 };
 use racewatch_abi::shadow::MAP_SIZE;
 
@@ -99,8 +100,24 @@ impl<'m, 'c> Runtime<'m, 'c> {
         self.helper(builder, name, &operands);
     }
 
-    /// Takes the slow path if the hit test has `missed`.
-    pub fn miss_if(&self, builder: &Builder<'c>, missed: Value<'c>, check: &Check<'c>, size: u64) {
+    /// Makes so many slots for sites, side by side.
+    pub fn slots(&self, count: usize) -> Value<'c> {
+        let zeros = iter::repeat_n(0, (count * SITE_SLOT).div_ceil(8));
+        let slots =
+            (self.module).define("racewatch.sites", self.module.context().words(zeros), false);
+        slots.set_section(".bss.racewatch.sites");
+        slots
+    }
+
+    /// Takes the slow path if the hit test has `missed`. One of the [`MISS_SIZES`] takes a `slot`.
+    pub fn miss_if(
+        &self,
+        builder: &Builder<'c>,
+        missed: Value<'c>,
+        check: &Check<'c>,
+        size: u64,
+        slot: impl FnOnce() -> Value<'c>,
+    ) {
         let (entry, address) = (
             check.access.kind.choose(READ_MISS, WRITE_MISS),
             check.access.address,
@@ -109,7 +126,7 @@ impl<'m, 'c> Runtime<'m, 'c> {
             self.helper(
                 builder,
                 &sized_helper(entry, check, size),
-                &[missed, address],
+                &[missed, address, slot()],
             );
         } else {
             let operands = [missed, address, self.module.context().word(size)];
@@ -227,7 +244,13 @@ fn prelude(output: Output, inline: bool) -> String {
         helpers.push((miss.to_owned(), access, true));
         helpers.push((piece.to_owned(), sweep, true));
         for convention in ["", IN_C_CONVENTION] {
-            let sized = |size| (format!("{miss}{size}{convention}"), "ptr %address", true);
+            let sized = |size| {
+                (
+                    format!("{miss}{size}{convention}"),
+                    "ptr %address, ptr %slot",
+                    true,
+                )
+            };
             helpers.extend(MISS_SIZES.map(sized));
             let sized = |size| {
                 (

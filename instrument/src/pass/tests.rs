@@ -85,7 +85,7 @@ fn sized_misses() -> String {
         for (convention, suffix) in [("preserve_mostcc", ""), ("", IN_C_CONVENTION)] {
             for size in GROUP_SIZES {
                 source += &format!(
-                    "define {convention} void @{miss}{size}{suffix}(ptr %p) {unchecked} {{
+                    "define {convention} void @{miss}{size}{suffix}(ptr %p, ptr %slot) {unchecked} {{
                         call preserve_mostcc void @{miss}(ptr %p, i64 {size})
                         ret void
                     }}
@@ -129,6 +129,10 @@ impl Compiled {
             .filter_map(|line| line.split_once(PREFIX))
             .map(|(_, call)| &call[..=call.rfind(')').unwrap()])
             .filter(|call| !call.starts_with("enter"))
+            .map(|call| match call.split_once(", ") {
+                Some((start, slot)) if slot.contains("racewatch.sites") => start,
+                _ => call,
+            })
             .collect()
     }
 

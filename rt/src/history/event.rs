@@ -1,5 +1,7 @@
 //! The events of a ring, and the two words that hold each.
 
+use std::mem::take;
+
 use racewatch_abi::entry::{FRAME_ADDRESS, members};
 use racewatch_abi::shadow::{ADDRESS_BITS, EPOCH_SHIFT, FREED, SITE_SHIFT};
 use racewatch_events::Hold;
@@ -28,6 +30,13 @@ impl Access {
     #[inline(always)]
     pub(crate) fn is_short(self) -> bool {
         self.size <= u8::MAX.into() && self.depth < DEEP
+    }
+
+    /// Makes it short, and gives the event that must come just before it.
+    #[inline(always)]
+    pub(super) fn take_extent(&mut self) -> Event {
+        let (size, depth) = (take(&mut self.size), take(&mut self.depth) as u32);
+        Event::Extent { size, depth }
     }
 }
 

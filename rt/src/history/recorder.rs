@@ -153,9 +153,7 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn access(&mut self, mut access: Access) {
         if !access.is_short() {
-            let (size, depth) = (access.size, access.depth as u32);
-            self.push(Event::Extent { size, depth });
-            (access.size, access.depth) = (0, 0);
+            self.push(access.take_extent());
         }
         self.push(Event::Access(access));
     }
@@ -223,6 +221,13 @@ impl Room<'_> {
     pub(crate) unsafe fn members(&mut self, bits: u64) {
         // SAFETY: the caller promises the same.
         unsafe { self.write(Event::Members(bits).encode()) };
+    }
+
+    /// Makes an access one that needs no extent.
+    #[inline(always)]
+    pub(crate) unsafe fn extent(&mut self, access: &mut Access) {
+        // SAFETY: the caller promises the same.
+        unsafe { self.write(access.take_extent().encode()) };
     }
 
     /// One that [needs no extent](Access::is_short).

@@ -8,6 +8,7 @@ use crate::depot::{Depot, StackId};
 use crate::detector::Detector;
 use crate::epoch::Epoch;
 use crate::history::{self, Recorder};
+use crate::label::Label;
 use crate::shadow::bytes_of;
 use crate::site::{Homes, Site, SiteId, Sites};
 
@@ -15,7 +16,7 @@ const CACHED_STACKS: usize = 128;
 
 pub(crate) struct Log<'d> {
     sites: &'d Sites,
-    homes: Homes<'d>,
+    pub(crate) homes: Homes<'d>,
     depot: &'d Depot,
     pub(crate) stack: CallStack,
     pub(crate) held: HeldLocks,
@@ -49,9 +50,7 @@ impl<'d> Log<'d> {
     /// Returns the site for the cell. All callers share this code, which spares the processor's cache.
     #[inline(never)]
     fn add(&mut self, epoch: Epoch, site: Site, address: usize, size: usize) -> SiteId {
-        let is_short = size <= u8::MAX.into();
-        (is_short.then(|| self.add_quickly::<false>(epoch, site, (address, 1), size)))
-            .flatten()
+        self.add_quickly::<false>(epoch, site, (address, 1), size)
             .unwrap_or_else(|| self.add_slowly(epoch, site, address, size))
     }
 
@@ -95,7 +94,7 @@ impl<'d> Log<'d> {
             None => id,
         };
         let mut room = self.recorder.room::<SHORT>(3)?;
-        // SAFETY: there is room for the locks, the members and the access.
+        // SAFETY: there is room for the locks, the members or the extent, and the access.
         unsafe {
             if self.held.has_changed() {
                 self.held.record_quickly(&mut room).then_some(())?;
@@ -103,13 +102,18 @@ impl<'d> Log<'d> {
             if bits != 1 {
                 room.members(bits);
             }
-            room.access(history::Access {
+            let mut access = history::Access {
                 address,
                 size,
                 epoch,
                 site: id,
                 depth: frames.depth(),
-            });
+            };
+            // Only groups come the short way, and their members are small.
+            if !SHORT && size > u8::MAX.into() {
+                room.extent(&mut access);
+            }
+            room.access(access);
         }
         Some(telling)
     }
@@ -118,33 +122,32 @@ impl<'d> Log<'d> {
     #[inline(always)]
     pub(crate) fn word<const WRITE: bool>(
         &mut self,
-        site: Site,
+        label: Label,
         address: usize,
         bytes: u8,
     ) -> Option<Cell> {
         let state = self.stack.state();
-        let cell = |id| Cell::stamped::<WRITE>(state.stamp.get(), id, bytes);
-        self.add_word::<true>(site, address, cell)
+        let cell = |_| Some(label.cell::<WRITE>(state.stamp.get(), bytes));
+        self.add_word::<true>(address, cell)
     }
 
     /// [`access`](Self::access) for one within a word that is not aside. The commonest case is in line.
     #[inline(always)]
     pub(crate) fn atomic(&mut self, epoch: Epoch, site: Site, address: usize, size: usize) -> Cell {
         let cell = |id| Cell::new(epoch, id, site.kind()).with_bytes(bytes_of(address, size));
-        (self.add_word::<false>(site, address, cell))
+        (self.add_word::<false>(address, |homes| homes.of_plain(site).map(cell)))
             .unwrap_or_else(|| cell(self.add(epoch, site, address, size)))
     }
 
     #[inline(always)]
     fn add_word<const SHORT: bool>(
         &mut self,
-        site: Site,
         address: usize,
-        cell: impl FnOnce(SiteId) -> Cell,
+        cell: impl FnOnce(Homes<'d>) -> Option<Cell>,
     ) -> Option<Cell> {
         let frames = self.stack.whole().filter(|_| !self.held.has_changed())?;
         catch_up::<SHORT, false>(frames, &mut self.recorder, &self.aside)?;
-        let cell = cell(self.homes.of_plain(site)?);
+        let cell = cell(self.homes)?;
         let mut room = self.recorder.room::<SHORT>(1)?;
         // SAFETY: it was made for one event.
         unsafe { room.word_access(address, frames.depth(), cell) };

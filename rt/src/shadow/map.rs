@@ -11,8 +11,9 @@ use racewatch_abi::shadow::{
     WORD_IN_REGION, WRITE_CELL_OFFSET, hits,
 };
 
-use super::{PAGE, PAGE_WORDS, REGION, Region, WORD, Word, bytes_of, pieces};
-use crate::cell::Slot;
+use super::wide::{MANY, differences, few_differences, fill};
+use super::{PAGE, PAGE_WORDS, REGION, ReadCell, Region, WORD, Word, bytes_of, pieces};
+use crate::cell::{Cell, Slot};
 
 /// The cells of a region. Those past its end stay zero.
 #[repr(C)]
@@ -41,6 +42,27 @@ impl Cells {
         // SAFETY: as in `word`.
         (words.start..words.end.min(PAGE_WORDS))
             .map(move |it| unsafe { Word::new(reads.add(first + it)) })
+    }
+
+    /// The read cells and the write cells of some words of the page of `address`.
+    #[inline(always)]
+    pub(super) fn rows(&self, address: usize, words: Range<usize>) -> [&[Slot]; 2] {
+        let first = address % REGION / PAGE * PAGE_WORDS;
+        [&self.reads, &self.writes].map(|row| &row[first..first + PAGE_WORDS][words.clone()])
+    }
+
+    /// Makes `cell` the only access to some words of the page of `address`.
+    #[inline(always)]
+    pub(super) fn fill(&self, address: usize, words: Range<usize>, cell: Cell) {
+        let echo = ReadCell::beside(cell);
+        if words.len() < MANY {
+            return self
+                .page(address, words)
+                .for_each(|word| word.set((cell, echo)));
+        }
+        let [reads, writes] = self.rows(address, words);
+        fill(writes, cell);
+        fill(reads, echo.bits());
     }
 
     /// The cells that an access must hit, from the word of `address` on.
@@ -95,7 +117,7 @@ impl Map {
     pub fn hits_all<const WRITE: bool>(&self, range: Range<usize>, stamp: u64) -> bool {
         match range.end.wrapping_sub(range.start) {
             0 => true,
-            1..=SHORT => self.hits_near::<WRITE>(range, stamp, differences),
+            1..=SHORT => self.hits_near::<WRITE>(range, stamp, few_differences),
             _ => self.hits_long::<WRITE>(range, stamp),
         }
     }
@@ -103,7 +125,7 @@ impl Map {
     /// The hit test for a short range, which takes no call. Any other misses.
     #[inline(always)]
     pub fn hits_short<const WRITE: bool>(&self, range: Range<usize>, stamp: u64) -> bool {
-        Self::is_short(&range) && self.hits_near::<WRITE>(range, stamp, differences)
+        Self::is_short(&range) && self.hits_near::<WRITE>(range, stamp, few_differences)
     }
 
     /// Whether a range is for [`hits_short`](Self::hits_short).
@@ -114,14 +136,7 @@ impl Map {
 
     #[inline(never)]
     fn hits_long<const WRITE: bool>(&self, range: Range<usize>, stamp: u64) -> bool {
-        let all = |differences: fn(&[Slot], u64) -> u64| {
-            pieces(range.clone(), REACH).all(|it| self.hits_near::<WRITE>(it, stamp, differences))
-        };
-        match is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has the feature.
-            true => all(|words, stamp| unsafe { wide_differences(words, stamp) }),
-            false => all(differences),
-        }
+        pieces(range, REACH).all(|it| self.hits_near::<WRITE>(it, stamp, differences))
     }
 
     /// The range is not empty, and no longer than `REACH`.
@@ -222,43 +237,3 @@ const fn masks(mut bytes: [u64; WORD]) -> [u64; WORD] {
 
 /// The longest range for which vectors do not pay.
 const SHORT: usize = 96;
-
-/// The bits in which any of the cells differs from `stamp`.
-#[inline(always)]
-fn differences(cells: &[Slot], stamp: u64) -> u64 {
-    let mut all = 0;
-    for cell in cells {
-        all |= cell.get().0 ^ stamp;
-        // Unrolling would cost the short ranges more than it saves.
-        // SAFETY: it is empty.
-        unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
-    }
-    all
-}
-
-#[target_feature(enable = "avx2")]
-unsafe fn wide_differences(cells: &[Slot], stamp: u64) -> u64 {
-    use std::arch::x86_64::*;
-
-    let fours = cells.chunks_exact(4);
-    let rest = differences(fours.remainder(), stamp);
-    // SAFETY: each load is of four of the cells. It stands for four relaxed loads, since no aligned
-    // 8 bytes of it are torn; in assembly, other threads' stores make it no data race.
-    let lanes: [u64; 4] = unsafe {
-        let stamps = _mm256_set1_epi64x(stamp as i64);
-        let mut all = _mm256_setzero_si256();
-        for four in fours {
-            let difference;
-            std::arch::asm!(
-                "vpxor {}, {}, [{}]",
-                out(ymm_reg) difference,
-                in(ymm_reg) stamps,
-                in(reg) four.as_ptr(),
-                options(readonly, nostack, preserves_flags),
-            );
-            all = _mm256_or_si256(all, difference);
-        }
-        std::mem::transmute(all)
-    };
-    lanes.into_iter().fold(rest, |all, lane| all | lane)
-}

@@ -21,6 +21,7 @@ mod runs;
 mod shapes;
 mod spill;
 mod tally;
+mod wide;
 mod word;
 
 use std::ops::Range;
@@ -43,6 +44,7 @@ pub(crate) use place::Locked;
 use plane::PLANES;
 pub(crate) use plane::{Owner, Plane, Seen};
 pub(crate) use shapes::Shape;
+pub(crate) use wide::MANY;
 pub(crate) use word::{ReadCell, Word};
 
 pub(crate) const WORD: usize = 8;

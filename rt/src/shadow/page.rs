@@ -10,7 +10,7 @@ use super::runs::Orphans;
 use super::shapes::Shapes;
 use super::spill::Spill;
 use super::tally::Tallies;
-use super::{PAGE, PAGE_WORDS, ReadCell, Region, WORD, Word};
+use super::{PAGE, PAGE_WORDS, ReadCell, Region, WORD, Word, wide};
 use crate::cell::Cell;
 use crate::clock::Release;
 use crate::rank;
@@ -213,9 +213,19 @@ impl<'a> Page<'a> {
     }
 
     #[inline(always)]
-    fn fill(&self, words: Range<usize>, cell: Cell) {
-        let cells = (cell, ReadCell::beside(cell));
-        self.words(words).for_each(|word| word.set(cells));
+    pub(crate) fn fill(&self, words: Range<usize>, cell: Cell) {
+        self.region.cells.fill(self.start, words, cell);
+    }
+
+    #[inline(always)]
+    pub(crate) fn fill_reads(&self, words: Range<usize>, read: ReadCell) {
+        wide::fill(self.region.cells.rows(self.start, words)[0], read.bits());
+    }
+
+    /// Whether the read cells of all these words are the last, and of the epoch of `first`.
+    #[inline(always)]
+    pub(crate) fn are_last_like(&self, words: Range<usize>, first: ReadCell) -> bool {
+        first.is_last_like_all(self.region.cells.rows(self.start, words)[0])
     }
 
     pub(crate) fn region(&self) -> &'a Region {

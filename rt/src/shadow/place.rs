@@ -3,7 +3,7 @@
 use racewatch_abi::shadow::ROW_SIZE;
 
 use super::page::{Page, PageState};
-use super::{CHUNK, PAGE, PAGE_WORDS, REGION, ReadCell, Region, WORD, Word};
+use super::{CHUNK, PAGE, PAGE_WORDS, REGION, Region, WORD, Word};
 use crate::cell::Cell;
 use crate::kernel;
 use crate::prefetch;
@@ -93,10 +93,7 @@ impl<'a> Locked<'a> {
         self.0.populate_if_next(address);
         let fill = self.0.chunk(address).touch(address);
         if fill != Cell::EMPTY {
-            self.0
-                .cells
-                .page(address, 0..PAGE_WORDS)
-                .for_each(|word| word.set((fill, ReadCell::beside(fill))));
+            self.0.cells.fill(address, 0..PAGE_WORDS, fill);
         }
         self
     }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use racewatch_abi::shadow::{ATOMIC, FREED, READ_CELL_OFFSET, WRITE, WRITE_CELL_OFFSET};
 
+use super::wide::differences;
 use crate::cell::{Cell, Header, SITE, Slot};
 use crate::epoch::Epoch;
 
@@ -72,6 +73,18 @@ impl ReadCell {
     #[inline(always)]
     pub(crate) fn is_last_like(self, last: Self) -> bool {
         (self.0 ^ last.0) < LAST
+    }
+
+    /// Whether it is the last, and all these read cells are [like it](Self::is_last_like).
+    #[inline(always)]
+    pub(super) fn is_last_like_all(self, cells: &[Slot]) -> bool {
+        self.is_last() && differences(cells, self.0) < LAST
+    }
+
+    /// As it is stored.
+    #[inline(always)]
+    pub(super) fn bits(self) -> Cell {
+        Cell(self.0)
     }
 
     #[inline(always)]
@@ -148,7 +161,7 @@ impl<'a> Word<'a> {
 
     #[inline(always)]
     pub(crate) fn set_read(&self, cell: ReadCell) {
-        self.read().set(Cell(cell.0));
+        self.read().set(cell.bits());
     }
 
     /// The latest write and the latest read.

@@ -6,6 +6,7 @@ use racewatch_events::AccessKind;
 
 use super::Thread;
 use super::miss::kind;
+use crate::label::{MaybeSlot, NoSlot, SiteSlot};
 use crate::part::ignored::Ignore;
 use crate::shadow::is_in_word;
 use crate::site::Site;
@@ -14,13 +15,24 @@ impl Thread<'_> {
     /// Checks and records a plain read.
     #[inline(always)]
     pub fn read(&mut self, address: usize, size: usize, pc: usize) {
-        self.access::<false>(address, size, AccessKind::Read, pc);
+        self.access::<false>(address, size, AccessKind::Read, pc, NoSlot);
     }
 
     /// Checks and records a plain write.
     #[inline(always)]
     pub fn write(&mut self, address: usize, size: usize, pc: usize) {
-        self.access::<true>(address, size, AccessKind::Write, pc);
+        self.access::<true>(address, size, AccessKind::Write, pc, NoSlot);
+    }
+
+    /// [`read`](Self::read) or [`write`](Self::write) by an instruction that has a slot, and so one size.
+    pub fn access_by<const WRITE: bool>(
+        &mut self,
+        address: usize,
+        size: usize,
+        pc: usize,
+        slot: &SiteSlot,
+    ) {
+        self.access::<WRITE>(address, size, kind::<WRITE>(), pc, slot);
     }
 
     /// [`read`](Self::read) or [`write`](Self::write) by an instruction whose size varies, so that
@@ -52,8 +64,8 @@ impl Thread<'_> {
                 drop(page);
                 self.report(kind, size, pc);
             }
-            Read | VptrRead | ExternalRead => self.access::<false>(address, size, kind, pc),
-            _ => self.access::<true>(address, size, kind, pc),
+            Read | VptrRead | ExternalRead => self.access::<false>(address, size, kind, pc, NoSlot),
+            _ => self.access::<true>(address, size, kind, pc, NoSlot),
         }
     }
 
@@ -73,6 +85,7 @@ impl Thread<'_> {
         size: usize,
         kind: AccessKind,
         pc: usize,
+        slot: impl MaybeSlot,
     ) {
         let (map, range) = (self.shadow.map(), address..address.saturating_add(size));
         if map.hits_all::<WRITE>(range, self.checker.view.stamp()) {
@@ -84,10 +97,10 @@ impl Thread<'_> {
         match map.spot(address).filter(|_| is_usual) {
             None => self.record::<WRITE>(address, size, site),
             Some(spot) if WRITE || !spot.is_shared() => {
-                self.miss_word::<WRITE, false>(spot, pc, size, stay);
+                self.miss_word::<WRITE, false, _>(spot, pc, size, slot, stay);
             }
             Some(spot) if spot.hits_shared(&state, size) => {}
-            Some(spot) => self.miss_word::<false, true>(spot, pc, size, stay),
+            Some(spot) => self.miss_word::<false, true, _>(spot, pc, size, slot, stay),
         }
     }
 

@@ -8,6 +8,7 @@ use racewatch_events::AccessKind;
 use super::Thread;
 use crate::cell::Cell;
 use crate::hint::rare;
+use crate::label::{Label, MaybeSlot, SiteSlot};
 use crate::part::ignored::Ignore;
 use crate::prefetch;
 use crate::shadow::{Locked, Page, Spot, WORD, bytes_of};
@@ -15,6 +16,9 @@ use crate::site::Site;
 
 /// The size of an access within one word.
 pub trait Size: Copy {
+    /// Whether it is always that of a word.
+    const IS_WORD: bool = true;
+
     /// In bytes.
     fn get(self) -> usize;
 
@@ -26,6 +30,8 @@ pub trait Size: Copy {
 }
 
 impl Size for usize {
+    const IS_WORD: bool = false;
+
     #[inline(always)]
     fn get(self) -> usize {
         // It changes nothing, and tells the compiler how small the size is.
@@ -33,14 +39,14 @@ impl Size for usize {
     }
 }
 
-/// A size that the code is made for.
+/// The commonest size, which has code of its own.
 #[derive(Clone, Copy)]
-pub struct Fixed<const SIZE: usize>;
+pub struct WholeWord;
 
-impl<const SIZE: usize> Size for Fixed<SIZE> {
+impl Size for WholeWord {
     #[inline(always)]
     fn get(self) -> usize {
-        SIZE
+        WORD
     }
 }
 
@@ -80,34 +86,67 @@ impl<'d> Thread<'d> {
     /// Checks and records a plain access within one word that has failed the hit test, and also
     /// [`hits_shared`](Spot::hits_shared) if it is a read and its word was seen to be `SHARED`.
     #[inline(always)]
-    pub fn miss_word<const WRITE: bool, const SHARED: bool>(
+    pub fn miss_word<const WRITE: bool, const SHARED: bool, S: Size>(
         &mut self,
         spot: Spot<'d>,
         pc: usize,
-        size: impl Size,
+        size: S,
+        slot: impl MaybeSlot,
         leave: impl Leave<'d>,
     ) {
-        let site = Site::of_call(pc, size.kind::<WRITE>(), size.get());
-        let bytes = bytes_of(spot.address, size.get());
-        let Some(new) = self.log.word::<WRITE>(site, spot.address, bytes) else {
+        let site = || Site::of_call(pc, size.kind::<WRITE>(), size.get());
+        let label = match slot.slot() {
+            Some(slot) => slot.get(),
+            None => (self.log.homes.of_plain(site())).map(|id| Label::new(id, size.get())),
+        };
+        let Some(label) = label else {
             rare();
-            return self.miss_unusually::<WRITE>(spot, site, size.get(), leave);
+            return self.miss_unlabelled::<WRITE>(spot, site(), slot.slot(), leave);
+        };
+        let bytes = match S::IS_WORD {
+            true => u8::MAX,
+            false => label.bytes_at(spot.address),
+        };
+        let Some(new) = self.log.word::<WRITE>(label, spot.address, bytes) else {
+            rare();
+            return self.miss_unusually::<WRITE>(spot, label, leave);
         };
         let new = new.plain::<WRITE>().with_bytes(bytes);
         match SHARED {
-            true => self.read_shared(spot, site, new, leave),
-            false => self.record_logged::<WRITE>(spot, site, new, leave),
+            true => self.read_shared(spot, Label::of(new), new, leave),
+            false => self.record_logged::<WRITE>(spot, Label::of(new), new, leave),
         }
+    }
+
+    /// A site gets its id on the slowest way, and only if it does not belong aside.
+    #[inline(never)]
+    fn miss_unlabelled<const WRITE: bool>(
+        &mut self,
+        spot: Spot<'d>,
+        site: Site,
+        slot: Option<&SiteSlot>,
+        leave: impl Leave<'d>,
+    ) {
+        let size = site.size().unwrap_or(1);
+        let Some(id) = self.detector.sites.find(site) else {
+            return self.miss_slowly::<WRITE>(spot.address, site, size, leave);
+        };
+        let label = Label::new(id, size);
+        if let Some(slot) = slot {
+            slot.set(label);
+        }
+        self.miss_unusually::<WRITE>(spot, label, leave);
     }
 
     #[inline(never)]
     fn miss_unusually<const WRITE: bool>(
         &mut self,
         spot: Spot<'d>,
-        site: Site,
-        size: usize,
+        label: Label,
         leave: impl Leave<'d>,
     ) {
+        let site = self.log.homes.site(label.site());
+        let size = site.size().unwrap_or(1);
         let Some(new) = self.log.group::<WRITE>(site, spot.address, 1, size) else {
             return self.miss_slowly::<WRITE>(spot.address, site, size, leave);
         };
@@ -115,8 +154,8 @@ impl<'d> Thread<'d> {
             .plain::<WRITE>()
             .with_bytes(bytes_of(spot.address, size));
         match !WRITE && spot.is_shared() {
-            true => self.read_shared(spot, site, new, leave),
-            false => self.record_logged::<WRITE>(spot, site, new, leave),
+            true => self.read_shared(spot, label, new, leave),
+            false => self.record_logged::<WRITE>(spot, label, new, leave),
         }
     }
 
@@ -140,7 +179,7 @@ impl<'d> Thread<'d> {
     fn record_logged<const WRITE: bool>(
         &mut self,
         Spot { address, region }: Spot<'d>,
-        site: Site,
+        label: Label,
         new: Cell,
         leave: impl Leave<'d>,
     ) {
@@ -148,32 +187,32 @@ impl<'d> Thread<'d> {
         place.prefetch::<WRITE>();
         let Some(page) = place.try_lock() else {
             rare();
-            return self.wait_and_record::<WRITE>(Spot { address, region }, site, new, leave);
+            return self.wait_and_record::<WRITE>(Spot { address, region }, label, new, leave);
         };
         if !(self.checker).try_simply(place.cells, || page.has_spill(address / WORD), new) {
             rare();
-            return self.record_locked::<WRITE>(page, address, site, new, leave);
+            return self.record_locked::<WRITE>(page, address, label, new, leave);
         }
         drop(page);
         leave(None);
     }
 
     #[inline(always)]
-    fn read_shared(&mut self, spot: Spot<'d>, site: Site, new: Cell, leave: impl Leave<'d>) {
+    fn read_shared(&mut self, spot: Spot<'d>, label: Label, new: Cell, leave: impl Leave<'d>) {
         prefetch::to_read(std::ptr::without_provenance::<u8>(spot.address));
         if !self.checker.try_shared(spot.region, spot.address, new) {
             rare();
-            return self.read_slowly(spot, site, new, leave);
+            return self.read_slowly(spot, label, new, leave);
         }
         leave(None);
     }
 
     #[inline(never)]
-    fn read_slowly(&mut self, spot: Spot<'d>, site: Site, new: Cell, leave: impl Leave<'d>) {
+    fn read_slowly(&mut self, spot: Spot<'d>, label: Label, new: Cell, leave: impl Leave<'d>) {
         let (plane, new) = (self.checker.plane_in(spot.region), new.plain::<false>());
         match plane.is_some_and(|plane| self.checker.read_shared_word(plane, spot.address, new)) {
             true => leave(None),
-            false => self.wait_and_record::<false>(spot, site, new, leave),
+            false => self.wait_and_record::<false>(spot, label, new, leave),
         }
     }
 
@@ -181,11 +220,11 @@ impl<'d> Thread<'d> {
     fn wait_and_record<const WRITE: bool>(
         &mut self,
         Spot { address, region }: Spot<'d>,
-        site: Site,
+        label: Label,
         new: Cell,
         leave: impl Leave<'d>,
     ) {
-        self.record_locked::<WRITE>(region.place(address).lock(), address, site, new, leave);
+        self.record_locked::<WRITE>(region.place(address).lock(), address, label, new, leave);
     }
 
     #[inline(never)]
@@ -193,7 +232,7 @@ impl<'d> Thread<'d> {
         &mut self,
         page: Locked,
         address: usize,
-        site: Site,
+        label: Label,
         new: Cell,
         leave: impl Leave<'d>,
     ) {
@@ -203,7 +242,7 @@ impl<'d> Thread<'d> {
             return leave(None);
         }
         rare();
-        self.record_complex::<WRITE>(page, address, site, new);
+        self.record_complex::<WRITE>(page, address, label, new);
         leave(Some(self));
     }
 
@@ -212,9 +251,10 @@ impl<'d> Thread<'d> {
         &mut self,
         mut page: Page,
         address: usize,
-        site: Site,
+        label: Label,
         new: Cell,
     ) {
+        let site = self.log.homes.site(label.site());
         let (new, size) = (new.plain::<WRITE>(), site.size().unwrap_or(1));
         self.checker.record_complex(&mut page, address, size, new);
         drop(page);

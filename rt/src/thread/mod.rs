@@ -43,7 +43,7 @@ use crate::shadow::Shadow;
 use crate::site::Site;
 pub use heap::FreedBlock;
 pub use lapse::Regions;
-pub use miss::{Fixed, Leave, Size, Vptr};
+pub use miss::{Leave, Size, Vptr, WholeWord};
 pub use object::Origin;
 pub use weak::Moment;
 

@@ -6,6 +6,7 @@ mod naive;
 mod support;
 mod trace;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use kept_out::{KeptOut, SITES};
@@ -15,7 +16,7 @@ use proptest::test_runner::RngSeed;
 use racewatch_abi::atomic::Order;
 use racewatch_abi::entry::members;
 use racewatch_events::{AccessKind, Race};
-use racewatch_rt::{Config, Detector, Effect, Release, Thread};
+use racewatch_rt::{Config, Detector, Effect, Release, SiteSlot, Thread};
 use support::TakeRaces;
 use trace::{BLOCKS, Step};
 
@@ -29,6 +30,8 @@ struct Run<'d> {
     detector: &'d Detector,
     threads: usize,
     naive: Naive,
+    /// By pc, kind and size.
+    slots: HashMap<(usize, u8, usize), SiteSlot>,
     live: Vec<Live<'d>>,
     finished: Vec<(usize, Release)>,
     /// Bytes that have had their report. Further races on them may go unreported.
@@ -94,7 +97,10 @@ impl<'d> Run<'d> {
             }
         }
         let (start, size) = (access.bytes.start, access.bytes.len());
+        let slot = self.slots.entry((pc, access.kind as u8, size)).or_default();
         match step {
+            Step::Read(_) if time % 3 != 0 => thread.access_by::<false>(start, size, pc, slot),
+            Step::Write(_) if time % 3 != 0 => thread.access_by::<true>(start, size, pc, slot),
             Step::Read(_) => thread.read(start, size, pc),
             Step::Write(_) => thread.write(start, size, pc),
             Step::Atomic(_, Effect::Load(order)) if time % 4 != 0 => {
@@ -286,6 +292,7 @@ fn check(trace: &[(usize, Step)], careful_until: usize, whole_history: bool, kep
         detector: &detector,
         threads: 1,
         naive: Naive::new(),
+        slots: HashMap::new(),
         live: vec![main],
         finished: Vec::new(),
         raced: Vec::new(),

@@ -70,7 +70,17 @@ fn bytes() -> impl Strategy<Value = Range<usize>> {
     let any = (area(), 0..32_usize, 0..20_usize)
         .prop_map(|(area, offset, size)| area + offset..area + (offset + size).min(32));
     // The large block's second page starts 16 bytes into it.
-    let long = select(&[3..CHUNK + 21, 16..528, 8..700, 21..1050, 24..560][..]);
+    let long = select(
+        &[
+            3..CHUNK + 21,
+            16..528,
+            8..700,
+            21..1050,
+            24..560,
+            16..150,
+            40..400,
+        ][..],
+    );
     let long = long.prop_map(|it| LARGE + it.start..LARGE + it.end);
     prop_oneof![40 => aligned(area()), 20 => any, 4 => long]
 }

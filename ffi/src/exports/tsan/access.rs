@@ -8,7 +8,7 @@ use racewatch_abi::shadow::{
     WRITE_CELL_OFFSET,
 };
 use racewatch_events::AccessKind;
-use racewatch_rt::Vptr;
+use racewatch_rt::{NoSlot, Vptr};
 
 use crate::exports::entry::{self, check};
 use crate::runtime::context::{self, with_thread};
@@ -134,7 +134,7 @@ extern "C" fn vptr_read(slot: usize, caller: Caller) {
     if slot % 8 != 0 {
         with_thread(|thread| thread.touch(slot, 8, AccessKind::VptrRead, caller.pc()));
     } else if !entry::hits::<false>(slot, 8) {
-        entry::miss_word::<false>(slot, Vptr, caller.pc());
+        entry::miss_word::<false>(slot, NoSlot, caller.pc(), Vptr);
     }
 }
 
@@ -143,7 +143,7 @@ extern "C" fn vptr_read(slot: usize, caller: Caller) {
 extern "C" fn vptr_update(slot: Given<usize>, table: usize, caller: Caller) {
     if slot.read_volatile() == table || entry::hits::<true>(slot.addr(), 8) {
     } else if slot.addr() % 8 == 0 {
-        entry::miss_word::<true>(slot.addr(), Vptr, caller.pc());
+        entry::miss_word::<true>(slot.addr(), NoSlot, caller.pc(), Vptr);
     } else {
         with_thread(|thread| thread.touch(slot.addr(), 8, AccessKind::VptrWrite, caller.pc()));
     }

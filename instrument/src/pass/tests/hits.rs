@@ -1,5 +1,6 @@
 //! Runs the inlined hit test, and compares it with the definition in [`racewatch_abi::shadow`].
 
+use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
 use racewatch_abi::entry::{ENTER_MISS, MAP, READ_MISS, THREAD, WRITE_MISS};
@@ -185,7 +186,23 @@ fn code_that_unwinds_or_cannot_return_gets_calls() {
     let expected = [
         "write(ptr %p, i64 1)",
         "write(ptr %p, i64 2)",
-        "write_miss4_c(ptr %p)",
+        "write_miss4_c(ptr %p",
     ];
     assert_eq!(calls, expected);
+}
+
+#[test]
+fn each_miss_has_a_slot_of_its_own() {
+    let body = "store i32 1, ptr %p\n store i8 1, ptr %q\n load i64, ptr @g";
+    let compiled = function(Level::O2, body, "@g = global i64 0");
+    let misses = compiled
+        .lines()
+        .into_iter()
+        .filter(|line| line.contains("call "));
+    let slots = misses.filter_map(|line| line.split_once("_c(")?.1.split_once(", "));
+    let slots: BTreeSet<_> = slots
+        .map(|(_, slot)| slot.rsplit_once(')').unwrap().0)
+        .collect();
+    assert_eq!(slots.len(), 3, "{slots:?}");
+    assert!(compiled.text.contains("global [2 x i64] zeroinitializer"));
 }

@@ -33,7 +33,7 @@ fn the_optimiser_runs_but_does_not_speculate_loads() {
         .unwrap()
     };
     assert_eq!(at(Level::O0).calls().len(), 2);
-    assert_eq!(at(Level::O3).calls(), ["read_miss8_c(ptr @g)"]);
+    assert_eq!(at(Level::O3).calls(), ["read_miss8_c(ptr @g"]);
     assert_eq!(
         (
             at(Level::O3).count("br i1 %c"),
@@ -197,6 +197,10 @@ fn helpers_are_inlined_into_functions_with_fewer_features_than_the_processor() {
         );
         let text = compile(&source, &settings(Level::O2)).unwrap().text;
         let mut calls = text.lines().filter(|line| line.contains(" call "));
-        assert!(!calls.any(|line| line.contains("@racewatch.")), "{text}");
+        assert!(
+            !calls.any(|line| line.contains("void @racewatch.")),
+            "{text}"
+        );
+        assert!(!text.contains("call i64 @racewatch."), "{text}");
     }
 }

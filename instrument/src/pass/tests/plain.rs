@@ -164,7 +164,7 @@ fn nearby_fields_share_one_lookup() {
         let compiled = function(Level::O2, &body, "");
         assert_eq!(
             compiled.calls(),
-            ["read_miss8_c(ptr %p)", "write_miss4_c(ptr %field)"]
+            ["read_miss8_c(ptr %p", "write_miss4_c(ptr %field"]
         );
         compiled.count("lshr")
     };

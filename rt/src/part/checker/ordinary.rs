@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::Checker;
 use crate::cell::Cell;
 use crate::hint::rare;
-use crate::shadow::{PAGE, Page, ReadCell, WORD, Word};
+use crate::shadow::{MANY, PAGE, Page, ReadCell, WORD, Word};
 
 impl Checker<'_> {
     /// Records an access to a word whose read cell alone shows that it cannot race. It makes no call,
@@ -133,6 +133,9 @@ impl Checker<'_> {
         words: Range<usize>,
         new: Cell,
     ) -> usize {
+        if words.len() >= MANY && self.try_all::<WRITE>(page, words.clone(), new) {
+            return words.end;
+        }
         let mut known = ReadCell::EMPTY.last_if(true);
         for (word, cells) in words.clone().zip(page.words(words.clone())) {
             if !self.try_whole::<WRITE>(cells, &mut known, new) {
@@ -140,6 +143,21 @@ impl Checker<'_> {
             }
         }
         words.end
+    }
+
+    /// The same in one go, if all were last used in one epoch.
+    #[inline(never)]
+    fn try_all<const WRITE: bool>(&self, page: &Page, words: Range<usize>, new: Cell) -> bool {
+        let [first, last] = [words.start, words.end - 1].map(|word| page.word(word).read_cell());
+        let are_alike = last.is_last_like(first)
+            && self.view.recalls(first.epoch())
+            && page.are_last_like(words.clone(), first);
+        match WRITE {
+            _ if !are_alike => {}
+            true => page.fill(words, new),
+            false => page.fill_reads(words, ReadCell::of(new).last_if(true)),
+        }
+        are_alike
     }
 
     /// The same for one word. `known` is the last read cell that has passed.
