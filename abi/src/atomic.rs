@@ -29,6 +29,32 @@ impl Order {
         ALL[bits as usize % 8]
     }
 
+    /// Its name in Rust, or in C less the prefix.
+    pub const fn name(self, is_rust: bool) -> &'static str {
+        let names = match self {
+            Self::Relaxed => ["relaxed", "Relaxed"],
+            Self::Acquire => ["acquire", "Acquire"],
+            Self::Release => ["release", "Release"],
+            Self::AcqRel => ["acq_rel", "AcqRel"],
+            Self::SeqCst => ["seq_cst", "SeqCst"],
+        };
+        names[is_rust as usize]
+    }
+
+    /// The order of either name, in any case.
+    pub fn of_name(name: &str) -> Option<Self> {
+        let is = |known: &str| known.eq_ignore_ascii_case(name);
+        let mut all = (0..6).map(Self::decode);
+        let consume = is("consume").then_some(Self::Acquire);
+        consume.or_else(|| all.find(|order| is(order.name(true)) || is(order.name(false))))
+    }
+
+    /// Whether it promises all that `other` does.
+    pub fn includes(self, other: Self) -> bool {
+        let promises = |it: Self| [it.acquires(), it.releases(), it == Self::SeqCst];
+        (promises(self).into_iter().zip(promises(other))).all(|(own, other)| own || !other)
+    }
+
     /// Whether a load or fence of this order acquires.
     #[inline(always)]
     pub const fn acquires(self) -> bool {

@@ -6,6 +6,7 @@ pub mod atomic;
 pub mod entry;
 pub mod harness;
 pub mod options;
+pub mod reorder;
 pub mod role;
 pub mod shadow;
 pub mod tasks;

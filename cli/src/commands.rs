@@ -2,8 +2,8 @@
 
 use crate::c::{self, Language};
 use crate::flags::Flags;
-use crate::{Program, litmus, tools};
-use clap::{Arg, Command, Parser, Subcommand, ValueHint};
+use crate::{Program, litmus, mutate, tools};
+use clap::{Arg, Command, CommandFactory, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 use racewatch_abi::options::{TSAN_VARIABLE, VARIABLE};
 use racewatch_abi::{EXIT_FAILURE, EXIT_FINDING};
@@ -64,7 +64,10 @@ fn all() -> Command {
         (Command::new(language.command()).about(about)).arg(files.clone())
     });
     let root = Command::new("racewatch").disable_help_subcommand(true);
-    Tool::augment_subcommands(root.subcommands(checking).subcommands(compilers))
+    let root = root
+        .subcommands(checking)
+        .subcommand(mutate::Flags::command());
+    Tool::augment_subcommands(root.subcommands(compilers))
 }
 
 /// Only for the completions.

@@ -16,6 +16,7 @@ mod export;
 mod flags;
 mod link;
 mod litmus;
+mod mutate;
 mod options;
 mod processes;
 mod progress;
@@ -100,6 +101,8 @@ fn command(program: Program, words: &[OsString], console: &mut Console) -> Resul
     if let [first, rest @ ..] = words {
         if let Some(language) = Language::BOTH.into_iter().find(|l| first == l.command()) {
             return c::main(language, rest);
+        } else if first == mutate::COMMAND {
+            return mutate::main(program, rest, console);
         } else if first.to_str().is_some_and(Tool::has_subcommand) {
             return tool(words, *console);
         }

@@ -51,10 +51,7 @@ impl Meter {
     }
 
     pub fn show_search(&self, text: &str, percent: usize) {
-        let arrow = "=".repeat(percent.min(99) * BAR_WIDTH / 100) + ">";
-        // A line that wraps could not be drawn over.
-        let text = format!("[{arrow:BAR_WIDTH$}] {text:.36}");
-        self.console.bar("Exploring", &text);
+        self.console.bar("Exploring", &bar(text, percent));
     }
 
     pub fn show(&mut self) {
@@ -84,4 +81,10 @@ impl Meter {
             self.console.bar("Instrumenting", &text);
         }
     }
+}
+
+pub fn bar(text: &str, percent: usize) -> String {
+    let arrow = "=".repeat(percent.min(99) * BAR_WIDTH / 100) + ">";
+    // A line that wraps could not be drawn over.
+    format!("[{arrow:BAR_WIDTH$}] {text:.36}")
 }

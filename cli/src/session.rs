@@ -141,6 +141,11 @@ impl Session {
         self.file(FINDINGS_FILE)
     }
 
+    /// For work that the command does itself.
+    pub fn member(&self) -> Member {
+        Member(self.0.path().to_owned())
+    }
+
     /// Makes `command` and all that it starts members.
     pub fn admit(&self, command: &mut Command) {
         command.env(VARIABLE, self.0.path());

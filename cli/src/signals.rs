@@ -52,7 +52,7 @@ impl Signals {
         }
     }
 
-    pub fn unblock(self) {
+    pub fn unblock(&self) {
         // SAFETY: the set is valid, and the old one is not asked for.
         unsafe { libc::sigprocmask(libc::SIG_SETMASK, &self.before, ptr::null_mut()) };
     }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::{self, Finding};
 use crate::frame::{self, Origin};
-use crate::search;
 use crate::text::Renderer;
+use crate::{ordering, search};
 
 /// The version of the format.
 pub const VERSION: u32 = 1;
@@ -75,14 +75,27 @@ pub struct Entry {
     pub operations: Vec<Operation>,
     /// What a race is on.
     pub memory: Option<Memory>,
-    /// Sentences that say why a race's accesses are unordered, if that is known.
+    /// Sentences that say why a race's accesses are unordered, or with which orderings its schedule passes.
     pub why: Vec<String>,
+    /// The changes to the source that mend it together.
+    pub edits: Vec<Edit>,
     /// The threads that it names.
     pub threads: Vec<Thread>,
     /// The schedule in which a search has found it.
     pub schedule: Option<Schedule>,
     /// The report as text.
     pub text: String,
+}
+
+/// A word of the source to replace.
+#[derive(Clone, Debug, Serialize)]
+pub struct Edit {
+    /// Where it begins.
+    pub frame: Frame,
+    /// The word.
+    pub old: String,
+    /// What takes its place.
+    pub new: String,
 }
 
 /// A schedule that a search has run.
@@ -322,6 +335,14 @@ impl Entry {
             parent: thread.spawned.as_ref().map(|(parent, _)| *parent),
             stack: thread.spawned.as_ref().map(|(_, at)| stack(at)),
         });
+        let why = (finding.race().into_iter()).flat_map(|race| renderer.why(finding, race));
+        let edit = |edit: &ordering::Edit| {
+            Some(Edit {
+                frame: Frame::new(&edit.frame, renderer),
+                old: edit.frame.excerpt.as_ref()?.marked.clone(),
+                new: edit.new.clone(),
+            })
+        };
         Self {
             fingerprint: finding.fingerprint(),
             sites: finding.site_hashes(),
@@ -332,7 +353,8 @@ impl Entry {
             tests: Vec::new(),
             operations: finding.operations().into_iter().map(operation).collect(),
             memory: finding.race().map(memory),
-            why: (finding.race()).map_or_else(Vec::new, |race| renderer.why(finding, race)),
+            why: why.chain(renderer.proof(finding)).collect(),
+            edits: finding.edits().into_iter().filter_map(edit).collect(),
             threads: threads.collect(),
             schedule: finding
                 .schedule

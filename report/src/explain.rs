@@ -4,27 +4,40 @@
 //! counters and inside schedulers, which nobody meant to order anything. Such clues are dropped, and
 //! if several remain that are equally good, none is given.
 
+use racewatch_abi::atomic::Order;
 use racewatch_events::{self as raw, AtomicKind, AtomicStep, Clues, Handover};
 
 use crate::finding::{Access, Cause, Guard, Half};
 use crate::frame::{Frame, Origin, Stack, file_name};
 use crate::name;
+use crate::ordering::{Role, Sources};
 
 /// std's functions whose relaxed read programs take for a sign that another thread is done.
 const QUERIES: &[&str] = &["is_finished", "strong_count", "use_count", "weak_count"];
+
+/// Whether one half is strong enough, and [`Handover::adjacent`].
+type Rating = (bool, [bool; 2]);
 
 /// `accesses` are the current one and the earlier one.
 pub(crate) fn cause(
     clues: &Clues,
     accesses: [&Access; 2],
+    sources: &mut Sources,
     mut resolve: impl FnMut(&raw::Stack) -> Stack,
 ) -> Cause {
     let mut rated: Vec<_> = (clues.handovers.iter())
-        .filter_map(|handover| rate(handover, accesses, &mut resolve))
+        .filter_map(|handover| rate(handover, accesses, sources, &mut resolve))
         .collect();
     rated.sort_by_key(|(rating, _)| *rating);
     let best = rated.pop();
-    let best = best.filter(|best| rated.last().is_none_or(|next| next.0 < best.0));
+    // Of several that were meant to order something, only the last read before the access is safe to name.
+    let beats =
+        |(is_meant, [is_last, _]): Rating, next: Rating| is_meant != next.0 || is_last || !is_meant;
+    let best = best.filter(|best| {
+        rated
+            .last()
+            .is_none_or(|next| next.0 < best.0 && beats(best.0, next.0))
+    });
     let mut guards = |stacks: &Vec<raw::Stack>| {
         let guards = stacks.iter().filter_map(|stack| guard(&resolve(stack)));
         guards.collect()
@@ -41,22 +54,30 @@ pub(crate) fn cause(
 fn rate(
     handover: &Handover,
     accesses: [&Access; 2],
+    sources: &mut Sources,
     mut resolve: impl FnMut(&raw::Stack) -> Stack,
-) -> Option<((bool, usize), [Half; 2])> {
-    let mut half = |step: &AtomicStep, is_enough: bool| {
+) -> Option<(Rating, [Half; 2])> {
+    let mut half = |step: &AtomicStep, is_enough: bool, part: Order| {
         let stack = resolve(&step.stack);
         let outside = stack.site_index()?;
         let called = outside.checked_sub(1).map(|inner| &stack.frames[inner]);
-        Some(Half {
+        let mut half = Half {
             kind: step.kind,
             order: step.order,
             too_weak: !is_enough,
             site: stack.frames[outside].clone(),
-            within: (called.filter(|frame| !is_atomic(frame))).map(|it| name::shorten(it.name())),
-        })
+            within: (called.filter(|frame| !frame.is_of_atomic()))
+                .map(|it| name::shorten(it.name())),
+            edit: None,
+        };
+        if half.too_weak {
+            let site = sources.locate(&stack, Role::of(step.kind), step.order);
+            half.edit = site.and_then(|site| site.edit(half.needed(part)));
+        }
+        Some(half)
     };
-    let read = half(&handover.read, handover.acquires)?;
-    let write = half(&handover.write, handover.releases)?;
+    let read = half(&handover.read, handover.acquires, Order::Acquire)?;
+    let write = half(&handover.write, handover.releases, Order::Release)?;
 
     let is_query = |function: &String| QUERIES.contains(&method(function).as_str());
     // The result of an addition is seldom looked at, unless it is the last of a reference count.
@@ -69,8 +90,7 @@ fn rate(
         let origin = accesses[side].stack.site().map(|frame| &frame.origin);
         handover.adjacent[side] || origin.is_some_and(|it| is_same(it, &halves[side].site.origin))
     };
-    let adjacent = handover.adjacent.iter().filter(|&&it| it).count();
-    let rating = (handover.releases || handover.acquires, adjacent);
+    let rating = (handover.releases || handover.acquires, handover.adjacent);
     (is_close(0) && is_close(1)).then_some((rating, halves))
 }
 
@@ -85,14 +105,6 @@ fn is_same(one: &Origin, other: &Origin) -> bool {
         }
         _ => one == other,
     }
-}
-
-/// Whether the frame is of Rust's or C++'s atomic types.
-fn is_atomic(frame: &Frame) -> bool {
-    let file = frame.file();
-    file.ends_with("/sync/atomic.rs")
-        || (!file.ends_with(".rs") && file.contains("atomic"))
-        || frame.name().starts_with("core::sync::atomic::")
 }
 
 /// The lock that an operation took, if std's or `lock_api`'s made it for code outside them.

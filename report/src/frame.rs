@@ -153,6 +153,14 @@ impl Frame {
         self.origin == Origin::Std
     }
 
+    /// Whether it is of Rust's or C++'s atomic types.
+    pub(crate) fn is_of_atomic(&self) -> bool {
+        let file = self.file();
+        file.ends_with("/sync/atomic.rs")
+            || (!file.ends_with(".rs") && file.contains("atomic"))
+            || self.name().starts_with("core::sync::atomic::")
+    }
+
     pub(crate) fn is_user(&self) -> bool {
         self.origin == Origin::User
     }

@@ -17,6 +17,7 @@ mod finding;
 mod frame;
 mod libtest;
 mod name;
+pub mod ordering;
 mod origin;
 mod output;
 mod reporter;
@@ -38,6 +39,6 @@ pub use finding::{
     LockStep, Memory, Object, Problem, Race, Test, Thread,
 };
 pub use frame::{Excerpt, Frame, Location, Origin, Stack};
-pub use reporter::{Blame, Reporter, Verdict};
+pub use reporter::{Blame, Orderings, Reporter, Verdict};
 pub use suppress::{ALLOCATORS, Baseline, SuppressionError, Suppressions};
 pub use text::escape;

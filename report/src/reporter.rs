@@ -3,6 +3,7 @@
 //! The process may have forked, so nothing here takes std's locks or uses a thread-local.
 
 mod blame;
+mod orderings;
 mod queries;
 mod screen;
 mod search;
@@ -16,6 +17,7 @@ use racewatch_abi::options::{Format, Log, Options};
 use racewatch_events as raw;
 
 pub use blame::Blame;
+pub use orderings::Orderings;
 
 use crate::collector::Collector;
 use crate::event::Event;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
+use racewatch_abi::atomic::Order;
 use racewatch_events as raw;
 
 use crate::finding::{
@@ -11,6 +12,7 @@ use crate::finding::{
     Race, Thread,
 };
 use crate::frame::{Frame, Stack, Task};
+use crate::ordering::{Role, Site, Sources};
 use crate::symbols::Symbols;
 use crate::{doctest, explain, libtest, origin, runtime_frames};
 
@@ -25,6 +27,7 @@ pub(crate) struct Resolver {
     frames: BTreeMap<usize, Vec<Frame>>,
     /// The addresses that are marks of tasks.
     pub marks: Option<(Range<usize>, DescribeTask)>,
+    sources: Sources,
 }
 
 impl Resolver {
@@ -98,11 +101,22 @@ impl Resolver {
         finding.tests = libtest::tests_of(finding, &|name| self.symbols.has_static_str(name));
     }
 
+    /// The ordering in the source that an operation has its `order` from.
+    pub fn ordering(&mut self, stack: &raw::Stack, role: Role, order: Order) -> Option<Site> {
+        let stack = self.stack(stack);
+        self.sources.locate(&stack, role, order)
+    }
+
     fn race(&mut self, race: &raw::Race) -> Problem {
         let (current, previous) = (self.access(&race.current), self.access(&race.previous));
+        let mut sources = std::mem::take(&mut self.sources);
+        let cause = explain::cause(&race.clues, [&current, &previous], &mut sources, |it| {
+            self.stack(it)
+        });
+        self.sources = sources;
         Problem::Race(Box::new(Race {
             address: race.address as u64,
-            cause: explain::cause(&race.clues, [&current, &previous], |it| self.stack(it)),
+            cause,
             current,
             previous,
             unseen: Vec::new(),

@@ -11,8 +11,14 @@ use racewatch_events::AtomicKind;
 use crate::epoch::Epoch;
 use crate::hint::rare;
 
-/// How many steps a trail keeps.
+/// How many of its latest steps a trail keeps, and how many writes from before those.
 const STEPS: usize = 512;
+const WRITES: usize = 128;
+/// Of still older steps it keeps so many, and so many of one place in the code. A wrong ordering
+/// mostly shows the first time that it matters.
+const FIRSTS: usize = 128;
+const FIRSTS_OF_PLACE: u8 = 3;
+const PLACES: usize = 256;
 /// Enough to get from an atomic instruction through std, also without inlining.
 pub(crate) const CALLERS: usize = 7;
 const STRIPES: usize = 256;
@@ -40,6 +46,10 @@ pub(crate) struct Step {
     pub(crate) tick: u64,
     /// How many events the thread's history had.
     pub(crate) position: usize,
+    /// That of the thread's last write before it.
+    pub(crate) written_at: usize,
+    /// A hash of its innermost frames.
+    pub(crate) place: u32,
     /// The thread's last epoch that it publishes, if it writes.
     pub(crate) published: Epoch,
     /// How many acquire fences the thread had made.
@@ -53,8 +63,8 @@ pub(crate) struct Step {
 pub(crate) struct Trail {
     /// Oldest first.
     pub(crate) steps: VecDeque<Step>,
-    /// Older steps are gone.
-    pub(crate) is_cut: bool,
+    /// Some of the older steps.
+    older: Option<Box<Older>>,
     /// The position in the history from which nothing was added.
     pub(crate) ended_at: Option<usize>,
 }
@@ -63,14 +73,62 @@ impl Trail {
     #[inline(always)]
     pub(crate) fn push(&mut self, step: Step) {
         if self.steps.len() == STEPS {
-            self.steps.pop_front();
-            self.is_cut = true;
+            if let Some(step) = self.steps.pop_front() {
+                self.older.get_or_insert_with(Older::boxed).keep(step);
+            }
         }
         self.steps.push_back(step);
     }
 
+    /// Oldest first. Before the latest `steps` there are gaps.
+    pub(crate) fn all(&self) -> Vec<Step> {
+        let older = self
+            .older
+            .iter()
+            .flat_map(|it| it.firsts.iter().chain(&it.writes));
+        let mut all = Vec::from_iter(older.copied());
+        all.sort_by_key(|step| step.position);
+        all.extend(&self.steps);
+        all
+    }
+
     pub(crate) fn memory(&self) -> usize {
-        self.steps.capacity() * size_of::<Step>()
+        let older = self.older.as_ref();
+        let older = older.map_or(0, |it| it.firsts.capacity() + it.writes.capacity());
+        (self.steps.capacity() + older) * size_of::<Step>()
+    }
+}
+
+#[derive(Clone)]
+struct Older {
+    firsts: Vec<Step>,
+    /// How many of them each place has.
+    counts: [u8; PLACES],
+    writes: VecDeque<Step>,
+}
+
+impl Older {
+    #[cold]
+    fn boxed() -> Box<Self> {
+        Box::new(Self {
+            firsts: Vec::new(),
+            counts: [0; PLACES],
+            writes: VecDeque::new(),
+        })
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, step: Step) {
+        let count = &mut self.counts[step.place as usize % PLACES];
+        if *count < FIRSTS_OF_PLACE && self.firsts.len() < FIRSTS {
+            *count += 1;
+            self.firsts.push(step);
+        } else if step.transfer.kind.writes() {
+            if self.writes.len() == WRITES {
+                self.writes.pop_front();
+            }
+            self.writes.push_back(step);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The kinds of value that options take.
 
 use super::{Color, Format, Log, OptionError};
+use crate::reorder::Change;
 
 pub(super) const MAX_HISTORY_SIZE: u8 = 7;
 
@@ -27,6 +28,11 @@ pub(super) const SWITCH: Kind<bool> = Kind {
         "1" | "true" | "yes" | "on" => Some(true),
         _ => None,
     },
+};
+
+pub(super) const CHANGES: Kind<Vec<Change>> = Kind {
+    values: "FILE:LINE:COLUMN=ORDER;...",
+    parse: Change::parse_all,
 };
 
 pub(super) const COLOR: Kind<Color> = Kind {

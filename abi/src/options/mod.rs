@@ -10,8 +10,11 @@ mod syntax;
 mod tests;
 mod tsan;
 
+use crate::reorder::Change;
 pub use error::{OptionError, SourceError};
-use kind::{COLOR, FORMAT, HISTORY_SIZE, IO_SYNC, LOG, MILLISECONDS, STATUS, SWITCH, TEXT};
+use kind::{
+    CHANGES, COLOR, FORMAT, HISTORY_SIZE, IO_SYNC, LOG, MILLISECONDS, STATUS, SWITCH, TEXT,
+};
 pub use sources::{Loaded, Source};
 pub use syntax::setting;
 
@@ -111,6 +114,8 @@ options! {
     print_summary: bool = "1", SWITCH;
     /// At the end, list the suppressions that matched.
     print_suppressions: bool = "0", SWITCH;
+    /// Run as if the source had other orderings at these places.
+    reorder: Vec<Change> = "", CHANGES;
     /// Report races between an atomic and a plain access, or in Rust an atomic of another size.
     report_atomic_races: bool = "1", SWITCH;
     /// Report findings at all.

@@ -1,11 +1,10 @@
 //! Reports a schedule that has failed.
 
 use super::addresses;
-use super::flags::Plan;
 use super::runs::{Ran, Verdict};
-use super::subject::Subject;
+use super::task::Task;
 use racewatch_report::Finding;
-use racewatch_report::search::{self, Schedule};
+use racewatch_report::search::{self, Remedy, Schedule};
 use racewatch_sched::{HoldUp, Token};
 use std::os::unix::process::ExitStatusExt;
 
@@ -22,11 +21,11 @@ const CHECKS: [&str; 2] = [": Failure", ": FAILED:"];
 
 /// The lines of the run's findings file, with its schedule and the `note`.
 pub fn findings(
-    plan: &Plan,
-    subject: &Subject,
+    Task { plan, subject, .. }: &Task,
     token: &Token,
     ran: &Ran,
     note: Option<&str>,
+    remedies: Vec<Remedy>,
 ) -> String {
     let notes = [
         token.rules.is_randomised.then_some(addresses::WARNING),
@@ -39,6 +38,7 @@ pub fn findings(
     let schedule = Schedule {
         command: plan.replay_command(&token),
         notes: notes.into_iter().flatten().map(str::to_owned).collect(),
+        remedies,
         ..Schedule::new(&ran.events, token)
     };
     let failure = Finding::of_failure(
@@ -74,7 +74,7 @@ pub fn is_watchdogs(ran: &Ran) -> bool {
 }
 
 /// The first panic or failed assertion that the program has printed, or else how it has ended.
-fn message(ran: &Ran) -> String {
+pub fn message(ran: &Ran) -> String {
     let output = ran.output.concat();
     let output = String::from_utf8_lossy(&output);
     let mut lines = output.lines();

@@ -1,6 +1,7 @@
 //! The flags of a schedule search.
 
 use super::hang::HANG_AFTER;
+use super::orderings::Orderings;
 use super::settings::Entry;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -73,6 +74,7 @@ pub struct Plan {
     pub replay: Option<String>,
     pub budget: Option<Duration>,
     pub hang_after: Duration,
+    pub orderings: Orderings,
     /// The settings of single tests, and two that only they make.
     pub(super) tests: Vec<Entry>,
     pub skips: bool,
@@ -172,11 +174,16 @@ impl Plan {
 
     /// The user's command, with `token` in place of the search.
     pub fn replay_command(&self, token: &str) -> Option<String> {
+        self.command_with(&["--replay", token])
+    }
+
+    /// The same with other `flags`.
+    pub fn command_with(&self, flags: &[&str]) -> Option<String> {
         let [before, after] = self
             .command
             .each_ref()
             .map(|words| words.iter().map(String::as_str));
-        shlex::try_join(before.chain(["--replay", token]).chain(after)).ok()
+        shlex::try_join(before.chain(flags.iter().copied()).chain(after)).ok()
     }
 }
 

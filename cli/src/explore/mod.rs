@@ -3,12 +3,16 @@
 //! This is the target runner's part, and that of a program which a test runner has started.
 
 mod addresses;
+mod brief;
 pub mod budget;
 mod cases;
 mod failure;
 pub mod flags;
 mod hang;
+mod orderings;
+mod remedy;
 mod replay;
+pub mod roster;
 mod runs;
 mod search;
 mod settings;

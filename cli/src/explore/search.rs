@@ -51,7 +51,6 @@ pub fn search(task: Task) -> Result<Option<i32>> {
     let searcher = Searcher {
         task: &task,
         part,
-        started: Instant::now(),
         is_randomised: addresses::arrange(false),
     };
     if searcher.is_randomised {
@@ -64,7 +63,6 @@ struct Searcher<'a> {
     task: &'a Task<'a>,
     /// Its part of a budget.
     part: Option<budget::Part>,
-    started: Instant,
     is_randomised: bool,
 }
 
@@ -141,7 +139,7 @@ impl Searcher<'_> {
                 Some(part) if part.round == 0 => Some(left.unwrap_or(1).min(1)),
                 _ => left,
             },
-            time: (time.min()).map(|time| time.saturating_sub(self.started.elapsed())),
+            time: (time.min()).map(|time| time.saturating_sub(self.task.started.elapsed())),
             steps: (all.filter(|_| !plan.is_count_exact))
                 .map(|all| all.max(SCHEDULES).saturating_mul(STEPS)),
             stale: (part.is_some() && all.is_none()).then_some(STALE),
@@ -175,7 +173,7 @@ impl Searcher<'_> {
 
     /// Tells of a search in which nothing has failed.
     fn conclude(&self, conclusion: Conclusion<Ran>, first: Option<First>) -> Result<()> {
-        let (task, plan, time) = (self.task, &self.task.plan, self.started.elapsed());
+        let (task, plan, time) = (self.task, &self.task.plan, self.task.started.elapsed());
         let mut coverage = Coverage::Unfinished;
         let (count, limit) = match conclusion {
             Conclusion::Passed(count, limit) => (count, Some(limit)),

@@ -1,10 +1,12 @@
 //! What is searched: a program, or one of its tests.
 
 use super::{Kind, Program};
+use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::hash::Hasher;
 use std::path::Path;
 
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Subject {
     /// The program's name.
     pub program: String,

@@ -1,9 +1,10 @@
 //! One subject with all that its search or its replay needs, and what both tell of it.
 
+use super::orderings::Orderings;
 use super::runs::Ran;
 use super::subject::Subject;
 use super::tally::{Once, Outcome, Remark};
-use super::{Kind, Plan, Program, failure};
+use super::{Kind, Plan, Program, failure, remedy, roster};
 use crate::processes::exit_code;
 use crate::session::{Event, Member};
 use crate::signals;
@@ -15,7 +16,7 @@ use racewatch_sched::Token;
 use std::fs::File;
 use std::io::{self, Write};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 pub struct Task<'a> {
@@ -24,6 +25,7 @@ pub struct Task<'a> {
     pub plan: Plan,
     pub program: &'a Program<'a>,
     pub subject: &'a Subject,
+    pub started: Instant,
 }
 
 impl<'a> Task<'a> {
@@ -33,17 +35,28 @@ impl<'a> Task<'a> {
         program: &'a Program,
         subject: &'a Subject,
     ) -> Self {
-        Self {
+        let mut task = Self {
             member,
             plan: plan.for_test(&subject.program, &subject.name()),
             program,
             subject,
-        }
+            started: Instant::now(),
+        };
+        roster::begin(&mut task);
+        task
+    }
+
+    /// The same, whose runs do something else with their orderings.
+    pub fn with(&self, orderings: Orderings) -> Self {
+        let mut plan = self.plan.clone();
+        plan.orderings = orderings;
+        Self { plan, ..*self }
     }
 
     pub fn command(&self) -> Command {
         let mut command = (self.program.command)();
         command.args(&self.subject.arguments);
+        self.plan.orderings.prepare(&mut command);
         // Instrumented code takes seconds to print one, and takes steps as it does.
         command.env("RUST_BACKTRACE", "0");
         if self.subject.test.is_some() {
@@ -84,6 +97,7 @@ impl<'a> Task<'a> {
     }
 
     pub fn count(&self, outcome: Outcome) -> Result<()> {
+        roster::enter(self, outcome)?;
         let (key, name) = (self.key(), self.subject.name());
         self.member.send(&Event::Concluded { key, name, outcome })
     }
@@ -110,7 +124,8 @@ impl<'a> Task<'a> {
 
     pub fn report(&self, token: &Token, ran: &Ran, note: Option<&str>) -> Result<i32> {
         ran.show_output()?;
-        let lines = failure::findings(&self.plan, self.subject, token, ran, note);
+        let remedies = remedy::find(self, token, ran)?;
+        let lines = failure::findings(self, token, ran, note, remedies);
         self.forward(&lines)?;
         if matches!(self.program.kind, Kind::Started | Kind::OneTest(_)) {
             // The test's runner keeps a log of it.

@@ -1,6 +1,6 @@
 //! The workflow commands that make GitHub Actions annotate a source line.
 
-use super::repository::Repository;
+use super::repository::{Place, Repository};
 use racewatch_report::document::Document;
 use racewatch_report::escape;
 use std::fmt::Write;
@@ -8,16 +8,13 @@ use std::fmt::Write;
 pub fn annotations(document: &Document, repository: &Repository) -> String {
     let mut text = String::new();
     for finding in &document.findings {
-        let mut properties = Vec::new();
-        let place = repository.place_of(finding);
-        if let Some(place) = place.filter(|place| place.path.is_relative()) {
-            properties.push(format!("file={}", property(&place.path.to_string_lossy())));
-            properties.extend(place.line.map(|line| format!("line={line}")));
-            properties.extend(place.column.map(|column| format!("col={column}")));
+        let properties = properties(repository.place_of(finding), &finding.title);
+        let _ = writeln!(text, "::error {properties}::{}", message(&finding.text));
+        for edit in &finding.edits {
+            let help = format!("change {} to {}", edit.old, edit.new);
+            let properties = self::properties(repository.place(&edit.frame), &finding.title);
+            let _ = writeln!(text, "::notice {properties}::{}", message(&help));
         }
-        properties.push(format!("title={}", property(&finding.title)));
-        let (properties, report) = (properties.join(","), message(&finding.text));
-        let _ = writeln!(text, "::error {properties}::{report}");
     }
     for warning in &document.warnings {
         let _ = writeln!(text, "::warning title=racewatch::{}", message(warning));
@@ -27,6 +24,17 @@ pub fn annotations(document: &Document, repository: &Repository) -> String {
         true => text,
         false => format!("\n{text}"),
     }
+}
+
+fn properties(place: Option<Place>, title: &str) -> String {
+    let mut properties = Vec::new();
+    if let Some(place) = place.filter(|place| place.path.is_relative()) {
+        properties.push(format!("file={}", property(&place.path.to_string_lossy())));
+        properties.extend(place.line.map(|line| format!("line={line}")));
+        properties.extend(place.column.map(|column| format!("col={column}")));
+    }
+    properties.push(format!("title={}", property(title)));
+    properties.join(",")
 }
 
 /// Lines stay lines, and all other control characters are spelled out.

@@ -17,6 +17,14 @@ pub fn page(document: &Document) -> String {
         1 => "racewatch: 1 finding".to_owned(),
         count => format!("racewatch: {count} findings"),
     };
+    let body = html! {
+        (overview(document))
+        @for (number, entry) in (1..).zip(&document.findings) { (finding(number, entry)) }
+    };
+    titled_page(&title, body)
+}
+
+pub fn titled_page(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -29,9 +37,8 @@ pub fn page(document: &Document) -> String {
             }
             body {
                 h1 { (title) }
-                (overview(document))
-                @for (number, entry) in (1..).zip(&document.findings) { (finding(number, entry)) }
-                footer { "racewatch " (document.racewatch) }
+                (body)
+                footer { "racewatch " (env!("CARGO_PKG_VERSION")) }
             }
         }
     };
@@ -80,7 +87,15 @@ fn finding(number: usize, entry: &Entry) -> Markup {
                 }
             }
             @if !entry.why.is_empty() {
-                .why { h3 { "why they are unordered" } ul { @for line in &entry.why { li { (line) } } } }
+                .why {
+                    h3 { @if entry.memory.is_some() { "why they are unordered" } @else { "the cause" } }
+                    ul {
+                        @for line in &entry.why { li { (line) } }
+                        @for edit in &entry.edits {
+                            li { "change " code { (edit.old) } " to " code { (edit.new) } " at " span.place { (edit.frame.place) } }
+                        }
+                    }
+                }
             }
             @if let Some(schedule) = &entry.schedule { (timeline(schedule)) }
             @if let Some(memory) = &entry.memory { (aside(&memory.description, memory.stack.as_ref())) }

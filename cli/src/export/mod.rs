@@ -8,6 +8,7 @@ mod sarif;
 use crate::console::Console;
 use anyhow::{Context, Result, ensure};
 use clap::{ArgMatches, Args, ValueEnum};
+pub use html::titled_page;
 use racewatch_abi::options::Options;
 use racewatch_report::document::Document;
 use racewatch_report::{Baseline, escape};
@@ -133,9 +134,7 @@ impl Exports {
         }
         for (_, path) in self.files() {
             // It keeps its contents for now: it may be the baseline too.
-            in_place(path, |path| {
-                File::options().append(true).create(true).open(path)
-            })?;
+            touch(path)?;
         }
         Ok(Self {
             baseline_file: baseline,
@@ -184,7 +183,7 @@ impl Exports {
     }
 }
 
-fn json(value: &impl Serialize) -> Result<String> {
+pub fn json(value: &impl Serialize) -> Result<String> {
     // JSON escapes only the first 32, and a terminal acts on others too. They occur only in strings.
     let mut text = String::new();
     for character in serde_json::to_string_pretty(value)?.chars() {
@@ -196,7 +195,15 @@ fn json(value: &impl Serialize) -> Result<String> {
     Ok(text + "\n")
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
+/// Makes sure that a file can be written.
+pub fn touch(path: &Path) -> Result<()> {
+    in_place(path, |path| {
+        File::options().append(true).create(true).open(path)
+    })
+    .map(drop)
+}
+
+pub fn write(path: &Path, text: &str) -> Result<()> {
     in_place(path, |path| fs::write(path, text))
 }
 

@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use racewatch_abi::EXIT_FAILURE;
 use racewatch_report::document::{Document, Entry, Frame, Operation, Stack};
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -111,7 +111,7 @@ fn result(finding: &Entry, repository: &Repository) -> Value {
         line: Some(1),
         column: None,
     }));
-    json!({
+    let mut result = json!({
         "ruleId": finding.kind,
         "level": "error",
         "message": message(&finding.title),
@@ -120,6 +120,33 @@ fn result(finding: &Entry, repository: &Repository) -> Value {
         "stacks": unique,
         "partialFingerprints": {"racewatch/v1": finding.fingerprint},
         "properties": {"suppression": finding.suppression, "tests": finding.tests},
+    });
+    if let Some(fix) = fix(finding, repository) {
+        result["fixes"] = json!([fix]);
+    }
+    result
+}
+
+fn fix(finding: &Entry, repository: &Repository) -> Option<Value> {
+    // The schema allows one change for each file.
+    let mut files = BTreeMap::<_, (Value, Vec<Value>)>::new();
+    for edit in &finding.edits {
+        let place = repository.place(&edit.frame)?;
+        let (path, end) = (place.path.clone(), place.column? + edit.old.chars().count());
+        let mut place = physical(place);
+        place["region"]["endColumn"] = end.into();
+        let (_, replacements) = files
+            .entry(path)
+            .or_insert((place["artifactLocation"].take(), Vec::new()));
+        replacements
+            .push(json!({"deletedRegion": place["region"], "insertedContent": {"text": edit.new}}));
+    }
+    let change = |(file, all)| json!({"artifactLocation": file, "replacements": all});
+    (!files.is_empty()).then(|| {
+        json!({
+            "description": message("Make the ordering stronger"),
+            "artifactChanges": Value::from_iter(files.into_values().map(change)),
+        })
     })
 }
 

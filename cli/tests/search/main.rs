@@ -2,6 +2,7 @@
 
 mod c;
 mod cargo;
+mod orderings;
 // Both are shared with other tests, which use more of them.
 #[allow(dead_code)]
 #[path = "../cargo/project.rs"]

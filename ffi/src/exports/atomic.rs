@@ -2,20 +2,23 @@
 //!
 //! Each has a copy for each common size, for an atomic that is hot, and one for all other cases.
 
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::atomic::Ordering::SeqCst;
 
 use racewatch_abi::atomic::{Descriptor, Order};
 use racewatch_events::AtomicKind;
+use racewatch_report::ordering::Role;
 use racewatch_rt::hint::rare;
 use racewatch_rt::{Effect, Transfer, prefetch};
 
 use super::libraries::atomics;
+use super::reorder;
 use crate::runtime::context::{try_with_thread, with_thread};
 use crate::runtime::location::{Location, compute};
 use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
 use crate::turns;
 
+export!("globl", "__racewatch_fence", fence);
 export!("globl", "__racewatch_atomic_load", load);
 export!("globl", "__racewatch_atomic_store", store);
 export!("globl", "__racewatch_atomic_update", update);
@@ -36,7 +39,9 @@ macro_rules! in_search {
 
 /// An operation, less its location.
 trait Operation: Copy {
-    const WRITES: bool = true;
+    const ROLE: Role = Role::Update;
+    const WRITES: bool = !matches!(Self::ROLE, Role::Load);
+    const MAY_FAIL: bool = false;
 
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128>;
 
@@ -61,7 +66,7 @@ trait Operation: Copy {
 struct Load;
 
 impl Operation for Load {
-    const WRITES: bool = false;
+    const ROLE: Role = Role::Load;
 
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
         turns::atomic::load(address, descriptor, pc)
@@ -86,6 +91,8 @@ impl Operation for Load {
 struct Store<V>(V);
 
 impl<V: Value> Operation for Store<V> {
+    const ROLE: Role = Role::Store;
+
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
         turns::atomic::store(address, descriptor, self.0.into(), pc)
     }
@@ -141,6 +148,8 @@ impl<V: Value> Operation for Update<V> {
 struct CompareExchange<V>(V, V);
 
 impl<V: Value> Operation for CompareExchange<V> {
+    const MAY_FAIL: bool = true;
+
     fn in_search(self, address: Given<u8>, descriptor: u32, pc: usize) -> Option<u128> {
         turns::atomic::compare_exchange(address, descriptor, [self.0.into(), self.1.into()], pc)
     }
@@ -209,6 +218,7 @@ fn watch_and_perform<O: Operation>(
     operation: O,
     caller: Caller,
 ) -> u128 {
+    let descriptor = reorder::descriptor(descriptor, O::ROLE, O::MAY_FAIL, caller.pc());
     let perform = move || perform(address, descriptor, operation, caller);
     match atomics::are_watched() {
         true => operation.watched(address, caller, perform),
@@ -354,11 +364,11 @@ pub extern "C" fn compare_exchange(
     by_size!(perform_sized<_>(address, descriptor, narrow, caller), CompareExchange(expected, new))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn __racewatch_fence(order: u32) {
-    let order = Order::decode(order);
+pub extern "C" fn fence(order: u32, caller: Caller) {
+    let own = Order::decode(order);
+    let order = reorder::order(Role::Fence, own, caller.pc()).unwrap_or(own);
     if order == Order::SeqCst {
-        fence(SeqCst);
+        std::sync::atomic::fence(SeqCst);
     }
     in_search!(turns::atomic::fence(order));
     with_thread(|thread| thread.fence(order));

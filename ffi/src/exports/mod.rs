@@ -12,6 +12,7 @@ mod harness;
 pub mod intercept;
 mod libraries;
 mod of_std;
+mod reorder;
 mod sanitizer;
 mod start;
 mod tasks;

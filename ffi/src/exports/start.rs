@@ -50,6 +50,7 @@ pub extern "C" fn start() {
         if let Some(journal) = variable(journal::VARIABLE) {
             turns::snapshot::consider(inside, journal, start as *const () as usize);
         }
+        super::reorder::start(inside);
         intercept::thread::start_main(inside, stack_top());
         turns::process::start(inside, variable);
         rebind::adopt(inside, false);

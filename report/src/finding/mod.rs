@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::frame::Stack;
 use crate::search::{Halt, Schedule};
+pub(crate) use cause::OrderName;
 pub use cause::{Cause, Guard, Half};
 pub(crate) use fingerprint::SiteHash;
 pub(crate) use inversion::choosers;

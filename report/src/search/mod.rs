@@ -2,6 +2,7 @@
 //! the schedule.
 
 mod event;
+mod remedy;
 mod story;
 pub(crate) mod task;
 
@@ -9,9 +10,10 @@ use racewatch_events::{PendingTask, Stall, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
 use crate::event::Event as Line;
-use crate::finding::{Finding, Problem};
-use crate::frame::Stack;
+use crate::finding::{Finding, Half, Problem};
+use crate::frame::{Stack, file_name};
 pub use event::{Deed, Event, Value};
+pub use remedy::{Remedy, Strengthening};
 pub use story::{Schedule, Step};
 pub use task::TaskDeed;
 
@@ -92,12 +94,34 @@ impl Finding {
     }
 }
 
+/// Drops the handover that the trails have suggested, if replays have found the cause elsewhere.
+fn drop_disproved(finding: &mut Finding) {
+    let proved = Vec::from_iter(
+        finding
+            .remedies()
+            .iter()
+            .flatten()
+            .map(|it| it.site.frame.clone()),
+    );
+    let is_proved = |half: &Half| {
+        let at = half.edit.as_ref().map_or(&half.site, |it| &it.frame);
+        (proved.iter())
+            .any(|it| it.line() == at.line() && file_name(it.file()) == file_name(at.file()))
+    };
+    let is_disproved =
+        |halves: &mut [Half; 2]| halves.iter().any(|it| it.too_weak && !is_proved(it));
+    if let (Problem::Race(race), false) = (&mut finding.problem, proved.is_empty()) {
+        race.cause.handover.take_if(is_disproved);
+    }
+}
+
 /// Gives `schedule` to the first finding among the `lines` of a findings file, or else to
 /// `failure`, and returns the lines.
 pub fn attach(lines: &str, schedule: Schedule, failure: Finding) -> String {
     let mut schedule = Some(schedule);
     let mut add = |mut finding: Box<Finding>| {
         finding.schedule = schedule.take();
+        drop_disproved(&mut finding);
         // The process's own log has no schedule.
         finding.log.take_if(|_| finding.schedule.is_some());
         crate::source::add_excerpts(&mut finding);

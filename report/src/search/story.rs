@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use racewatch_events::{TaskName, ThreadNumber};
 use serde::{Deserialize, Serialize};
 
+use super::Remedy;
 use super::event::{Deed, Event, who};
 use super::task::{self, TaskDeed};
 use crate::frame::Frame;
@@ -41,6 +42,9 @@ pub struct Schedule {
     pub branches: usize,
     /// The story. Its numbers skip the steps that it leaves out.
     pub steps: Vec<Step>,
+    /// The stronger orderings with which it passes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<Remedy>,
 }
 
 /// One line of a story.
@@ -121,6 +125,7 @@ impl Schedule {
             token,
             command: None,
             notes: Vec::new(),
+            remedies: Vec::new(),
             switches: count(|deed| matches!(deed, Deed::SwitchedOut(_))),
             stale_reads: count(Deed::is_stale),
             rare_choices: count(Deed::is_rare),

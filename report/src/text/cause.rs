@@ -27,7 +27,10 @@ impl Renderer {
             page.end();
         } else if race.cause.free_is_unordered {
             page.plain("  ").plain(UNORDERED_FREE).end();
-        } else if race.cause.trail_ended && !race.is_use_after_free() {
+        } else if race.cause.trail_ended
+            && !race.is_use_after_free()
+            && finding.remedies().is_empty()
+        {
             page.plain("  ").put(Style::Faint, LATE).end();
         }
     }
@@ -106,17 +109,16 @@ impl Renderer {
             AtomicKind::CompareExchange => "compare-exchange",
             AtomicKind::FailedCompareExchange => "failed compare-exchange",
         };
-        let name = |order| order_name(order, half.site.file().ends_with(".rs"));
+        let name = |order: Order| order.name(half.site.file().ends_with(".rs"));
         let (does_part, fence) = match part {
             Order::Release => (half.order.releases(), "a release fence before it"),
             _ => (half.order.acquires(), "an acquire fence after it"),
         };
-        let verdict = match half.order {
-            _ if !half.too_weak && does_part => ", which is enough".to_owned(),
-            _ if !half.too_weak => format!(", with {fence}, which is enough"),
-            _ if half.within.is_some() => format!(", and needs {fence}"),
-            Order::Relaxed => format!(", and must be {}", name(part)),
-            _ => format!(", and must be {}", name(Order::AcqRel)),
+        let verdict = match () {
+            () if !half.too_weak && does_part => ", which is enough".to_owned(),
+            () if !half.too_weak => format!(", with {fence}, which is enough"),
+            () if half.within.is_some() => format!(", and needs {fence}"),
+            () => format!(", and must be {}", name(half.needed(part))),
         };
         let within = half.within.as_ref().filter(|_| half.too_weak);
         let within = within.map_or_else(String::new, |function| format!(" in {function}"));
@@ -127,15 +129,4 @@ impl Renderer {
         };
         format!("{whose} {kind}{within} at {place} is {order}{verdict}")
     }
-}
-
-fn order_name(order: Order, is_rust: bool) -> &'static str {
-    let names = match order {
-        Order::Relaxed => ["relaxed", "Relaxed"],
-        Order::Acquire => ["acquire", "Acquire"],
-        Order::Release => ["release", "Release"],
-        Order::AcqRel => ["acq_rel", "AcqRel"],
-        Order::SeqCst => ["seq_cst", "SeqCst"],
-    };
-    names[usize::from(is_rust)]
 }

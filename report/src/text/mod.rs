@@ -8,6 +8,7 @@ mod lapse;
 mod locks;
 mod page;
 mod place;
+mod remedy;
 mod report;
 mod search;
 mod stack;

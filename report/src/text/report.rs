@@ -37,12 +37,16 @@ impl Renderer {
                 self.access(page, finding, &race.current, "", Style::Error);
                 self.access(page, finding, &race.previous, "earlier ", Style::Warning);
                 self.cause(page, finding, race);
+                self.remedies(page, finding);
                 self.memory(page, finding, race);
             }
             Problem::LockCycle(steps) => self.cycle(page, finding, steps),
             Problem::LockMisuse(misuse) => self.misuse(page, finding, misuse),
             Problem::Lapse(lapse) => self.lapse(page, finding, lapse),
-            Problem::Halt(halt) => self.halt(page, finding, halt),
+            Problem::Halt(halt) => {
+                self.halt(page, finding, halt);
+                self.remedies(page, finding);
+            }
         }
         self.locks(page, finding);
         self.task_spawns(page, finding, if self.full { usize::MAX } else { STACKS });

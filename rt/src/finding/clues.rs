@@ -32,17 +32,18 @@ pub(crate) struct Later<'a> {
 struct Earlier {
     thread: ThreadId,
     epoch: Epoch,
-    trail: Trail,
-    /// The index of the first step that is not before the access.
-    after: usize,
+    /// In its thread's history.
+    position: usize,
+    /// The steps that are not before it.
+    later: Vec<Step>,
 }
 
 /// A write, and whether the earlier access's thread made it after that access.
 type Write = (Step, bool);
 
 impl Later<'_> {
-    /// What the trails say about a race of the current access with one that `thread` made.
-    pub(super) fn clues(&self, thread: ThreadId, access: Option<&Found>) -> Clues {
+    /// What the trails say about a race of the current access, at `own_pc`, with one that `thread` made.
+    pub(super) fn clues(&self, own_pc: usize, thread: ThreadId, access: Option<&Found>) -> Clues {
         let own = self.log.recorder.trail().clone();
         let mut clues = Clues {
             trail_ended: own.ended_at.is_some(),
@@ -60,7 +61,8 @@ impl Later<'_> {
             clues.trail_ended = true;
             return clues;
         }
-        let mut after = (trail.steps).partition_point(|step| step.position <= access.position);
+        let mut steps = trail.all();
+        let mut after = steps.partition_point(|step| step.position <= access.position);
         // An atomic access enters the trail just before it enters the history.
         let pc = self
             .detector
@@ -68,30 +70,36 @@ impl Later<'_> {
             .get(access.access.site)
             .map(|it| it.pc());
         let is_itself = |step: &Step| (step.address, Some(step.pc)) == (access.access.address, pc);
-        after -= usize::from(after > 0 && is_itself(&trail.steps[after - 1]));
-        clues.taken[1] = taken(trail.steps.range(..after));
+        after -= usize::from(after > 0 && is_itself(&steps[after - 1]));
+        let latest = steps.len() - trail.steps.len();
+        clues.taken[1] = taken(steps[latest.min(after)..after].iter());
         let earlier = Earlier {
             thread,
             epoch: self.detector.epochs.original(access.access.epoch),
-            trail,
-            after,
+            position: access.position,
+            later: steps.split_off(after),
         };
         if own.ended_at.is_none() {
-            clues.handovers = self.handovers(&own, &earlier);
+            clues.handovers = self.handovers(&own, own_pc, &earlier);
         }
         clues
     }
 
     /// For each atomic through which this thread saw a write that follows the earlier access, the
     /// two operations that came closest to making an edge.
-    fn handovers(&self, own: &Trail, earlier: &Earlier) -> Vec<Handover> {
-        let later = earlier.trail.steps.range(earlier.after..);
-        let later_writes = || later.clone().filter(|step| step.transfer.kind.writes());
+    fn handovers(&self, own: &Trail, pc: usize, earlier: &Earlier) -> Vec<Handover> {
+        let own_steps = own.all();
+        let later_writes = || {
+            earlier
+                .later
+                .iter()
+                .filter(|step| step.transfer.kind.writes())
+        };
         let mut writes = FxHashMap::<usize, Vec<Write>>::default();
         for step in later_writes() {
             (writes.entry(step.address).or_default()).push((*step, true));
         }
-        writes.retain(|&address, _| own.steps.iter().any(|step| step.address == address));
+        writes.retain(|&address, _| own_steps.iter().any(|step| step.address == address));
         if writes.is_empty() {
             return Vec::new();
         }
@@ -100,7 +108,7 @@ impl Later<'_> {
             .iter()
             .filter(|(id, _)| ![earlier.thread, self.thread].contains(id));
         let mut add = |trail: &Trail| {
-            for step in trail.steps.iter().filter(|it| it.transfer.kind.writes()) {
+            for step in trail.all().iter().filter(|it| it.transfer.kind.writes()) {
                 if let Some(writes) = writes.get_mut(&step.address) {
                     writes.push((*step, false));
                 }
@@ -110,11 +118,16 @@ impl Later<'_> {
         others.for_each(|(_, history)| add(&history.trail.lock()));
         (writes.values_mut()).for_each(|writes| writes.sort_by_key(|it| Reverse(it.0.tick)));
 
-        let first_written = later_writes().next().map(|step| step.address);
-        let first_written = first_written.filter(|_| earlier.after > 0 || !earlier.trail.is_cut);
-        let last_used = own.steps.back().map(|step| step.address);
+        let first_written = later_writes()
+            .next()
+            .filter(|it| it.written_at <= earlier.position);
+        let first_written = first_written.map(|step| step.address);
+        // An atomic access is in the trail itself.
+        let mut before = own.steps.iter().rev().peekable();
+        before.next_if(|step| step.pc == pc);
+        let last_used = before.next().map(|step| step.address);
         let mut best = Vec::<(usize, Handover)>::new();
-        for read in own.steps.iter().rev().filter(|it| it.transfer.kind.reads()) {
+        for read in own_steps.iter().rev().filter(|it| it.transfer.kind.reads()) {
             let Some(write) =
                 (writes.get(&read.address)).and_then(|writes| source(read, writes, earlier.epoch))
             else {

@@ -77,7 +77,7 @@ impl Findings {
                 if has_lost_its_rule(detector, cell, &previous) {
                     continue;
                 }
-                let mut clues = later.clues(ThreadId(previous.thread), found.as_ref());
+                let mut clues = later.clues(pc, ThreadId(previous.thread), found.as_ref());
                 clues.free_is_unordered = cell.is_freed() && !view.knows(cell.epoch());
                 let epoch = detector.epochs.original(cell.epoch());
                 let alias = detector.epochs.alias(cell.epoch());

@@ -11,6 +11,7 @@ use crate::trail::{CALLERS, OwnTicks, Step, Ticks, Transfer};
 const STEP_COST: u64 = 16;
 /// A thread gets its steps in so many parts, and is sure of the first.
 const PARTS: u64 = 8;
+const POLLS: usize = 32;
 
 pub(crate) struct TrailWriter<'d> {
     ticks: &'d Ticks,
@@ -19,9 +20,25 @@ pub(crate) struct TrailWriter<'d> {
     /// The steps of one part, and those beyond the first part.
     part: u64,
     loan: Loan,
-    /// The address, tick, pc and value of the last step. A load takes its tick late, so the tick
-    /// alone does not show that it has read something new.
-    last: (usize, u64, usize, u64),
+    /// The last step of some places in the code, so that a loop that polls several atomics adds none.
+    last: [Mark; POLLS],
+    /// The position in the history of the last write.
+    written_at: usize,
+}
+
+/// The address, tick, place and value of a step. A load takes its tick late, so the tick alone does
+/// not show that it has read something new.
+type Mark = (usize, u64, u32, u64);
+
+/// Tells apart the callers of std's atomics, also where those are not inlined.
+#[inline(always)]
+fn place_of(log: &Log, pc: usize) -> u32 {
+    (log.stack.hash(pc, 3) >> 32) as u32
+}
+
+#[inline(always)]
+fn slot_of(address: usize, place: u32) -> usize {
+    ((address as u32 ^ place).wrapping_mul(0x9e37_79b9) >> 16) as usize % POLLS
 }
 
 impl<'d> TrailWriter<'d> {
@@ -32,7 +49,8 @@ impl<'d> TrailWriter<'d> {
             allowance: part.saturating_mul(STEP_COST),
             part,
             loan: detector.trail_steps.loan(),
-            last: (0, 0, 0, 0),
+            last: [(0, 0, 0, 0); POLLS],
+            written_at: 0,
         }
     }
 
@@ -41,17 +59,20 @@ impl<'d> TrailWriter<'d> {
         self.allowance > 0
     }
 
-    /// Pays for a load, and says so, if it is the last step again and leaves the trail some room.
-    #[inline(always)]
+    /// Pays for a load, and says so, if it finds what it found before and leaves the trail some room.
+    #[inline(never)]
     pub(crate) fn repeats(
         &mut self,
+        log: &Log,
         address: usize,
         own: &OwnTicks,
         pc: usize,
         value: u64,
     ) -> bool {
-        let repeats = (self.last.0, self.last.2, self.last.3) == (address, pc, value)
-            && self.last.1 == self.ticks.take(address, false, Some(own))
+        let place = place_of(log, pc);
+        let last = self.last[slot_of(address, place)];
+        let repeats = (last.0, last.2, last.3) == (address, place, value)
+            && last.1 == self.ticks.take(address, false, Some(own))
             && self.allowance > 1;
         if repeats {
             self.allowance -= 1;
@@ -71,8 +92,9 @@ impl<'d> TrailWriter<'d> {
         transfer: Transfer,
     ) {
         let tick = self.ticks.take(address, transfer.kind.writes(), own);
-        let step = (address, tick, pc, transfer.old);
-        let is_new = std::mem::replace(&mut self.last, step) != step;
+        let place = place_of(log, pc);
+        let step = (address, tick, place, transfer.old);
+        let is_new = std::mem::replace(&mut self.last[slot_of(address, place)], step) != step;
         let cost = if is_new { STEP_COST } else { 1 };
         self.allowance = self.allowance.saturating_sub(cost);
         let position = log.recorder.position();
@@ -84,11 +106,16 @@ impl<'d> TrailWriter<'d> {
                 transfer,
                 tick,
                 position,
+                written_at: self.written_at,
+                place,
                 published: fences.published(view, transfer.order),
                 acquire_fences: fences.acquire_fences(),
                 pc,
                 callers,
             });
+            if transfer.kind.writes() {
+                self.written_at = position;
+            }
         }
         if self.allowance == 0 {
             let has_all = self.loan.units() as u64 == (PARTS - 1) * self.part;

@@ -143,9 +143,10 @@ macro_rules! atomics {
 
 atomics!(8 u8: u32, 16 u16: u32, 32 u32: u32, 64 u64: u64, 128 u128: u128);
 
-#[unsafe(no_mangle)]
-extern "C" fn __tsan_atomic_thread_fence(number: u32) {
-    atomic::__racewatch_fence(order(number) as u32);
+export!("globl", "__tsan_atomic_thread_fence", thread_fence);
+
+extern "C" fn thread_fence(number: u32, caller: Caller) {
+    atomic::fence(order(number) as u32, caller);
 }
 
 /// It orders nothing between threads, and the call is the compiler's barrier.
