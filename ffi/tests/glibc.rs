@@ -230,3 +230,71 @@ fn the_first_cancellation_installs_a_handler_of_its_signal() {
     ok!(libc::pthread_join(handle, ptr::null_mut()));
     assert!(is_caught());
 }
+
+#[test]
+fn a_mutex_tells_whether_it_changes_priorities() {
+    for protocol in [libc::PTHREAD_PRIO_NONE, libc::PTHREAD_PRIO_INHERIT] {
+        let (mut attributes, mut mutex) = (blank(), blank());
+        ok!(libc::pthread_mutexattr_init(&mut attributes));
+        ok!(libc::pthread_mutexattr_setprotocol(
+            &mut attributes,
+            protocol
+        ));
+        ok!(libc::pthread_mutex_init(&mut mutex, &attributes));
+        let has_protocol = MutexKind::of(given(&mut mutex)).has_protocol();
+        assert_eq!(has_protocol, protocol != libc::PTHREAD_PRIO_NONE);
+    }
+}
+
+#[test]
+fn attributes_have_a_shape_while_they_ask_only_for_sizes() {
+    let (mut attributes, mut processors) = (blank(), blank::<libc::cpu_set_t>());
+    ok!(libc::pthread_attr_init(&mut attributes));
+    let usual = glibc::Shape::of(&attributes).unwrap();
+    ok!(libc::pthread_attr_setstacksize(&mut attributes, 1 << 20));
+    assert_ne!(glibc::Shape::of(&attributes).unwrap(), usual);
+    let mut detached = attributes;
+    ok!(libc::pthread_attr_setdetachstate(
+        &mut detached,
+        libc::PTHREAD_CREATE_DETACHED
+    ));
+    assert_eq!(glibc::Shape::of(&detached), None);
+    ok!(libc::sched_getaffinity(
+        0,
+        size_of_val(&processors),
+        &mut processors
+    ));
+    ok!(libc::pthread_attr_setaffinity_np(
+        &mut attributes,
+        size_of_val(&processors),
+        &processors
+    ));
+    assert_eq!(glibc::Shape::of(&attributes), None);
+}
+
+#[test]
+fn the_table_of_keys_has_each_living_one_with_its_destructor() {
+    extern "C" fn destroy(_: *mut c_void) {}
+    // SAFETY: the names are C strings.
+    let table = unsafe {
+        libc::dlvsym(
+            libc::RTLD_DEFAULT,
+            c"__pthread_keys".as_ptr(),
+            c"GLIBC_PRIVATE".as_ptr(),
+        )
+    };
+    let find = |key| {
+        let mut keys = glibc::keys_in_use(Given::in_register(table.expose_provenance()));
+        keys.any(|it| {
+            it.0 == key
+                && it
+                    .1
+                    .is_some_and(|it| it as usize == destroy as *const () as usize)
+        })
+    };
+    let mut key = 0;
+    ok!(libc::pthread_key_create(&mut key, Some(destroy)));
+    assert!(find(key));
+    ok!(libc::pthread_key_delete(key));
+    assert!(!find(key));
+}

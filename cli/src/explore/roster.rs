@@ -13,7 +13,7 @@ use racewatch_abi::reorder::Change;
 use racewatch_report::Collector;
 use racewatch_report::ordering::Site;
 use racewatch_sched::driver::{Conclusion, Limit};
-use racewatch_sched::{Rules, Token};
+use racewatch_sched::{Coverage, Rules, Token};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -190,7 +190,7 @@ impl Entry {
                 String::from_utf8_lossy(&ran.output[1])
             ),
             Conclusion::Final(ran) if ran.has_failed() => fate_of(&ran.findings, &ran),
-            Conclusion::Covered(..) => Fate::Covered,
+            Conclusion::Exhausted(_, Coverage::All) => Fate::Covered,
             Conclusion::TimedOut | Conclusion::Passed(_, Limit::Time) => Fate::Cut,
             _ => Fate::Passes,
         })

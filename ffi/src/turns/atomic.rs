@@ -91,6 +91,10 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
     let manner = if is_exhaustive {
         roles::approach(member, role, &access)?
     } else {
+        // std's own bookkeeping is a step only for the tokens that have counted it.
+        if role == Some(Role::Own) {
+            member.with(|state, _| state.token.rules.is_of_format_1.then_some(()))??;
+        }
         let next = substitute::may_be_fence(&access).then_some(Operation::Any);
         if next.is_some() {
             // A loop of them would else not be seen to spin.

@@ -177,7 +177,11 @@ fn loops_that_wait_end_and_those_that_give_up_are_followed() {
     assert!(schedules(behind_a_lock) < 20);
     let for_ever = || {
         let flag = AtomicBool::new(false);
-        together(&[&|| while !flag.load(Acquire) {}]);
+        together(&[&|| {
+            while !flag.load(Acquire) {
+                std::hint::spin_loop()
+            }
+        }]);
     };
     let failure = explorer().step_limit(1000).run(for_ever).unwrap_err();
     assert_eq!(failure.kind(), FailureKind::Hang);

@@ -8,7 +8,6 @@ use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
 use std::{fs, mem, ptr, thread};
 
 use racewatch::{Explorer, FailureKind};
