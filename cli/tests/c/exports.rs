@@ -98,7 +98,8 @@ fn users_text_stays_text_in_every_form() {
     let outcome = project.sh(&format!("cd src; racewatch run {flags} -- ../a.out racy"));
     outcome.exits(66).prints("value 2\n");
     outcome.prints("\n::error file=src/<b>é%2C 100%25%3A.c,line=36,col=");
-    let annotation = outcome.stdout.lines().last().unwrap();
+    let annotation = outcome.stdout.lines().find(|it| it.starts_with("::error"));
+    let annotation = annotation.unwrap();
     assert!(annotation.contains("%0A  earlier write of 4 bytes by thread 1%0A"));
 
     let log = parse(&project.read("src/out/r.sarif"));
