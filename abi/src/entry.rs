@@ -157,8 +157,11 @@ pub const ASSEMBLY_ACQUIRE: &str = "__racewatch_assembly_acquire";
 pub const SYSTEM_CALL_BEGIN: &str = "__racewatch_system_call_begin";
 /// The same with `i64 result` after the number: it has returned.
 pub const SYSTEM_CALL_END: &str = "__racewatch_system_call_end";
-/// Any of the last four with this ending changes no register and no flag. The word at the top of its
-/// caller's stack is the address or the number, and a system call has the kernel's registers.
+/// `i64 (i64 cycles)`: gives what the program is to see of a reading of the cycle counter.
+pub const CYCLES: &str = "__racewatch_cycles";
+/// Any of the last five with this ending changes no other register and no flag. The word at the top of its
+/// caller's stack is the address or the number, a system call has the kernel's registers, and a reading
+/// is in `edx` and `eax`.
 pub const IN_PLACE: &str = "_in_place";
 
 /// This prefix and the name of one of [`PLAIN_ROUTINES`] is libc's routine, without the check that

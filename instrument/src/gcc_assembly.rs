@@ -1,13 +1,17 @@
-//! The order that inline assembly makes, told from gcc's output. The rules are those of our pass.
+//! The order that inline assembly makes, and readings of the cycle counter, told from gcc's output.
+//! The rules are those of our pass.
 //!
 //! The registers are allotted by then, so what is added changes none of them. It adds no line either,
 //! and the assembler's errors keep their numbers.
 
+use std::borrow::Cow;
+
 use racewatch_abi::entry::{
-    ASSEMBLY_ACQUIRE, ASSEMBLY_RELEASE, IN_PLACE, SYSTEM_CALL_BEGIN, SYSTEM_CALL_END,
+    ASSEMBLY_ACQUIRE, ASSEMBLY_RELEASE, CYCLES, IN_PLACE, SYSTEM_CALL_BEGIN, SYSTEM_CALL_END,
 };
 
 use crate::pass::assembly::{is_atomic, lone_instruction};
+use crate::pass::cycles;
 
 /// gcc ends each block inside a function with this, and starts it with `# LINE "FILE" 1`.
 const BLOCK_END: &str = "\n# 0 \"\" 2\n";
@@ -30,7 +34,7 @@ const ROOM: usize = RED_ZONE + 8;
 /// The text with calls of the runtime added, unless it needs none.
 pub fn announce_order(text: &str) -> Option<String> {
     let is_intels = text.lines().take(3).any(|it| it.contains(".intel_syntax"));
-    if !text.contains(BLOCK_END) || !text.contains("__tsan_") || is_intels {
+    if !text.contains("__tsan_") || is_intels {
         return None;
     }
     let announce = |piece: &str| {
@@ -43,7 +47,24 @@ pub fn announce_order(text: &str) -> Option<String> {
     let new: String = pieces
         .map(|it| announce(it).unwrap_or_else(|| it.to_owned()))
         .collect();
+    let new: String = new.split_inclusive('\n').map(with_cycles).collect();
     (new != text).then_some(new)
+}
+
+/// Leads the line's readings of the cycle counter through the runtime, also those that gcc has made.
+fn with_cycles(line: &str) -> Cow<'_, str> {
+    if !line.contains(cycles::INSTRUCTIONS[0]) {
+        return line.into();
+    }
+    let (code, rest) = line.split_at(line.find(['#', '"', '\n']).unwrap_or(line.len()));
+    let reading = |statement: &str| {
+        let bare = statement[end_of_labels(statement)..].trim();
+        match cycles::INSTRUCTIONS.contains(&bare) {
+            true => format!("{statement};{}", lowered(&format!("push %rax; {}", call(CYCLES)))),
+            false => statement.to_owned(),
+        }
+    };
+    (Vec::from_iter(code.split(';').map(reading)).join(";") + rest).into()
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -158,6 +179,8 @@ mod tests {
             "1: lock incl (%rdi); loop 1b",
             ".byte 0xf0; xchg %eax, (%rdi)",
             "nop # lock incl (%rdi)",
+            "call rdtsc # then; rdtsc",
+            ".string \"a; rdtsc; b\"",
         ] {
             let text = format!("call __tsan_init\n#APP\n# 1 \"a.c\" 1\n{block}{BLOCK_END}");
             assert_eq!(announce_order(&text), None, "{block}");

@@ -2,6 +2,7 @@
 
 use crate::project::{Outcome, Project};
 use crate::replay_command;
+use crate::subject::with_each_compiler;
 use std::sync::LazyLock;
 
 static PROJECT: LazyLock<Project> = LazyLock::new(|| {
@@ -72,4 +73,16 @@ fn a_slow_child_outlasts_the_time_limit_and_is_no_hang() {
 #[test]
 fn a_thread_that_spins_on_a_compare_exchange_gives_way() {
     run("--explore 20 --step-limit 5000", "alternates").exits(0);
+}
+
+#[test]
+fn the_cycle_counter_follows_virtual_time() {
+    with_each_compiler("cycles", |project, _| {
+        project.file("cycles.c", include_str!("files/cycles.c"));
+        for level in ["-O0", "-O2"] {
+            project.build(&format!("racewatch cc {level} -pthread cycles.c -o cycles"));
+            project.sh("./cycles").clean();
+            (project.sh("racewatch run --explore 3 -- ./cycles searched")).exits(0);
+        }
+    });
 }

@@ -51,6 +51,13 @@ pub fn read(clock: clockid_t, pc: usize) -> Option<timespec> {
     read_as(member()?, clock, pc)
 }
 
+/// The cycle counter. Its rate is fixed, so that a token fits any machine.
+#[inline(always)]
+pub fn cycles(pc: usize) -> Option<u64> {
+    const PER_NANOSECOND: u64 = 3;
+    Some(to_nanoseconds(read(libc::CLOCK_MONOTONIC, pc)?)? * PER_NANOSECOND)
+}
+
 #[cold]
 fn read_as(member: Member, clock: clockid_t, pc: usize) -> Option<timespec> {
     if clock == libc::CLOCK_THREAD_CPUTIME_ID {

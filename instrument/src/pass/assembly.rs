@@ -181,7 +181,7 @@ impl<'c> Block<'_, 'c> {
 }
 
 /// Whether a constraint such as `=&{ax}` or `{rdi}` names the register.
-fn is_in(constraint: &str, register: &str) -> bool {
+pub(super) fn is_in(constraint: &str, register: &str) -> bool {
     let name = constraint.trim_start_matches(['=', '&', '{', 'r', 'e']);
     name.strip_suffix('}') == Some(register)
 }

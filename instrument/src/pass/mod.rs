@@ -11,6 +11,7 @@ pub mod assembly;
 mod atomic;
 pub mod clang;
 mod cover;
+pub mod cycles;
 mod float;
 mod flow;
 mod group;
@@ -104,6 +105,7 @@ fn instrument(
     allocator::announce_blocks(module)?;
     for function in module.functions().filter(|&f| wants_checks(f)) {
         assembly::announce_order(module, function);
+        cycles::pass_through_runtime(module, function);
     }
     if !settings.optimised {
         // The mark keeps the optimiser from adding loads that the program does not make.

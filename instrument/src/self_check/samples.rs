@@ -94,6 +94,11 @@ const PLAIN: [(&str, &str, &[&str]); 24] = [
         &["assembly_release 1", "assembly_acquire 1"],
     ),
     (
+        "the cycle counter",
+        "call i64 @llvm.readcyclecounter()",
+        &["cycles"],
+    ),
+    (
         "memcpy",
         "call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %q, i64 5, i1 0)",
         &["read 5", "write 5"],

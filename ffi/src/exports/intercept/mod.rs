@@ -10,6 +10,7 @@ pub mod cancel;
 pub mod channel;
 pub mod clock;
 mod cxx_barrier;
+mod cycles;
 mod exception;
 mod exec;
 mod exit;

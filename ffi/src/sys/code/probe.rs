@@ -27,6 +27,14 @@ impl Registers {
         }
     }
 
+    /// Changes the whole register for the code that has called.
+    pub fn set(&mut self, register: Register, value: u64) {
+        self.0[register.number()] = value;
+        if register == Register::RAX {
+            self.0[Register::RSP.number()] = value;
+        }
+    }
+
     /// Where the instruction's memory operand lies.
     pub fn address(&self, instruction: &Instruction) -> usize {
         let operand = u32::from(instruction.op0_kind() != OpKind::Memory);
