@@ -63,7 +63,10 @@ def prepare(name: str, folder: Path) -> tuple[list[str], list[str]]:
         folder.mkdir(parents=True)
         run(["apt-get", "download", "libconcurrentqueue-dev"], folder, True)
         run(["dpkg", "--extract", str(next(folder.glob("*.deb"))), "package"], folder, True)
-        shutil.copy(next(folder.glob("package/**/concurrentqueue.h")), folder)
+        header = next(folder.glob("package/**/concurrentqueue.h")).read_text()
+        # The search finds a true race at these, which later versions mend in the same way.
+        mended = re.sub(r"(elementsCompletelyDequeued\.fetch_add\(\w+, std::memory_order_)release", r"\1acq_rel", header)
+        (folder / "concurrentqueue.h").write_text(mended)
     run(["racewatch", "c++", "-g", "-pthread", "-I.", str(HERE / "queue.cpp"), "-o", "queue"], folder, True)
     return ["racewatch"], ["--", "./queue"]
 

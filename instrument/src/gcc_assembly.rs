@@ -60,7 +60,10 @@ fn with_cycles(line: &str) -> Cow<'_, str> {
     let reading = |statement: &str| {
         let bare = statement[end_of_labels(statement)..].trim();
         match cycles::INSTRUCTIONS.contains(&bare) {
-            true => format!("{statement};{}", lowered(&format!("push %rax; {}", call(CYCLES)))),
+            true => format!(
+                "{statement};{}",
+                lowered(&format!("push %rax; {}", call(CYCLES)))
+            ),
             false => statement.to_owned(),
         }
     };

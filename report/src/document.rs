@@ -353,7 +353,7 @@ impl Entry {
             tests: Vec::new(),
             operations: finding.operations().into_iter().map(operation).collect(),
             memory: finding.race().map(memory),
-            why: why.chain(renderer.proof(finding)).collect(),
+            why: why.chain(renderer.proof(finding.remedies())).collect(),
             edits: finding.edits().into_iter().filter_map(edit).collect(),
             threads: threads.collect(),
             schedule: finding

@@ -46,3 +46,19 @@ fn races_once() {
     let set = |_: &()| unsafe { (!IS_SET).then(|| IS_SET = true).unwrap_or(()) };
     racewatch::lin(|| ()).op0("set", set).prefix(0..=0).check();
 }
+
+#[test]
+fn stale() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    racewatch::model(|| {
+        let (data, flag) = (AtomicBool::new(false), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                data.store(true, Ordering::Relaxed);
+                flag.store(true, Ordering::Release);
+            });
+            let is_sent = flag.load(Ordering::Relaxed);
+            assert!(!is_sent || data.load(Ordering::Relaxed), "no message");
+        });
+    });
+}

@@ -130,4 +130,15 @@ fn a_users_failures_are_findings_that_replay() {
     assert_shows(&stateful, &["does NOT fail in a fresh process"]);
     let once = fail("cargo racewatch test --seed 1 races_once");
     assert_shows(&once, &["1 passed", "data race at tests/failing.rs"]);
+
+    let first = fail("cargo racewatch test stale");
+    let cause = [
+        "passes if the load at tests/failing.rs:60:47 is Acquire, not Relaxed\n",
+        "help: change Relaxed to Acquire",
+        "no message",
+    ];
+    assert_shows(&first, &cause);
+    assert_shows(&fail(replay_line(&first)), &cause);
+    let mended = "cargo racewatch test --reorder tests/failing.rs:60=Acquire stale";
+    run(&package, mended, 0);
 }

@@ -10,6 +10,7 @@ pub mod hooks;
 mod host;
 pub mod leaks;
 mod models;
+pub mod orderings;
 mod reporter;
 mod screen;
 mod verdict;

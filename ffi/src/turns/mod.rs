@@ -24,6 +24,7 @@ mod places;
 pub mod pool;
 pub mod process;
 pub mod racing;
+pub mod remedy;
 pub mod roles;
 mod searcher;
 mod seat;

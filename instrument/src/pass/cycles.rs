@@ -70,7 +70,7 @@ fn replace<'c>(
     place: Place,
 ) -> Option<()> {
     let wide = |it: Value<'c>| Some((builder.resize(it, it.ty().bits()?.max(64), false), it.ty()));
-    let ask = |real| runtime::call(module, builder, CYCLES, real.ty(), &[real]);
+    let ask = |real: Value<'c>| runtime::call(module, builder, CYCLES, real.ty(), &[real]);
     match place {
         Place::One(index) => {
             let (real, ty) = wide(results[index])?;

@@ -68,7 +68,7 @@ pub const DECLARATIONS: &str = r#"
 "#;
 
 /// A name, a body, and the calls. `ONE` is a mask with one lane on, and `ZERO` a vector of zeros.
-const PLAIN: [(&str, &str, &[&str]); 24] = [
+const PLAIN: [(&str, &str, &[&str]); 25] = [
     ("a load", "load i32, ptr %p", &["read 4"]),
     ("a store", "store <2 x i64> ZERO, ptr %p", &["write 16"]),
     ("a constant", "load i32, ptr @constant", &[]),

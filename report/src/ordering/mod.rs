@@ -105,6 +105,13 @@ pub struct Edit {
     pub new: String,
 }
 
+impl Edit {
+    /// Whether both put the same word in the same place.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.frame.location, &self.new) == (&other.frame.location, &other.new)
+    }
+}
+
 impl Site {
     /// Its file, line and column, which tell it from all others.
     pub fn place(&self) -> (&str, u32, Option<u32>) {
@@ -141,11 +148,11 @@ impl Site {
         }
     }
 
-    /// Gives it the order of the last of `changes` that is for it.
-    pub fn apply(&mut self, changes: &[Change]) {
+    /// The order of the last of `changes` that is for it, or else its own.
+    pub fn order_with(&self, changes: &[Change]) -> Order {
         let (file, line, column) = self.place();
         let change = changes.iter().rfind(|it| it.is_for(file, line, column));
-        self.order = change.map_or(self.order, |it| it.order);
+        change.map_or(self.order, |it| it.order)
     }
 
     /// What gives it `order` in the source, if one word does.

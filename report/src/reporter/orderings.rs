@@ -47,15 +47,15 @@ impl Orderings {
 }
 
 impl Reporter {
-    /// The order that the option `reorder` gives an operation, if it has an ordering of its own.
+    /// An operation's own ordering, as the option `reorder` leaves it.
     /// `offsets` are the addresses of `stack` within their modules.
-    pub fn reorder(
+    pub fn ordering(
         &mut self,
         known: &mut Orderings,
         (stack, offsets): (&raw::Stack, &[usize]),
         role: Role,
         order: Order,
-    ) -> Option<Order> {
+    ) -> Option<Site> {
         let key = hash((offsets, role as u8, order as u8));
         // Another process may be in the middle of its line.
         let answer = known
@@ -70,14 +70,14 @@ impl Reporter {
             site
         });
         let mut site = site?;
-        site.apply(&self.options.reorder);
+        site.order = site.order_with(&self.options.reorder);
         if known.reached.is_some() {
             let line = serde_json::to_string(&site).unwrap_or_default();
             if known.listed.insert(line.clone()) {
                 append(known.reached.as_deref(), &line);
             }
         }
-        Some(site.order)
+        Some(site)
     }
 }
 

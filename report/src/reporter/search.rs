@@ -99,9 +99,9 @@ impl Reporter {
         self.plain_renderer().allocation(&stack)
     }
 
-    /// The story of a schedule.
-    pub fn render_schedule(&self, schedule: &Schedule) -> String {
-        self.plain_renderer().story(schedule)
+    /// The story of a schedule, to follow the report of its `finding`.
+    pub fn render_schedule(&self, schedule: &Schedule, finding: Option<&Finding>) -> String {
+        self.plain_renderer().story(schedule, finding)
     }
 
     pub(super) fn plain_renderer(&self) -> Renderer {

@@ -2,6 +2,7 @@
 //! the schedule.
 
 mod event;
+pub mod proof;
 mod remedy;
 mod story;
 pub(crate) mod task;

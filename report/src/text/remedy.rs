@@ -4,12 +4,12 @@ use super::Renderer;
 use super::excerpt;
 use super::page::{Page, Style};
 use super::stack::INDENT;
-use crate::finding::Finding;
-use crate::search::Strengthening;
+use crate::ordering::Edit;
+use crate::search::{Remedy, Strengthening};
 
 impl Renderer {
-    pub(super) fn remedies(&self, page: &mut Page, finding: &Finding) {
-        let proof = self.proof(finding);
+    pub(super) fn remedies(&self, page: &mut Page, remedies: &[Remedy], edits: &[&Edit]) {
+        let proof = self.proof(remedies);
         if !proof.is_empty() {
             page.plain("  ")
                 .put(Style::Strong, "the cause, proved by a replay")
@@ -19,7 +19,7 @@ impl Renderer {
                 .for_each(|line| _ = page.plain(INDENT).plain(line).end());
             page.end();
         }
-        for edit in finding.edits() {
+        for edit in edits {
             let mut frame = edit.frame.clone();
             let Some(excerpt) = &mut frame.excerpt else {
                 continue;
@@ -33,14 +33,14 @@ impl Renderer {
         }
     }
 
-    /// A sentence for each remedy of the finding's schedule.
-    pub fn proof(&self, finding: &Finding) -> Vec<String> {
+    /// A sentence for each remedy.
+    pub fn proof(&self, remedies: &[Remedy]) -> Vec<String> {
         let change = |Strengthening { site, order, .. }: &Strengthening| {
             let (role, place) = (site.role.name(), self.places.of(&site.frame));
             let [old, new] = [site.order, *order].map(|it| site.spell(it));
             format!("the {role} at {place} is {new}, not {old}")
         };
-        let remedies = finding.remedies().iter().enumerate();
+        let remedies = remedies.iter().enumerate();
         let sentence = |(number, remedy): (usize, &Vec<_>)| {
             let start = if number == 0 {
                 "this schedule passes"

@@ -37,7 +37,7 @@ impl Renderer {
                 self.access(page, finding, &race.current, "", Style::Error);
                 self.access(page, finding, &race.previous, "earlier ", Style::Warning);
                 self.cause(page, finding, race);
-                self.remedies(page, finding);
+                self.remedies(page, finding.remedies(), &finding.edits());
                 self.memory(page, finding, race);
             }
             Problem::LockCycle(steps) => self.cycle(page, finding, steps),
@@ -45,7 +45,7 @@ impl Renderer {
             Problem::Lapse(lapse) => self.lapse(page, finding, lapse),
             Problem::Halt(halt) => {
                 self.halt(page, finding, halt);
-                self.remedies(page, finding);
+                self.remedies(page, finding.remedies(), &finding.edits());
             }
         }
         self.locks(page, finding);

@@ -9,6 +9,7 @@ use super::stack::INDENT;
 use super::threads::who;
 use super::{Renderer, count, list};
 use crate::finding::Finding;
+use crate::ordering::Edit;
 use crate::search::{Halt, Schedule, Step};
 
 /// The most threads whose stacks a report shows, and the most places in its headline.
@@ -70,9 +71,15 @@ impl Renderer {
         }
     }
 
-    /// A schedule by itself.
-    pub fn story(&self, schedule: &Schedule) -> String {
+    /// A schedule and its remedies, to follow the report of its `finding`.
+    pub fn story(&self, schedule: &Schedule, finding: Option<&Finding>) -> String {
         let mut page = Page::new(self.color);
+        let shown = finding.map(Finding::edits).unwrap_or_default();
+        let first = schedule.remedies.iter().take(1).flatten();
+        let edits = first.filter_map(|it| it.edit.as_ref());
+        let is_new = |edit: &&Edit| !shown.iter().any(|it| it.is_like(edit));
+        let edits = Vec::from_iter(edits.filter(is_new));
+        self.remedies(&mut page, &schedule.remedies, &edits);
         self.schedule(&mut page, schedule);
         page.finish()
     }

@@ -1,0 +1,151 @@
+//! Proves the cause of a failure: replays its schedule with stronger orderings, and sees it go.
+
+use racewatch_abi::atomic::Order;
+use racewatch_abi::reorder::Change;
+
+use super::{Remedy, Strengthening};
+use crate::ordering::Site;
+
+/// How many different remedies are looked for under one limit.
+pub const REMEDIES: usize = 3;
+/// Of remedies that are equally small, those are dropped with which one of so many schedules fails.
+pub const SCHEDULES: u64 = 50;
+
+/// An ordering, and another order for it.
+type Step<'s> = (&'s Site, Order);
+
+/// What has failed in one schedule, and can run with other orderings.
+pub trait Replays {
+    /// Why nothing could be run.
+    type Error;
+
+    /// Whether that schedule passes with the `changes`.
+    fn passes(&self, changes: &[Change]) -> Result<bool, Self::Error>;
+    /// Whether [`SCHEDULES`] others do.
+    fn lasts(&self, changes: &[Change]) -> Result<bool, Self::Error>;
+}
+
+/// The most that a remedy may ask for, in the order in which to try that. With none, no ordering is at fault.
+pub fn limits(has_stale_read: bool, is_finding: bool) -> &'static [Order] {
+    // Among latest values only a race can be an ordering's fault, and none needs `SeqCst`.
+    match (has_stale_read, is_finding) {
+        (true, _) => &[Order::AcqRel, Order::SeqCst],
+        (false, true) => &[Order::AcqRel],
+        (false, false) => &[],
+    }
+}
+
+/// The smallest remedies among the `sites` that the schedule reaches.
+pub fn remedies<R: Replays>(
+    replays: &R,
+    sites: &[Site],
+    limits: &[Order],
+) -> Result<Vec<Remedy>, R::Error> {
+    let describe = |(site, order): Step| Strengthening {
+        site: site.clone(),
+        order,
+        edit: site.edit(order),
+    };
+    let remedies = Prover(replays).smallest(sites, limits)?.into_iter();
+    Ok(remedies
+        .map(|steps| steps.into_iter().map(describe).collect())
+        .collect())
+}
+
+struct Prover<'a, R>(&'a R);
+
+impl<R: Replays> Prover<'_, R> {
+    /// It looks for those that ask for no more than each of the `limits` in turn.
+    fn smallest<'s>(
+        &self,
+        sites: &'s [Site],
+        limits: &[Order],
+    ) -> Result<Vec<Vec<Step<'s>>>, R::Error> {
+        let mut remedies = Vec::<Vec<Step>>::new();
+        for most in limits {
+            let is_done = |site: &Site| {
+                remedies
+                    .iter()
+                    .any(|it| matches!(it[..], [(only, _)] if only == site))
+            };
+            let strongest =
+                |site: &'s Site| Some((site, site.stronger().rfind(|&it| most.includes(it))?));
+            let mut left =
+                Vec::from_iter(sites.iter().filter(|it| !is_done(it)).filter_map(strongest));
+            for _ in 0..REMEDIES {
+                if left.is_empty() || !self.passes(&[&left])? {
+                    break;
+                }
+                let needed = self.needed(&[], &left)?;
+                left.retain(|step| !needed.contains(step));
+                remedies.push(needed);
+            }
+        }
+        let fewest = remedies.iter().map(Vec::len).min();
+        remedies.retain(|remedy| Some(remedy.len()) == fewest);
+        for mut remedy in std::mem::take(&mut remedies) {
+            self.weaken(&mut remedy)?;
+            if !remedies.contains(&remedy) {
+                remedies.push(remedy);
+            }
+        }
+        if remedies.len() > 1 {
+            let mut lasting = Vec::new();
+            for remedy in &remedies {
+                lasting.extend(self.0.lasts(&changes(&[remedy]))?.then(|| remedy.clone()));
+            }
+            remedies = if lasting.is_empty() {
+                remedies
+            } else {
+                lasting
+            };
+        }
+        // The one that leaves the cheapest orders comes first.
+        let cost = |&(_, order): &Step| (order.includes(Order::AcqRel), order == Order::SeqCst);
+        remedies.sort_by_key(|remedy| remedy.iter().map(cost).max());
+        Ok(remedies)
+    }
+
+    /// Those of `steps` that the schedule needs beside the `given`. It passes with all of both.
+    fn needed<'s>(
+        &self,
+        given: &[Step<'s>],
+        steps: &[Step<'s>],
+    ) -> Result<Vec<Step<'s>>, R::Error> {
+        let (front, back) = steps.split_at(steps.len() / 2);
+        if front.is_empty() {
+            return Ok(back.to_vec());
+        }
+        for half in [front, back] {
+            if self.passes(&[given, half])? {
+                return self.needed(given, half);
+            }
+        }
+        let front = self.needed(&[given, back].concat(), front)?;
+        let back = self.needed(&[given, &front].concat(), back)?;
+        Ok([front, back].concat())
+    }
+
+    /// Gives each step the weakest order that does.
+    fn weaken(&self, remedy: &mut [Step]) -> Result<(), R::Error> {
+        for at in 0..remedy.len() {
+            let (site, enough) = remedy[at];
+            for order in site.stronger().filter(|&it| enough.includes(it)) {
+                remedy[at].1 = order;
+                if order == enough || self.passes(&[remedy])? {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn passes(&self, steps: &[&[Step]]) -> Result<bool, R::Error> {
+        self.0.passes(&changes(steps))
+    }
+}
+
+fn changes(steps: &[&[Step]]) -> Vec<Change> {
+    let change = |(site, order): &Step| site.change(*order);
+    steps.iter().copied().flatten().map(change).collect()
+}
