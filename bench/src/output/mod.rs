@@ -1,6 +1,7 @@
-//! The results as Markdown, and their place in docs/performance.md.
+//! The results as Markdown, and their places in docs/performance.md and the README.
 
 mod chart;
+mod headline;
 mod results;
 
 pub use results::{Part, targets};
@@ -14,16 +15,25 @@ const START: &str = "<!-- The benchmark writes from here -->\n";
 const END: &str = "<!-- to here. -->\n";
 const CHART: &str = "performance.svg";
 
-/// Replaces the results of one set in the page, and draws its chart again.
+/// Replaces the results of one set in the page, and makes its chart and the README's table again.
 pub fn write(part: &Part) -> Result<()> {
-    let docs = Path::new(BENCH).join("../docs");
-    let path = docs.join("performance.md");
-    let page = fs::read_to_string(&path)?;
+    let root = Path::new(BENCH).join("..");
+    let mut parts = Vec::new();
+    rewrite(&root.join("docs/performance.md"), |old| {
+        parts = results::merge(old, std::slice::from_ref(part));
+        Ok(render(&parts))
+    })?;
+    fs::write(root.join("docs").join(CHART), chart::draw(&parts))?;
+    rewrite(&root.join("README.md"), |_| headline::table(&parts))
+}
+
+/// Replaces what stands between the markers of a page.
+fn rewrite(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+    let page = fs::read_to_string(path)?;
     let pieces = split(&page).with_context(|| format!("{} has lost its markers", path.display()));
     let [before, old, after] = pieces?;
-    let parts = results::merge(old, std::slice::from_ref(part));
-    fs::write(path, [before, START, &render(&parts), END, after].concat())?;
-    Ok(fs::write(docs.join(CHART), chart::draw(&parts))?)
+    let new = change(old)?;
+    Ok(fs::write(path, [before, START, &new, END, after].concat())?)
 }
 
 fn render(parts: &[Part]) -> String {
@@ -43,10 +53,19 @@ fn split(page: &str) -> Option<[&str; 3]> {
 mod tests {
     use super::*;
 
+    const PAGE: &str = include_str!("../../../docs/performance.md");
+
+    #[test]
+    fn the_readme_has_the_figures_of_the_page() {
+        let [_, results, _] = split(PAGE).unwrap();
+        let [_, table, _] = split(include_str!("../../../README.md")).unwrap();
+        let parts = results::merge(results, &[]);
+        assert_eq!(table, headline::table(&parts).unwrap());
+    }
+
     #[test]
     fn every_table_of_the_page_is_read_back() {
-        let page = include_str!("../../../docs/performance.md");
-        let [_, old, _] = split(page).unwrap();
+        let [_, old, _] = split(PAGE).unwrap();
         let new = render(&results::merge(old, &[]));
         let is_kept = |line: &&str| line.starts_with(['|', '#']);
         assert_eq!(
