@@ -65,8 +65,8 @@ def prepare(name: str, folder: Path) -> tuple[list[str], list[str]]:
         run(["dpkg", "--extract", str(next(folder.glob("*.deb"))), "package"], folder, True)
         header = next(folder.glob("package/**/concurrentqueue.h")).read_text()
         # The search finds a true race at these, which later versions mend in the same way.
-        mended = re.sub(r"(elementsCompletelyDequeued\.fetch_add\(\w+, std::memory_order_)release", r"\1acq_rel", header)
-        (folder / "concurrentqueue.h").write_text(mended)
+        weak = r"(elementsCompletelyDequeued\.fetch_add\(\w+, std::memory_order_)release"
+        (folder / "concurrentqueue.h").write_text(re.sub(weak, r"\1acq_rel", header))
     run(["racewatch", "c++", "-g", "-pthread", "-I.", str(HERE / "queue.cpp"), "-o", "queue"], folder, True)
     return ["racewatch"], ["--", "./queue"]
 

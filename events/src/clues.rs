@@ -30,6 +30,8 @@ pub struct Handover {
     pub releases: bool,
     /// The read acquires, by its order or by a fence.
     pub acquires: bool,
+    /// What the read gave.
+    pub value: u64,
     /// No other atomic was used between the read and the current access, or written between the
     /// earlier access and the write.
     pub adjacent: [bool; 2],

@@ -79,6 +79,8 @@ pub struct Entry {
     pub why: Vec<String>,
     /// The changes to the source that mend it together.
     pub edits: Vec<Edit>,
+    /// For a race: the code of its process that is neither instrumented nor modelled.
+    pub unseen: Vec<String>,
     /// The threads that it names.
     pub threads: Vec<Thread>,
     /// The schedule in which a search has found it.
@@ -355,6 +357,7 @@ impl Entry {
             memory: finding.race().map(memory),
             why: why.chain(renderer.proof(finding.remedies())).collect(),
             edits: finding.edits().into_iter().filter_map(edit).collect(),
+            unseen: finding.race().map_or(Vec::new(), |it| it.unseen.clone()),
             threads: threads.collect(),
             schedule: finding
                 .schedule

@@ -5,7 +5,7 @@
 //! if several remain that are equally good, none is given.
 
 use racewatch_abi::atomic::Order;
-use racewatch_events::{self as raw, AtomicKind, AtomicStep, Clues, Handover};
+use racewatch_events::{self as raw, AtomicKind, AtomicStep, Handover, Memory};
 
 use crate::finding::{Access, Cause, Guard, Half};
 use crate::frame::{Frame, Origin, Stack, file_name};
@@ -15,29 +15,40 @@ use crate::ordering::{Role, Sources};
 /// std's functions whose relaxed read programs take for a sign that another thread is done.
 const QUERIES: &[&str] = &["is_finished", "strong_count", "use_count", "weak_count"];
 
-/// Whether one half is strong enough, and [`Handover::adjacent`].
-type Rating = (bool, [bool; 2]);
+/// The fields count in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rating {
+    /// One half is strong enough.
+    is_meant: bool,
+    /// The read gave a pointer into the heap block that the race is on.
+    leads_there: bool,
+    /// See [`Handover::adjacent`].
+    adjacent: [bool; 2],
+}
+
+impl Rating {
+    /// Of several that were meant to order something, only the one that gave the pointer or the last
+    /// read before the access is safe to name.
+    fn beats(self, next: Self) -> bool {
+        let stands_out = (self.is_meant, self.leads_there) != (next.is_meant, next.leads_there);
+        self > next && (stands_out || self.adjacent[0] || !self.is_meant)
+    }
+}
 
 /// `accesses` are the current one and the earlier one.
 pub(crate) fn cause(
-    clues: &Clues,
+    race: &raw::Race,
     accesses: [&Access; 2],
     sources: &mut Sources,
     mut resolve: impl FnMut(&raw::Stack) -> Stack,
 ) -> Cause {
+    let clues = &race.clues;
     let mut rated: Vec<_> = (clues.handovers.iter())
-        .filter_map(|handover| rate(handover, accesses, sources, &mut resolve))
+        .filter_map(|handover| rate(handover, &race.memory, accesses, sources, &mut resolve))
         .collect();
     rated.sort_by_key(|(rating, _)| *rating);
     let best = rated.pop();
-    // Of several that were meant to order something, only the last read before the access is safe to name.
-    let beats =
-        |(is_meant, [is_last, _]): Rating, next: Rating| is_meant != next.0 || is_last || !is_meant;
-    let best = best.filter(|best| {
-        rated
-            .last()
-            .is_none_or(|next| next.0 < best.0 && beats(best.0, next.0))
-    });
+    let best = best.filter(|best| rated.last().is_none_or(|next| best.0.beats(next.0)));
     let mut guards = |stacks: &Vec<raw::Stack>| {
         let guards = stacks.iter().filter_map(|stack| guard(&resolve(stack)));
         guards.collect()
@@ -53,6 +64,7 @@ pub(crate) fn cause(
 /// How likely it is that the handover was meant to order the accesses, unless it is unlikely.
 fn rate(
     handover: &Handover,
+    memory: &Memory,
     accesses: [&Access; 2],
     sources: &mut Sources,
     mut resolve: impl FnMut(&raw::Stack) -> Stack,
@@ -90,7 +102,12 @@ fn rate(
         let origin = accesses[side].stack.site().map(|frame| &frame.origin);
         handover.adjacent[side] || origin.is_some_and(|it| is_same(it, &halves[side].site.origin))
     };
-    let rating = (handover.releases || handover.acquires, handover.adjacent);
+    let rating = Rating {
+        is_meant: handover.releases || handover.acquires,
+        leads_there: matches!(*memory, Memory::Heap { start, size, .. }
+            if (start..start + size).contains(&(handover.value as usize))),
+        adjacent: handover.adjacent,
+    };
     (is_close(0) && is_close(1)).then_some((rating, halves))
 }
 

@@ -110,7 +110,7 @@ impl Resolver {
     fn race(&mut self, race: &raw::Race) -> Problem {
         let (current, previous) = (self.access(&race.current), self.access(&race.previous));
         let mut sources = std::mem::take(&mut self.sources);
-        let cause = explain::cause(&race.clues, [&current, &previous], &mut sources, |it| {
+        let cause = explain::cause(race, [&current, &previous], &mut sources, |it| {
             self.stack(it)
         });
         self.sources = sources;

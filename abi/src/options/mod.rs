@@ -80,7 +80,7 @@ options! {
     detect_deadlocks: bool = "1", SWITCH;
     /// The exit status after a finding. With 0 the program keeps its own.
     exitcode: u8 = "66", STATUS;
-    /// Say why accesses are unordered also after a thread's first 65,536 atomic operations. Slower.
+    /// Say why accesses are unordered also after a thread's first 8,192 to 65,536 atomic operations. Slower.
     explain_all: bool = "0", SWITCH;
     /// The layout of reports. Under the name `libtsan.so.2` the default is `tsan`.
     format: Format = "racewatch", FORMAT;

@@ -38,8 +38,7 @@ fn rewrite(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<(
 
 fn render(parts: &[Part]) -> String {
     let sections: String = parts.iter().map(Part::section).collect();
-    let targets = targets(parts);
-    format!("\n![Time and memory as ratios to TSan]({CHART})\n\n{targets}\n{sections}")
+    format!("\n![Time and memory as ratios to TSan]({CHART})\n\n{sections}")
 }
 
 /// What stands before, between and after the markers.

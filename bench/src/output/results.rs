@@ -1,5 +1,5 @@
-//! The results as they stand in the page: one table of targets, and then a section for each set.
-//! They are read back from there, so that a run replaces only its own sets.
+//! The results as they stand in the page: a section for each set. They are read back from there,
+//! so that a run replaces only its own sets.
 
 use crate::sets::{Section, Verdict};
 use crate::suite::Set;
@@ -10,7 +10,7 @@ const TARGETS_HEADER: &str = "| set | figure | measured | target | |\n|---|---|-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
     pub set: Set,
-    /// Its rows in the table of targets.
+    /// Its rows in the table of targets, if it has just been measured.
     targets: String,
     /// What stands under its heading.
     pub body: String,
@@ -29,14 +29,11 @@ impl Part {
         }
     }
 
-    /// Finds the part of `set` in what `targets` and `section` have written.
+    /// Finds the part of `set` in what `section` has written.
     fn read(results: &str, set: Set) -> Option<Self> {
         let (_, body) = results.split_once(&heading(set))?;
         let body = body.split("\n### ").next()?.trim_end().to_owned();
-        let start = results.find(&format!("| {} |", set.title()))?;
-        let mut rows = results[start..].split_inclusive('\n');
-        let mut targets = rows.next()?.to_owned();
-        targets.extend(rows.take_while(|row| row.starts_with("|  |")));
+        let targets = String::new();
         Some(Self { set, targets, body })
     }
 
@@ -100,7 +97,8 @@ mod tests {
     fn a_run_replaces_only_its_own_sets() {
         let old = [Set::Single, Set::Threaded, Set::Growth].map(|set| part(set, 1.0));
         let new = [Set::Threaded, Set::Cpp].map(|set| part(set, 3.0));
-        let expected = [&old[0], &new[0], &new[1], &old[2]].map(Part::clone);
-        assert_eq!(merge(&render(&old), &new), expected);
+        let expected = [&old[0], &new[0], &new[1], &old[2]].map(Part::section);
+        let merged = merge(&render(&old), &new);
+        assert_eq!(Vec::from_iter(merged.iter().map(Part::section)), expected);
     }
 }

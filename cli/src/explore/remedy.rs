@@ -7,7 +7,7 @@ use super::task::Task;
 use anyhow::Result;
 use racewatch_abi::reorder::Change;
 use racewatch_report::ordering::Site;
-use racewatch_report::search::proof::{self, REMEDIES, SCHEDULES};
+use racewatch_report::search::proof::{self, REMEDIES, SCHEDULES, Symptoms};
 use racewatch_report::search::{Remedy, Schedule};
 use racewatch_sched::Token;
 use racewatch_sched::driver::Conclusion;
@@ -19,9 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 /// The smallest remedies for the schedule of `token`, which has failed in `ran`.
 pub fn find(task: &Task, token: &Token, ran: &Ran) -> Result<Vec<Remedy>> {
-    let stale_reads = Schedule::new(&ran.events, String::new()).stale_reads;
-    let limits = proof::limits(stale_reads > 0, ran.verdict == Verdict::Finding);
-    if limits.is_empty() {
+    let symptoms = Symptoms {
+        has_stale_read: Schedule::new(&ran.events, String::new()).stale_reads > 0,
+        is_finding: ran.verdict == Verdict::Finding,
+    };
+    if !symptoms.may_have_remedy() {
         return Ok(Vec::new());
     }
     let reached = NamedTempFile::new_in(task.member.directory())?;
@@ -42,7 +44,7 @@ pub fn find(task: &Task, token: &Token, ran: &Ran) -> Result<Vec<Remedy>> {
     if !fails()? && !fails()? {
         return Ok(Vec::new());
     }
-    let mut remedies = proof::remedies(&replays, &Site::reached(reached.path()), limits)?;
+    let mut remedies = proof::remedies(&replays, &Site::reached(reached.path()), symptoms)?;
     // A replay that the time has ended proves nothing.
     remedies.retain(|_| Instant::now() < replays.deadline);
     Ok(remedies)

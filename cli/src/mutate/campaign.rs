@@ -95,7 +95,7 @@ impl Round<'_> {
         } = self.campaign;
         let left = || deadline.map_or(FOR_EVER, |it| it.saturating_duration_since(Instant::now()));
         let is_over = || left().is_zero() || self.is_stopped.load(Relaxed);
-        let [old, new] = [target.site.order, order].map(|it| target.site.spell(it));
+        let [old, new] = [target.site.order, order].map(|it| target.spell(it));
         let (name, mut extents) = (format!("{}: {old} as {new}", target.place()), Vec::new());
         for test in target.tests.iter().filter(|test| test.is_searched) {
             if is_over() {

@@ -4,7 +4,6 @@ use super::targets::{Extent, Mutant, Target, Verdict};
 use crate::explore::Plan;
 use crate::export;
 use maud::html;
-use racewatch_abi::atomic::Order;
 use racewatch_report::escape;
 use racewatch_report::ordering::Role;
 use serde::Serialize;
@@ -52,7 +51,6 @@ impl Row {
     fn new(target: &Target, mutant: &Mutant) -> Self {
         let (site, (_, line, column)) = (&target.site, target.site.place());
         let operation = site.call.as_deref().unwrap_or(site.role.name());
-        let is_fence = site.role == Role::Fence || operation.contains("fence");
         Self {
             place: target.place(),
             file: target.file.clone(),
@@ -63,10 +61,7 @@ impl Row {
                 _ => operation.to_owned(),
             },
             from: site.spell(site.order),
-            to: match mutant.order {
-                Order::Relaxed if is_fence => "nothing",
-                order => site.spell(order),
-            },
+            to: target.spell(mutant.order),
             tests: target.tests.iter().map(|test| test.name()).collect(),
             verdict: mutant.verdict.clone(),
             command: None,

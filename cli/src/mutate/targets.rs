@@ -6,7 +6,7 @@ use anyhow::Result;
 use racewatch_abi::atomic::Order;
 use racewatch_abi::reorder::Change;
 use racewatch_report::Origin;
-use racewatch_report::ordering::Site;
+use racewatch_report::ordering::{Role, Site};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::env;
@@ -59,6 +59,16 @@ pub enum Extent {
 }
 
 impl Target<'_> {
+    /// What a mutant's order is called.
+    pub fn spell(&self, order: Order) -> &'static str {
+        let Site { role, call, .. } = &self.site;
+        let is_fence = *role == Role::Fence || call.as_ref().is_some_and(|it| it.contains("fence"));
+        match order {
+            Order::Relaxed if is_fence => "nothing",
+            order => self.site.spell(order),
+        }
+    }
+
     pub fn change(&self, order: Order) -> Change {
         Change {
             file: self.file.clone(),

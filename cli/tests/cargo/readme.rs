@@ -14,8 +14,9 @@ fn the_mailbox_races_where_the_readme_says_until_it_is_fixed() {
             .args(["--manifest-path", "examples/mailbox/Cargo.toml"])
             .outcome()
     };
-    let racy = run("test --lib");
-    racy.exits(66).summary_names("letter_arrives");
+    run("test --lib").exits(66).summary_names("letter_arrives");
+    let racy = run("run");
+    racy.exits(66);
     let (_, sample) = README.split_once("```text\n").unwrap();
     let (sample, _) = sample.split_once("```").unwrap();
     assert!(sample.starts_with("racewatch: data race between"));

@@ -40,6 +40,10 @@ pub fn an_unknown_version_is_named() {
     let project = project("unknown_version");
     let racy = link_imitation(&project, "tbb", "int other(void) { return 0; }").check_c("./a.out");
     racy.says("not instrumented: part of libtbb");
+    project.sh("racewatch run --json r.json -- ./a.out racy");
+    let report: serde_json::Value = serde_json::from_str(&project.read("r.json")).unwrap();
+    let unseen = report["findings"][0]["unseen"][0].as_str().unwrap();
+    assert!(unseen.starts_with("part of libtbb"), "{unseen}");
 }
 
 pub fn a_static_glib_is_named() {

@@ -4,12 +4,6 @@
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-const PUBLISH: Ordering = if cfg!(feature = "fixed") {
-    Ordering::Release
-} else {
-    Ordering::Relaxed
-};
-
 #[derive(Default)]
 pub struct Mailbox {
     letter: UnsafeCell<u64>,
@@ -25,7 +19,10 @@ impl Mailbox {
         assert!(!self.claimed.swap(true, Ordering::Relaxed), "posted twice");
         // SAFETY: no one else writes, and no one reads yet.
         unsafe { *self.letter.get() = letter };
-        self.full.store(true, PUBLISH);
+        #[cfg(not(feature = "fixed"))]
+        self.full.store(true, Ordering::Relaxed);
+        #[cfg(feature = "fixed")]
+        self.full.store(true, Ordering::Release);
     }
 
     pub fn fetch(&self) -> u64 {

@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use racewatch_abi::atomic::Order;
 use racewatch_abi::reorder::Change;
 use racewatch_report::ordering::Site;
 use racewatch_report::search::{Remedy, proof};
@@ -33,14 +32,14 @@ pub struct Replays<'a, S> {
 struct Timed<'a, S>(Replays<'a, S>, Instant);
 
 impl<S: Subject<Error = Infallible>> Replays<'_, S> {
-    /// The smallest remedies for the failure of `first`, within the [`proof::limits`].
-    pub fn remedies(self, first: &S::Ran, limits: &[Order]) -> Vec<Remedy> {
+    /// The smallest remedies for the failure of `first`.
+    pub fn remedies(self, first: &S::Ran, symptoms: proof::Symptoms) -> Vec<Remedy> {
         let (ran, sites) = self.replay(&[]);
         if !ran.fails_like(first) {
             return Vec::new();
         }
         let timed = Timed(self, Instant::now() + PATIENCE);
-        let Ok(mut remedies) = proof::remedies(&timed, &sites, limits);
+        let Ok(mut remedies) = proof::remedies(&timed, &sites, symptoms);
         // A replay that the time has kept out proves nothing.
         remedies.retain(|_| Instant::now() < timed.1);
         remedies

@@ -49,24 +49,25 @@ impl<'c> Builder<'c> {
         instruction: Value<'c>,
         location: Option<Location<'c>>,
     ) -> Self {
-        let builder = Self::new(context, location);
         // SAFETY: the value is an instruction.
-        unsafe { (api().LLVMPositionBuilderBefore)(builder.raw, instruction.instruction()) };
-        builder
+        let place =
+            |raw| unsafe { (api().LLVMPositionBuilderBefore)(raw, instruction.instruction()) };
+        Self::new(context, place, location)
     }
 
     /// The same at the end of a block that has no terminator yet.
     pub fn at_end(context: &'c Context, block: Block<'c>, location: Option<Location<'c>>) -> Self {
-        let builder = Self::new(context, location);
         // SAFETY: the block is live.
-        unsafe { (api().LLVMPositionBuilderAtEnd)(builder.raw, block.0) };
-        builder
+        let place = |raw| unsafe { (api().LLVMPositionBuilderAtEnd)(raw, block.0) };
+        Self::new(context, place, location)
     }
 
-    fn new(context: &'c Context, location: Option<Location<'c>>) -> Self {
+    fn new(context: &'c Context, place: impl FnOnce(Ref), location: Option<Location<'c>>) -> Self {
         // SAFETY: the location is null or a `DILocation`.
         let raw = unsafe {
             let raw = (api().LLVMCreateBuilderInContext)(context.raw);
+            // First, since a place brings its instruction's location.
+            place(raw);
             (api().LLVMSetCurrentDebugLocation2)(raw, location.map_or(ptr::null_mut(), |l| l.0));
             raw
         };

@@ -93,26 +93,24 @@ impl Finding {
             schedule: None,
         }
     }
-}
 
-/// Drops the handover that the trails have suggested, if replays have found the cause elsewhere.
-fn drop_disproved(finding: &mut Finding) {
-    let proved = Vec::from_iter(
-        finding
-            .remedies()
-            .iter()
-            .flatten()
-            .map(|it| it.site.frame.clone()),
-    );
-    let is_proved = |half: &Half| {
-        let at = half.edit.as_ref().map_or(&half.site, |it| &it.frame);
-        (proved.iter())
-            .any(|it| it.line() == at.line() && file_name(it.file()) == file_name(at.file()))
-    };
-    let is_disproved =
-        |halves: &mut [Half; 2]| halves.iter().any(|it| it.too_weak && !is_proved(it));
-    if let (Problem::Race(race), false) = (&mut finding.problem, proved.is_empty()) {
-        race.cause.handover.take_if(is_disproved);
+    /// Puts those `remedies` first that the trails suggest too. Drops what only the trails suggest.
+    pub fn weigh(&mut self, remedies: &mut [Remedy]) {
+        let Problem::Race(race) = &mut self.problem else {
+            return;
+        };
+        let mends = |remedy: &Remedy, half: &Half| {
+            let at = half.edit.as_ref().map_or(&half.site, |it| &it.frame);
+            let mut places = remedy.iter().map(|it| &it.site.frame);
+            places.any(|it| it.line() == at.line() && file_name(it.file()) == file_name(at.file()))
+        };
+        let halves = race.cause.handover.iter().flatten();
+        let weak = Vec::from_iter(halves.filter(|half| half.too_weak));
+        remedies.sort_by_key(|remedy| !weak.iter().all(|half| mends(remedy, half)));
+        let is_proved = |half: &&Half| remedies.iter().any(|remedy| mends(remedy, half));
+        if !remedies.is_empty() && !weak.iter().all(is_proved) {
+            race.cause.handover = None;
+        }
     }
 }
 
@@ -121,8 +119,10 @@ fn drop_disproved(finding: &mut Finding) {
 pub fn attach(lines: &str, schedule: Schedule, failure: Finding) -> String {
     let mut schedule = Some(schedule);
     let mut add = |mut finding: Box<Finding>| {
+        if let Some(schedule) = &mut schedule {
+            finding.weigh(&mut schedule.remedies);
+        }
         finding.schedule = schedule.take();
-        drop_disproved(&mut finding);
         // The process's own log has no schedule.
         finding.log.take_if(|_| finding.schedule.is_some());
         crate::source::add_excerpts(&mut finding);

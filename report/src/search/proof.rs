@@ -25,13 +25,19 @@ pub trait Replays {
     fn lasts(&self, changes: &[Change]) -> Result<bool, Self::Error>;
 }
 
-/// The most that a remedy may ask for, in the order in which to try that. With none, no ordering is at fault.
-pub fn limits(has_stale_read: bool, is_finding: bool) -> &'static [Order] {
-    // Among latest values only a race can be an ordering's fault, and none needs `SeqCst`.
-    match (has_stale_read, is_finding) {
-        (true, _) => &[Order::AcqRel, Order::SeqCst],
-        (false, true) => &[Order::AcqRel],
-        (false, false) => &[],
+/// How the schedule has failed.
+#[derive(Clone, Copy)]
+pub struct Symptoms {
+    /// A load has read a store that was not the latest.
+    pub has_stale_read: bool,
+    /// The detector has reported something.
+    pub is_finding: bool,
+}
+
+impl Symptoms {
+    /// Among latest values only a race can be an ordering's fault.
+    pub fn may_have_remedy(self) -> bool {
+        self.has_stale_read || self.is_finding
     }
 }
 
@@ -39,14 +45,14 @@ pub fn limits(has_stale_read: bool, is_finding: bool) -> &'static [Order] {
 pub fn remedies<R: Replays>(
     replays: &R,
     sites: &[Site],
-    limits: &[Order],
+    symptoms: Symptoms,
 ) -> Result<Vec<Remedy>, R::Error> {
     let describe = |(site, order): Step| Strengthening {
         site: site.clone(),
         order,
         edit: site.edit(order),
     };
-    let remedies = Prover(replays).smallest(sites, limits)?.into_iter();
+    let remedies = Prover(replays).smallest(sites, symptoms)?.into_iter();
     Ok(remedies
         .map(|steps| steps.into_iter().map(describe).collect())
         .collect())
@@ -55,14 +61,18 @@ pub fn remedies<R: Replays>(
 struct Prover<'a, R>(&'a R);
 
 impl<R: Replays> Prover<'_, R> {
-    /// It looks for those that ask for no more than each of the `limits` in turn.
     fn smallest<'s>(
         &self,
         sites: &'s [Site],
-        limits: &[Order],
+        symptoms: Symptoms,
     ) -> Result<Vec<Vec<Step<'s>>>, R::Error> {
         let mut remedies = Vec::<Vec<Step>>::new();
-        for most in limits {
+        for most in [Order::AcqRel, Order::SeqCst] {
+            // `SeqCst` only keeps stale values out. That can avoid a race, but does not order its accesses.
+            let is_ordered = symptoms.is_finding && remedies.iter().any(|it| it.len() == 1);
+            if most == Order::SeqCst && (is_ordered || !symptoms.has_stale_read) {
+                break;
+            }
             let is_done = |site: &Site| {
                 remedies
                     .iter()

@@ -138,6 +138,7 @@ impl Later<'_> {
                 read: describe(read),
                 releases: write.published >= earlier.epoch,
                 acquires: (self.fences).has_acquired(read.transfer.order, read.acquire_fences),
+                value: read.transfer.old,
                 adjacent: [last_used, first_written].map(|it| it == Some(read.address)),
             };
             let is_full = best.len() == CLUES;
