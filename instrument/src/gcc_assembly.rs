@@ -53,13 +53,13 @@ pub fn announce_order(text: &str) -> Option<String> {
 
 /// Leads the line's readings of the cycle counter through the runtime, also those that gcc has made.
 fn with_cycles(line: &str) -> Cow<'_, str> {
-    if !line.contains(cycles::INSTRUCTIONS[0]) {
+    if !["rdtsc", "RDTSC"].iter().any(|it| line.contains(it)) {
         return line.into();
     }
     let (code, rest) = line.split_at(line.find(['#', '"', '\n']).unwrap_or(line.len()));
     let reading = |statement: &str| {
         let bare = statement[end_of_labels(statement)..].trim();
-        match cycles::INSTRUCTIONS.contains(&bare) {
+        match cycles::INSTRUCTIONS.contains(&&*bare.to_lowercase()) {
             true => format!(
                 "{statement};{}",
                 lowered(&format!("push %rax; {}", call(CYCLES)))

@@ -35,7 +35,7 @@ pub const COMPANY: usize = 16;
 const IDLES: usize = 17;
 const BEATS: usize = 18;
 /// Room for each note that comes only once. None takes more than three bytes.
-const RESERVE: usize = 32;
+const RESERVE: usize = 40;
 
 /// What the command line says about a search. A test that searches by itself heeds it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +82,10 @@ pub enum Note {
     Unscheduled,
     /// It has left the schedule for a search of its own.
     SearchesItself,
+    /// One of its own has covered all schedules.
+    Covers,
+    /// One has ended before that, with no failure.
+    FallsShort,
     /// The rest of the story has found no room.
     StoryCut,
     /// It has read standard input.
@@ -206,6 +210,11 @@ impl<B: DerefMut<Target = [u8]>> Writer<B> {
         self.length += written;
         self.bytes[..8].copy_from_slice(&self.length.to_le_bytes());
         written > 0
+    }
+
+    /// A forked child has started threads, which follow no schedule.
+    pub fn note_company(&mut self) {
+        self.bytes[COMPANY] = 1;
     }
 
     /// Shows the pulse.

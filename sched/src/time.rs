@@ -109,7 +109,7 @@ impl Time {
     }
 
     /// Does nothing if it is later already.
-    pub(crate) fn pass_until(&mut self, time: u64) {
+    pub fn pass_until(&mut self, time: u64) {
         self.now = self.now.max(time);
     }
 }

@@ -1,8 +1,8 @@
 //! The tests that a search has met, with all that it takes to search each again with other orderings.
 
-use super::runs::Ran;
+use super::runs::{Ran, Verdict};
 use super::subject::Subject;
-use super::tally::{Once, Outcome};
+use super::tally::{Cut, Once, Outcome};
 use super::task::Task;
 use super::{Kind, Plan, Program, addresses, brief, failure};
 use crate::session::Member;
@@ -13,6 +13,7 @@ use racewatch_abi::reorder::Change;
 use racewatch_report::Collector;
 use racewatch_report::ordering::Site;
 use racewatch_sched::driver::{Conclusion, Limit};
+use racewatch_sched::journal::Wishes;
 use racewatch_sched::{Coverage, Rules, Token};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -25,6 +26,8 @@ use std::{env, fs};
 
 const ENTRY: &str = "test";
 const REACHED: &str = "reached";
+/// A test's own search gets at least so many times the time that it took unchanged.
+const SLOWDOWN: u32 = 5;
 
 /// One test.
 #[derive(Deserialize, Serialize)]
@@ -34,8 +37,8 @@ pub struct Entry {
     words: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
     folder: OsString,
-    /// Otherwise it runs once, as it has one thread or cannot be repeated.
-    pub is_searched: bool,
+    /// What has come of it with no ordering changed.
+    outcome: Outcome,
     pub time: Duration,
     #[serde(skip)]
     pub reached: Vec<Site>,
@@ -50,7 +53,7 @@ pub enum Fate {
     Passes,
     /// It has passed as far as it got in its time.
     Cut,
-    /// The schedule fails without the change too.
+    /// The schedule fails without the change too, or only now and then.
     FailsAnyway,
 }
 
@@ -65,6 +68,15 @@ pub(super) fn begin(task: &mut Task) {
     let (key, orderings) = (task.key(), &mut task.plan.orderings);
     if let Some(roster) = &orderings.roster {
         orderings.reached = Some(file(roster, &key, REACHED));
+    }
+}
+
+/// What a test's own search is to heed. For the roster it gets the time that it needs.
+pub(super) fn wishes(plan: &Plan) -> Wishes {
+    let time_limit = plan.wishes.time_limit;
+    Wishes {
+        time_limit: time_limit.filter(|_| plan.orderings.roster.is_none()),
+        ..plan.wishes.clone()
     }
 }
 
@@ -88,7 +100,7 @@ pub(super) fn enter(task: &Task, outcome: Outcome) -> Result<()> {
         words: words.map(OsStr::to_owned).collect(),
         variables: variables.into_iter().collect(),
         folder: env::current_dir()?.into(),
-        is_searched: !matches!(outcome, Outcome::Once(why) if why != Once::SearchesItself),
+        outcome,
         time: task.started.elapsed(),
         reached: Vec::new(),
     };
@@ -125,6 +137,21 @@ pub struct Again<'a> {
 impl Entry {
     pub fn name(&self) -> String {
         self.subject.name()
+    }
+
+    /// Otherwise it runs once.
+    pub fn is_searched(&self) -> bool {
+        !matches!(self.outcome, Outcome::Once(why) if why != Once::SearchesItself)
+    }
+
+    /// Whether its one run is all that it can do.
+    pub fn is_sequential(&self) -> bool {
+        self.outcome == Outcome::Once(Once::Sequential)
+    }
+
+    /// Whether the budget has kept us from seeing what it reaches.
+    pub fn is_unknown(&self) -> bool {
+        self.outcome == Outcome::Cut(0, Cut::Budget)
     }
 
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
@@ -164,9 +191,12 @@ impl Entry {
         let wishes = &mut task.plan.wishes;
         // A test with a search of its own heeds these.
         wishes.schedules = wishes.schedules.map(|all| all.div_ceil(parts.into()));
-        let time = wishes
-            .time_limit
-            .map_or(left, |all| left.min(Duration::from_millis(all) / parts));
+        let least = match self.outcome {
+            Outcome::Once(Once::SearchesItself) => self.time * SLOWDOWN,
+            _ => Duration::ZERO,
+        };
+        let all = (wishes.time_limit).map(|all| Duration::from_millis(all).max(least));
+        let time = all.map_or(left, |all| left.min(all / parts));
         wishes.time_limit = Some(time.as_millis() as u64);
         let schedules = wishes.schedules.unwrap_or(u64::MAX);
         let rules = Rules {
@@ -175,10 +205,13 @@ impl Entry {
             ..task.plan.rules
         };
         Ok(match brief::search(&task, rules, schedules, time)? {
+            Conclusion::FailedOnce(_, ran) if ran.verdict != Verdict::Finding => Fate::FailsAnyway,
             Conclusion::Failed(token, ran) | Conclusion::FailedOnce(token, ran) => {
-                match fails(&task.with(unchanged.with(&[])?), &token.pinned(&ran.trace))? {
-                    true => Fate::FailsAnyway,
-                    false => fate_of(
+                let control = control(&task.with(unchanged.with(&[])?), &token.pinned(&ran.trace))?;
+                match control.verdict {
+                    _ if control.has_failed() => Fate::FailsAnyway,
+                    Verdict::Killed if control.trace.steps <= ran.trace.steps => Fate::Cut,
+                    _ => fate_of(
                         &failure::findings(&task, &token, &ran, None, Vec::new()),
                         &ran,
                     ),
@@ -189,7 +222,13 @@ impl Entry {
                 self.subject.title(),
                 String::from_utf8_lossy(&ran.output[1])
             ),
-            Conclusion::Final(ran) if ran.has_failed() => fate_of(&ran.findings, &ran),
+            Conclusion::Final(ran) => match (ran.verdict, ran.covers) {
+                // A test that asks for coverage fails when its time runs out.
+                (Verdict::Failed(_), Some(false)) => Fate::Cut,
+                _ if ran.has_failed() => fate_of(&ran.findings, &ran),
+                (_, Some(true)) => Fate::Covered,
+                _ => Fate::Passes,
+            },
             Conclusion::Exhausted(_, Coverage::All) => Fate::Covered,
             Conclusion::TimedOut | Conclusion::Passed(_, Limit::Time) => Fate::Cut,
             _ => Fate::Passes,
@@ -197,10 +236,10 @@ impl Entry {
     }
 }
 
-/// Whether the schedule fails, within about the time that it took to find.
-fn fails(task: &Task, token: &Token) -> Result<bool> {
+/// Runs the schedule, for about the time that it took to find.
+fn control(task: &Task, token: &Token) -> Result<Ran> {
     let deadline = Instant::now() + task.started.elapsed() + Duration::from_millis(250);
-    Ok(brief::run(task, token, deadline)?.has_failed())
+    brief::run(task, token, deadline)
 }
 
 fn fate_of(findings: &str, ran: &Ran) -> Fate {

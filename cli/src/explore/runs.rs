@@ -77,6 +77,8 @@ pub struct Ran {
     pub end: Option<End>,
     pub unscheduled: bool,
     pub searches_itself: bool,
+    /// Whether all of its own searches that have passed have covered their schedules, if any has passed.
+    pub covers: Option<bool>,
     /// Whether the runtime has failed.
     pub broken: bool,
 }
@@ -306,6 +308,7 @@ impl Runner {
             end: None,
             unscheduled: false,
             searches_itself: false,
+            covers: None,
             broken: collector.has_failure(),
         };
         self.read_journal(&mut ran)?;
@@ -343,6 +346,8 @@ impl Runner {
                 Note::HoldUp(stage, output) => ran.hold_up = (stage, output),
                 Note::Unscheduled => ran.unscheduled = true,
                 Note::SearchesItself => ran.searches_itself = true,
+                Note::Covers => _ = ran.covers.get_or_insert(true),
+                Note::FallsShort => ran.covers = Some(false),
             }
         }
         Ok(())

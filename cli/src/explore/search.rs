@@ -79,6 +79,12 @@ impl Searcher<'_> {
                         .into_iter()
                         .for_each(|it| it.is_excused = false);
                 }
+                // libc's own locks name their holder, and so are lost to a snapshot taken inside one.
+                Conclusion::FailedOnce(_, ran)
+                    if ran.verdict == Verdict::Hang && lessons.takes_copies =>
+                {
+                    lessons.takes_copies = false;
+                }
                 // Its copies have got in each other's way, as those that use a fixed port do.
                 Conclusion::FailedOnce(_, ran)
                     if jobs > 1 && task.plan.jobs.is_none() && ran.verdict != Verdict::Finding =>

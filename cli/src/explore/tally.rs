@@ -97,7 +97,7 @@ impl Tally {
             let text = match remark {
                 Remark::Watchdog => "trusted a timeout not to run out, which is no failure",
                 Remark::TasksInOrder => "had tasks that were not reordered",
-                Remark::StartsPrograms => "started programs that were checked, but not searched",
+                Remark::StartsPrograms => "started processes that were checked, but not searched",
             };
             format!("  of all these, {} {text}: {}\n", names.len(), list(&names))
         });

@@ -4,7 +4,7 @@ use super::hang::Patience;
 use super::runs::{End, Ran, Runner, Verdict, is_input_repeatable};
 use super::tally::{Once, Remark};
 use super::task::Task;
-use super::{Kind, failure};
+use super::{Kind, failure, roster};
 use anyhow::Result;
 use racewatch_abi::harness::REPLAY_VARIABLE;
 use racewatch_sched::driver::{self, Purpose};
@@ -31,6 +31,8 @@ pub struct First {
 /// What the jobs of a search learn of their subject.
 pub struct Lessons {
     pub first: OnceLock<First>,
+    /// Whether schedules may start from a snapshot.
+    pub takes_copies: bool,
     /// Whether an earlier round has seen it pass twice.
     is_repeatable: bool,
     /// The microseconds of the longest schedule that has passed, or 0.
@@ -43,6 +45,7 @@ impl Lessons {
     pub fn new(is_repeatable: bool) -> Self {
         Self {
             first: OnceLock::new(),
+            takes_copies: true,
             is_repeatable,
             longest: AtomicU64::new(0),
             watchdog: Single::new(),
@@ -98,7 +101,7 @@ impl Trial<'_> {
             tells: purpose.tells(),
             notes_behaviour: self.task.plan.budget.is_some(),
             is_hasty: purpose == Purpose::Simplify,
-            wishes: self.task.plan.wishes.clone(),
+            wishes: roster::wishes(&self.task.plan),
         }
     }
 
@@ -117,7 +120,7 @@ impl Trial<'_> {
         let job = self.job(token, purpose);
         let (command, patience) = (|| self.task.command(), self.patience(purpose, end));
         // A failure is told by a fresh process, as its replay will be.
-        let mut ran = match self.task.is_direct() && !purpose.tells() {
+        let mut ran = match self.lessons.takes_copies && self.task.is_direct() && !purpose.tells() {
             true => self.runner.run_copy(command, &job, patience)?,
             false => self.runner.run(command(), &job, patience)?,
         };

@@ -72,7 +72,8 @@ impl Round<'_> {
         for at in 0..target.mutants.len() {
             let (order, weakest) = (target.mutants[at].order, &target.mutants[0].verdict);
             let verdict = match target.mutants[at].verdict {
-                Verdict::NeverRun | Verdict::Caught { .. } => continue,
+                Verdict::Caught { .. } => continue,
+                _ if target.tests.is_empty() => continue,
                 // It has no schedule that the weakest has not.
                 _ if at > 0 && !matches!(weakest, Verdict::Caught { .. }) => weakest.clone(),
                 _ => match self.try_one(target, order)? {
@@ -80,6 +81,10 @@ impl Round<'_> {
                     None => continue,
                 },
             };
+            if at == 0 {
+                // The others have had its earlier verdict.
+                (target.mutants.iter_mut()).for_each(|it| it.verdict = Verdict::NotTried);
+            }
             target.mutants[at].verdict = verdict;
         }
         Ok(())
@@ -97,7 +102,7 @@ impl Round<'_> {
         let is_over = || left().is_zero() || self.is_stopped.load(Relaxed);
         let [old, new] = [target.site.order, order].map(|it| target.spell(it));
         let (name, mut extents) = (format!("{}: {old} as {new}", target.place()), Vec::new());
-        for test in target.tests.iter().filter(|test| test.is_searched) {
+        for test in target.tests.iter().filter(|test| test.is_searched()) {
             if is_over() {
                 return Ok(None);
             }
@@ -119,7 +124,7 @@ impl Round<'_> {
                     Fate::Passes | Fate::Cut => Extent::CutShort,
                     Fate::FailsAnyway => {
                         console.warning(&format!(
-                            "{} also fails with no ordering weakened",
+                            "{} also fails with no ordering weakened, or only now and then",
                             test.name()
                         ));
                         Extent::CutShort
@@ -130,7 +135,10 @@ impl Round<'_> {
         if self.parts == 1 {
             console.bad_status("Survived", &name);
         }
-        let search = extents.into_iter().min().unwrap_or(Extent::None);
+        let mut search = extents.into_iter().min().unwrap_or(Extent::None);
+        if (target.tests.iter()).any(|test| !test.is_searched() && !test.is_sequential()) {
+            search = search.min(Extent::Sampled);
+        }
         Ok(Some(Verdict::Survived { search }))
     }
 }

@@ -15,6 +15,7 @@ use anyhow::{Result, bail, ensure};
 use campaign::Campaign;
 pub use flags::{COMMAND, Flags};
 use std::ffi::OsString;
+use std::hash::BuildHasher;
 use std::time::Instant;
 
 /// For each test and mutant, unless the flags say otherwise.
@@ -91,10 +92,12 @@ pub fn main(program: Program, words: &[OsString], console: &mut Console) -> Resu
         );
     }
     if let Some((index, count)) = shard {
-        let mut numbers = 0..;
-        targets.retain(|_| numbers.next().is_some_and(|number| number % count == index));
+        // By its place, since shards may not reach the same orderings.
+        let hash = |place| fnv::FnvBuildHasher::default().hash_one(place);
+        targets.retain(|target| (hash(target.place()) >> 32) % count == index);
     }
     if flags.list {
+        flags.write(&output::Results::new(&targets, &plan), *console)?;
         return Ok(crate::print(output::list(&targets).as_bytes()));
     }
     let campaign = Campaign {

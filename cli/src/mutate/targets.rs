@@ -6,7 +6,7 @@ use anyhow::Result;
 use racewatch_abi::atomic::Order;
 use racewatch_abi::reorder::Change;
 use racewatch_report::Origin;
-use racewatch_report::ordering::{Role, Site};
+use racewatch_report::ordering::{Role, Site, test_modules};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::env;
@@ -100,7 +100,15 @@ pub fn find<'t>(tests: &'t [Entry], flags: &Flags) -> Result<Vec<Target<'t>>> {
         files.extend(rust.filter_map(|file| file.path().canonicalize().ok()));
     }
     let mut others = Vec::from_iter(files.iter().flat_map(|file| Site::all_in(file)));
-    others.retain(|other| sites.iter().all(|site| site.place() != other.place()));
+    let is_same = |site: &Site, other: &Site| match (site.place(), other.place()) {
+        ((file, line, _), (other_file, other_line, None)) => {
+            (file, line) == (other_file, other_line)
+        }
+        (place, other) => place == other,
+    };
+    others.retain(|other| !sites.iter().any(|site| is_same(site, other)));
+    let test_modules = Vec::from_iter(files.iter().flat_map(|file| test_modules(file)));
+    let is_unsure = tests.iter().any(Entry::is_unknown);
     sites.extend(others);
 
     let here = env::current_dir()?;
@@ -113,8 +121,12 @@ pub fn find<'t>(tests: &'t [Entry], flags: &Flags) -> Result<Vec<Target<'t>>> {
             .into_owned();
         let reaches = |test: &&Entry| test.reached.iter().any(|it| it.place() == site.place());
         let tests = Vec::from_iter(tests.iter().filter(reaches));
-        let mutants = mutants(&site, !tests.is_empty());
-        (!mutants.is_empty() && is_chosen(&site, &file, flags)).then_some(Target {
+        let mutants = mutants(&site, !tests.is_empty(), is_unsure);
+        let stem = path.with_extension("");
+        let is_of_tests = site.is_in_test
+            || test_modules.iter().any(|module| stem.starts_with(module))
+            || is_in_folder_of_tests(path, &here);
+        (!mutants.is_empty() && is_chosen(&file, is_of_tests, flags)).then_some(Target {
             site,
             file,
             tests,
@@ -127,12 +139,12 @@ pub fn find<'t>(tests: &'t [Entry], flags: &Flags) -> Result<Vec<Target<'t>>> {
         .collect())
 }
 
-fn mutants(site: &Site, is_reached: bool) -> Vec<Mutant> {
+fn mutants(site: &Site, is_reached: bool, is_unsure: bool) -> Vec<Mutant> {
     let is_nearest = |order: Order| site.weaker().all(|it| it == order || !it.includes(order));
     let orders = site
         .weaker()
         .filter(|&it| it == Order::Relaxed || is_reached && is_nearest(it));
-    let verdict = if is_reached {
+    let verdict = if is_reached || is_unsure {
         Verdict::NotTried
     } else {
         Verdict::NeverRun
@@ -145,14 +157,18 @@ fn mutants(site: &Site, is_reached: bool) -> Vec<Mutant> {
         .collect()
 }
 
+/// The folders that it shares with the working directory do not count, which may be a build's.
+fn is_in_folder_of_tests(file: &Path, here: &Path) -> bool {
+    let below = here.ancestors().find_map(|it| file.strip_prefix(it).ok());
+    (below.unwrap_or(file).iter()).any(|folder| FOLDERS_OF_TESTS.iter().any(|it| folder == *it))
+}
+
 /// A pattern with no slash is for the file's name.
-fn is_chosen(site: &Site, file: &str, flags: &Flags) -> bool {
+fn is_chosen(file: &str, is_of_tests: bool, flags: &Flags) -> bool {
     let matches = |pattern: &String| {
         let name = file.rsplit('/').next().filter(|_| !pattern.contains('/'));
         WildMatch::new(pattern.trim_start_matches("./")).matches(name.unwrap_or(file))
     };
-    let is_of_tests = site.is_in_test
-        || !file.starts_with('/') && file.split('/').any(|it| FOLDERS_OF_TESTS.contains(&it));
     let is_taken = match flags.file.is_empty() {
         true => !is_of_tests,
         false => flags.file.iter().any(matches),

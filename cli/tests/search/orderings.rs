@@ -28,6 +28,9 @@ fn hands_over() {
 }
 "#;
 
+const HELPERS: &str =
+    "pub fn count() { super::DATA.store(true, std::sync::atomic::Ordering::SeqCst) }";
+
 fn line(mark: &str) -> usize {
     line_of(SOURCE, &format!("// {mark}"))
 }
@@ -75,8 +78,19 @@ fn each_ordering_of_a_c_program_gets_its_verdict() {
         let shown = project.sh(results["mutants"][0]["command"].as_str().unwrap());
         let cause = format!("passes if the store at o.c:{}:39 is release", line("posts"));
         shown.exits(66).says("data race").says(&cause);
-        let shard = project.sh("racewatch mutate --explore 10 --shard 1/9 -- ./o");
-        shard.exits(0).prints("1 mutant, caught");
+        let shard = |part: &str| {
+            project
+                .sh(&format!(
+                    "racewatch mutate --explore 2 --list --json l.json {part} -- ./o"
+                ))
+                .exits(0);
+            verdicts(&read_json(project, "l.json"))
+        };
+        let mut parts = [shard("--shard 1/2"), shard("--shard 2/2")].concat();
+        let mut whole = shard("");
+        parts.sort();
+        whole.sort();
+        assert_eq!((parts, 8), (whole.clone(), whole.len()));
         project
             .sh("racewatch mutate --explore 1 --file 'x*' -- ./o")
             .exits(70)
@@ -136,4 +150,70 @@ fn a_crates_orderings_are_found_through_wrappers_and_mended_by_an_edit() {
     (project.run("test --lib --explore 20").exits(66))
         .says("help: change Relaxed to Acquire at src/lib.rs:5:55")
         .says("help: change Relaxed to Release at src/lib.rs:8:23");
+}
+
+#[test]
+fn a_word_counts_only_for_the_operation_that_it_is_known_to_reach() {
+    let project = Project::new("mutate_words");
+    let library = include_str!("files/words.rs");
+    project
+        .file("src/lib.rs", library)
+        .file("src/helpers.rs", HELPERS);
+    project.run("mutate --explore 20 --json m.json").exits(2);
+    let line = |mark| line_of(library, &format!("// {mark}"));
+    let expected = [
+        ("first", "Relaxed survived"),
+        ("second", "Relaxed caught"),
+        ("fails", "Relaxed caught"),
+        ("fails", "Relaxed survived"),
+        ("fails", "Acquire survived"),
+        ("fails", "Release survived"),
+    ];
+    let expected = expected.map(|(mark, rest)| format!("{} {rest}", line(mark)));
+    assert_eq!(verdicts(&read_json(&project, "m.json")), expected);
+
+    project.file(
+        "src/lib.rs",
+        &library.replace("Release, Release", "Relaxed, Relaxed"),
+    );
+    (project.run("test --lib --explore 20").exits(66))
+        .says(&format!(
+            "passes if the store at src/lib.rs:{}:",
+            line("second")
+        ))
+        .omits("help:");
+}
+
+#[test]
+fn an_edit_names_its_order_in_full_unless_that_is_imported() {
+    let project = Project::new("mutate_imports");
+    let weak = LIBRARY.replace(
+        "{AtomicBool, Ordering};",
+        "{AtomicBool, Ordering, Ordering::Relaxed}; // Release",
+    );
+    project.file("src/lib.rs", &weak.replace("Ordering::AcqRel", "Relaxed"));
+    (project.run("test --lib --explore 20").exits(66))
+        .says("help: change Relaxed to core::sync::atomic::Ordering::Release at src/lib.rs:8:13");
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_catches_nothing() {
+    let project = Project::new("mutate_flaky");
+    project.file("src/flaky.c", include_str!("files/flaky.c"));
+    project.file(
+        "tests/t.c",
+        "#include <stdatomic.h>\nvoid help(void) { static atomic_int n; n++; }\n",
+    );
+    project.build(
+        "mkdir -p build && cd build && racewatch cc -g -pthread ../src/flaky.c ../tests/t.c",
+    );
+    let done = project
+        .sh("cd build && rm -f runs && racewatch mutate --explore 10 --json ../m.json -- ./a.out");
+    done.exits(2).says("or only now and then");
+    let line = |mark| line_of(include_str!("files/flaky.c"), mark);
+    let expected = [
+        format!("{} relaxed never-run", line("// unused")),
+        format!("{} relaxed survived", line("// idle")),
+    ];
+    assert_eq!(verdicts(&read_json(&project, "m.json")), expected);
 }

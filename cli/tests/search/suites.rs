@@ -147,7 +147,8 @@ fn a_program_is_searched_without_its_environment_and_under_a_driver() {
             .says("1 failed: suite buggy");
         project.sh(replay_command(&found)).exits(66);
     }
-    (run("./suite starts").exits(0)).says("1 started programs that were checked, but not searched");
+    (run("./suite starts").exits(0))
+        .says("1 started processes that were checked, but not searched");
     if has("perl") {
         let found = run(r#"perl -e 'system "./suite good"; system "./suite buggy; true"'"#);
         found

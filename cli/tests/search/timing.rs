@@ -86,3 +86,20 @@ fn the_cycle_counter_follows_virtual_time() {
         }
     });
 }
+
+#[test]
+fn the_kernels_timers_run_out_before_a_watchdog_and_not_before_their_time() {
+    PROJECT.file("timers.c", include_str!("files/timers.c"));
+    PROJECT.build("racewatch cc -O1 -g -pthread timers.c -o timers");
+    (PROJECT.sh("racewatch run --explore 5 -- ./timers").exits(0)).says("1 searched, in 5");
+    (PROJECT.sh("racewatch run --explore 100 -- ./timers wrong"))
+        .exits(66)
+        .says("count == 2");
+}
+
+#[test]
+fn a_child_that_starts_threads_is_named_as_not_searched() {
+    let note = "started processes that were checked, but not searched: timing";
+    run("--explore 3", "forks").exits(0).says(note);
+    run("--explore 3", "slow").exits(0).omits(note);
+}

@@ -74,7 +74,11 @@ extern "C" fn review(search: Handle, review: Review) {
 }
 
 extern "C" fn coverage(search: Handle) -> Coverage {
-    search.with(|search, _| search.coverage())
+    search.with(|search, inside| {
+        let coverage = search.coverage();
+        process::note_coverage(inside, coverage == Coverage::ALL);
+        coverage
+    })
 }
 
 extern "C" fn close(search: Handle) {

@@ -57,7 +57,7 @@ pub fn if_all(within: u64) -> Option<String> {
 }
 
 /// Whether a timer sends one in time.
-fn has_due_signal(within: u64) -> bool {
+pub fn has_due_signal(within: u64) -> bool {
     let timers = fs::read_to_string("/proc/self/timers").unwrap_or_default();
     let ids = timers
         .lines()

@@ -143,14 +143,18 @@ pub fn alarm() -> Option<u64> {
 
 /// The same for one of `timer_create`'s timers.
 pub fn timer(id: usize) -> Option<u64> {
+    time_left(libc::SYS_timer_gettime, id)
+}
+
+/// How long it is until a timerfd runs out, if it is one and is set.
+pub fn timerfd(descriptor: c_int) -> Option<u64> {
+    time_left(libc::SYS_timerfd_gettime, descriptor as usize)
+}
+
+fn time_left(number: libc::c_long, timer: usize) -> Option<u64> {
     let mut times = [to_timespec(0); 2];
-    // SAFETY: it fills in the interval and the time that is left.
-    unsafe {
-        call(
-            libc::SYS_timer_gettime,
-            [id, address(&raw mut times), 0, 0, 0, 0],
-        )
-    };
+    // SAFETY: both calls fill in the interval and the time that is left.
+    unsafe { call(number, [timer, address(&raw mut times), 0, 0, 0, 0]) };
     to_nanoseconds(times[1]).filter(|&left| left > 0)
 }
 

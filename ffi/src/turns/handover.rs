@@ -65,7 +65,9 @@ impl Handover {
 
     /// Takes the turn from a thread that wastes it.
     pub fn if_wasted(state: &mut State) -> Self {
-        if !(state.dispatcher).is_turn_wasted(&state.scheduler, &Linux(&mut state.places)) {
+        if !(state.dispatcher)
+            .is_turn_wasted(&state.scheduler, &Linux(&mut state.places, &state.timers))
+        {
             return Self::Nothing;
         }
         state.note(&Note::Unscheduled);
@@ -110,7 +112,10 @@ fn is_carrier_held(state: &State) -> bool {
 }
 
 fn dispatch(state: &mut State) -> Next {
-    (state.dispatcher).dispatch(&mut state.scheduler, &mut Linux(&mut state.places))
+    (state.dispatcher).dispatch(
+        &mut state.scheduler,
+        &mut Linux(&mut state.places, &state.timers),
+    )
 }
 
 /// Does what `decide` says, for a thread that need not be checked.

@@ -39,6 +39,7 @@ pub mod sync;
 pub mod tasks;
 pub mod thread;
 pub mod time;
+pub mod timers;
 mod world;
 mod writes;
 

@@ -9,6 +9,7 @@ use racewatch_sched::{Activity, Kernel, ThreadIndex};
 use super::outsiders;
 use super::seat::Seat;
 use super::tasks::Layers;
+use super::timers::Timers;
 use crate::runtime::signal::has_handler;
 use crate::sys::kernel::{self, MILLISECOND};
 use crate::sys::signal::postponing_cancellation;
@@ -54,7 +55,7 @@ pub type Places = BTreeMap<ThreadIndex, Place>;
 
 /// The real kernel, as it concerns these members. It is asked with the world locked, so reading
 /// `/proc` must not act on a request to cancel the thread.
-pub struct Linux<'world>(pub &'world mut Places);
+pub struct Linux<'world>(pub &'world mut Places, pub &'world Timers);
 
 impl Kernel for Linux<'_> {
     fn now(&self) -> u64 {
@@ -86,6 +87,10 @@ impl Kernel for Linux<'_> {
 
     fn has_alarm(&self) -> bool {
         kernel::alarm().is_some()
+    }
+
+    fn has_timer(&self) -> bool {
+        !self.1.is_empty() && postponing_cancellation(|| self.1.is_any_running())
     }
 
     fn has_handler(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use memmap2::MmapMut;
@@ -31,6 +31,7 @@ pub struct Asked {
 
 static ASKED: OnceLock<Asked> = OnceLock::new();
 static WORLD: OnceLock<Arc<World>> = OnceLock::new();
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn asked() -> &'static Asked {
     ASKED.get_or_init(Asked::default)
@@ -131,8 +132,34 @@ pub fn give_up() {
     });
 }
 
+/// Tells the command how far such a search has got.
+pub fn note_coverage(inside: Inside<'_>, is_whole: bool) {
+    let note = if is_whole {
+        Note::Covers
+    } else {
+        Note::FallsShort
+    };
+    if let Some(world) = WORLD.get().filter(|_| !IS_CHILD.load(SeqCst)) {
+        world.lock(inside).note(&note);
+    }
+}
+
+/// The calling thread is about to spawn another. In a forked child, the command must hear of that.
+#[inline(always)]
+pub(super) fn note_spawn() {
+    if IS_CHILD.load(SeqCst) && !host::is_one() {
+        with_runtime(|inside| {
+            if let Scope::Process(Some(journal)) = &mut WORLD.get()?.lock(inside).scope {
+                journal.note_company();
+            }
+            Some(())
+        });
+    }
+}
+
 /// The child of a `fork` runs freely.
 pub fn leave_in_child(inside: Inside<'_>) {
+    IS_CHILD.store(true, SeqCst);
     super::pool::forget_in_child(inside);
     if is_on() {
         Member::own().inspect(|member| member.world().over.store(1, SeqCst));

@@ -21,6 +21,7 @@ use super::places::{Interruption, Place, Places};
 use super::seat::Seat;
 use super::story::{At, Story};
 use super::tasks::Roster;
+use super::timers::Timers;
 use crate::runtime::context::{Inside, Thread};
 use crate::sys::given::Given;
 use crate::sys::glibc;
@@ -47,6 +48,7 @@ pub struct State {
     pub draws: u64,
     pub places: Places,
     pub tasks: Roster,
+    pub timers: Timers,
     /// The handles of members that have ended.
     pub ended: BTreeSet<libc::pthread_t>,
     pub story: Option<Story>,
@@ -85,6 +87,7 @@ impl State {
             draws: 0,
             places: Places::new(),
             tasks: Roster::default(),
+            timers: Timers::default(),
             ended: BTreeSet::new(),
             story: tells.then(Story::default),
             unlocked: None,

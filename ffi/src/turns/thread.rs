@@ -61,6 +61,7 @@ pub fn may_be_pooled() -> bool {
 #[inline(always)]
 pub fn before_spawn(pc: usize) {
     super::snapshot::before_spawn();
+    super::process::note_spawn();
     step(Operation::Spawn, pc);
 }
 

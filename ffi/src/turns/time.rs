@@ -67,7 +67,10 @@ fn read_as(member: Member, clock: clockid_t, pc: usize) -> Option<timespec> {
     if member.world().is_exhaustive {
         member.step(Operation::Clock, pc)?;
     }
-    let reading = member.with(|state, _| state.scheduler.read_clock(member.index(), clock))?;
+    let reading = member.with(|state, _| {
+        state.timers.catch_up(&mut state.scheduler.time);
+        state.scheduler.read_clock(member.index(), clock)
+    })?;
     if reading.yields && !member.world().is_exhaustive {
         member.give_way(pc);
     }

@@ -50,11 +50,19 @@ fn results(call: Value<'_>) -> Option<(usize, Place)> {
         _ => {}
     }
     let text = call.callee().as_assembly()?.to_lowercase();
-    let words = Vec::from_iter(text.split(|c: char| !c.is_ascii_alphanumeric()));
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
     words.iter().find(|word| INSTRUCTIONS.contains(word))?;
     let constraints = call.callee().assembly_constraints()?.split(',');
     let outputs = Vec::from_iter(constraints.filter(|it| it.starts_with('=') && !it.contains('*')));
-    let output = |register| outputs.iter().position(|it| is_in(it, register));
+    let moved = |register: &str| {
+        let number = |words: &[&str]| match *words {
+            ["mov" | "movl" | "movq", from, to] if from[1..] == *register => to.parse().ok(),
+            _ => None,
+        };
+        (words.windows(3).find_map(number)).filter(|&it| it < outputs.len())
+    };
+    let output = |name| (outputs.iter().position(|it| is_in(it, name))).or_else(|| moved(name));
     let joins_halves = (words.iter()).any(|it| it.starts_with("shl") || it.starts_with("sal"));
     let place = match (output("ax"), output("dx")) {
         (Some(low), Some(high)) if !joins_halves => Place::Halves([low, high]),

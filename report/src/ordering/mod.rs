@@ -5,7 +5,7 @@ mod tokens;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use racewatch_abi::atomic::Order;
 use racewatch_abi::reorder::Change;
@@ -33,6 +33,9 @@ const ATOMIC_NAMES: [&str; 9] = [
     "atomic",
     "update",
 ];
+
+/// These bind only the compiler, so the runtime cannot weaken them.
+const COMPILER_FENCES: [&str; 2] = ["compiler_fence", "signal_fence"];
 
 /// What an ordering is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -165,8 +168,8 @@ impl Site {
         if new.starts_with("__") {
             new.make_ascii_uppercase();
         } else if is_rust(frame.file()) && !excerpt.before.ends_with("::") {
-            let text = read(frame.file());
-            if !text.contains(&new) && !text.contains("Ordering::*") {
+            let imports = scan::scan(&read(frame.file()), true).imports;
+            if !is_imported_beside(&imports, &excerpt.marked, &new) {
                 new.insert_str(0, "core::sync::atomic::Ordering::");
             }
         }
@@ -174,6 +177,7 @@ impl Site {
     }
 
     /// The orderings other than relaxed ones that a file gives to what seem to be atomic operations.
+    /// One that no word names has no column.
     pub fn all_in(file: &Path) -> Vec<Self> {
         let location = Location {
             file: file.to_string_lossy().into_owned(),
@@ -185,14 +189,49 @@ impl Site {
             ..Frame::default()
         };
         let scan = scan::scan(&read(frame.file()), is_rust(frame.file()));
-        let is_atomic = |call: &&Call| ATOMIC_NAMES.iter().any(|it| call.name.contains(it));
-        let calls = scan.calls.iter().filter(is_atomic);
-        let written = calls.flat_map(|call| call.written.iter().map(move |it| (call, it)));
-        let written = written.filter(|(_, it)| it.order != Order::Relaxed);
-        written
-            .map(|(call, it)| site(&frame, &scan, Some((call, it)), Role::Update, it.order))
-            .collect()
+        let is_atomic = |call: &&Call| {
+            ATOMIC_NAMES.iter().any(|it| call.name.contains(it))
+                && !COMPILER_FENCES.iter().any(|it| call.name.ends_with(it))
+        };
+        let mut sites = Vec::new();
+        for call in scan.calls.iter().filter(is_atomic) {
+            let written = call.written.iter().filter(|it| it.order != Order::Relaxed);
+            let named =
+                |it: &Written| site(&frame, &scan, Some((call, it)), Role::Update, it.order);
+            sites.extend(written.map(named));
+            if call.written.is_empty() {
+                let mut frame = frame.clone();
+                (frame.location.iter_mut()).for_each(|it| it.line = Some(call.line));
+                sites.push(site(&frame, &scan, None, Role::Update, Order::SeqCst));
+            }
+        }
+        sites
     }
+}
+
+/// The paths, less their endings, of the modules that a Rust file declares only for tests.
+pub fn test_modules(file: &Path) -> Vec<PathBuf> {
+    let is_root = ["lib.rs", "main.rs", "mod.rs"]
+        .iter()
+        .any(|it| file.ends_with(it));
+    let folder = match is_root {
+        true => file.with_file_name(""),
+        false => file.with_extension(""),
+    };
+    let file = file.to_string_lossy();
+    let names = scan::scan(&read(&file), is_rust(&file)).test_modules;
+    names.iter().map(|name| folder.join(name)).collect()
+}
+
+/// Whether `new` is in scope wherever `old` is.
+fn is_imported_beside(imports: &[Vec<String>], old: &str, new: &str) -> bool {
+    let has = |import: &[String], word: &str| import.iter().any(|it| it == word);
+    let has_all = |import: &[String]| has(import, "Ordering") && has(import, "*");
+    let mut sources = imports
+        .iter()
+        .filter(|it| has(it, old) || has_all(it))
+        .peekable();
+    sources.peek().is_some() && sources.all(|it| has(it, new) || has_all(it))
 }
 
 /// The source files that have been read.
@@ -206,7 +245,7 @@ impl Sources {
         inside.iter().all(Frame::is_of_atomic).then_some(())?;
         let has_line =
             |frame: &&Frame| !frame.is_std() && !frame.generated && frame.line().is_some();
-        let mut unwritten = None;
+        let (mut unwritten, mut has_own_failure) = (None, false);
         for frame in outside.iter().take(1 + WRAPPERS).take_while(has_line) {
             let file = frame.file();
             let scan = self.0.entry(file.to_owned());
@@ -215,18 +254,28 @@ impl Sources {
             let Some(call) = call_of(frame, scan) else {
                 continue;
             };
-            let written = match (role, &call.written[..]) {
-                (Role::Failure, [_]) => return None,
-                (Role::Failure | Role::Load, [.., last]) => last,
-                (_, all) => all.first()?,
-            };
-            if written.order != order {
+            let is_second = matches!(role, Role::Failure | Role::Load);
+            let position = call.pair().map(|pair| pair[usize::from(is_second)]);
+            let mut words =
+                (call.written.iter()).filter(|it| position.is_none_or(|at| at == it.position));
+            if position.is_some() && words.clone().next().is_none() {
+                // A constant or a parameter stands there.
+                has_own_failure |= !call.written.is_empty();
+                continue;
+            } else if role == Role::Failure && position.is_none() && call.written.len() == 1 {
                 break;
             }
-            return Some(site(frame, scan, Some((call, written)), role, order));
+            // Which of two equal words a function passes on to this operation, we cannot tell.
+            let fits = |it: &&Written| it.order == order;
+            match (words.find(fits), words.find(fits)) {
+                (Some(word), None) => {
+                    return Some(site(frame, scan, Some((call, word)), role, order));
+                }
+                _ => break,
+            }
         }
-        // The place of the call stands for the order on success.
-        unwritten.filter(|_| role != Role::Failure)
+        // The place of the call stands for the order on success, from which C++ derives the other.
+        unwritten.filter(|_| role != Role::Failure || has_own_failure)
     }
 }
 

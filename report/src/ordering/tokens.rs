@@ -47,6 +47,7 @@ fn skipped(text: &str, is_rust: bool) -> Option<usize> {
     };
     match text.as_bytes() {
         [b'/', b'/', ..] => through(2, "\n"),
+        [b'/', b'*', ..] if is_rust => Some(through_nested_comment(text)),
         [b'/', b'*', ..] => through(2, "*/"),
         [b'"', ..] => Some(through_unescaped(text, '"')),
         [b'\'', b'\\', ..] => Some(through_unescaped(text, '\'')),
@@ -65,6 +66,18 @@ fn skipped(text: &str, is_rust: bool) -> Option<usize> {
         }
         _ => None,
     }
+}
+
+fn through_nested_comment(text: &str) -> usize {
+    let (mut at, mut depth) = (2, 1);
+    while depth > 0 && at < text.len() {
+        (at, depth) = match text.as_bytes()[at..] {
+            [b'/', b'*', ..] => (at + 2, depth + 1),
+            [b'*', b'/', ..] => (at + 2, depth - 1),
+            _ => (at + 1, depth),
+        };
+    }
+    at
 }
 
 /// The length up to the next `end` that no backslash stands before.

@@ -25,6 +25,8 @@ pub trait Kernel {
     fn is_shared(&self, address: usize) -> bool;
     /// Whether a timer will send a signal.
     fn has_alarm(&self) -> bool;
+    /// Whether a timerfd or a POSIX timer runs that the schedule's threads have set.
+    fn has_timer(&self) -> bool;
     /// Whether the program has a handler for any signal.
     fn has_handler(&self) -> bool;
     /// How many threads the process has, in the schedule or not.

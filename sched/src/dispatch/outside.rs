@@ -85,6 +85,7 @@ fn is_beyond_children(scheduler: &Scheduler, kernel: &impl Kernel) -> bool {
     !scheduler.is_any_gone()
         && scheduler.waits().all(|(_, wait)| wait.deadline.is_none())
         && !kernel.has_alarm()
+        && !kernel.has_timer()
         && !kernel.has_handler()
         && !scheduler
             .waits()
@@ -102,10 +103,11 @@ impl Outside {
         }
     }
 
-    /// Whether something is under way that takes real time: a thread that has lost its turn, and for
-    /// a process also a child or an alarm.
+    /// Whether something is under way that takes real time: a thread that has lost its turn, a timer,
+    /// and for a process also a child or an alarm.
     pub(super) fn is_at_work(&self, scheduler: &Scheduler, kernel: &impl Kernel) -> bool {
         scheduler.is_any_gone()
+            || kernel.has_timer()
             || self.extent == Extent::Process && (kernel.has_running_child() || kernel.has_alarm())
     }
 

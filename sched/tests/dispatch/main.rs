@@ -53,6 +53,10 @@ impl Kernel for Fake {
         self.shares_memory
     }
 
+    fn has_timer(&self) -> bool {
+        false
+    }
+
     fn has_alarm(&self) -> bool {
         self.now < self.alarm_until
     }

@@ -32,6 +32,12 @@ static uint64_t joined(void) {
     return all;
 }
 
+static uint64_t moved(void) {
+    uint32_t low, high;
+    __asm__ volatile("RDTSCP\n\tmov %%edx, %0\n\tmov %%eax, %1" : "=r"(high), "=r"(low) : : "rax", "rcx", "rdx");
+    return (uint64_t)high << 32 | low;
+}
+
 static uint64_t cycles_of(uint64_t (*read)(void), long milliseconds) {
     uint64_t start = read();
     nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
@@ -39,8 +45,8 @@ static uint64_t cycles_of(uint64_t (*read)(void), long milliseconds) {
 }
 
 static void *work(void *searched) {
-    uint64_t (*const ways[])(void) = {intrinsic, with_processor, halves, narrow_halves, joined};
-    for (int way = 0; way < 5; way++) {
+    uint64_t (*const ways[])(void) = {intrinsic, with_processor, halves, narrow_halves, joined, moved};
+    for (int way = 0; way < 6; way++) {
         uint64_t before = intrinsic(), between = ways[way]();
         assert(before <= between && between <= intrinsic());
         if (searched) {

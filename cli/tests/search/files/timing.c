@@ -123,6 +123,12 @@ int main(int words, char **word) {
             _exit(usleep(300000));
         }
         wait(NULL);
+    } else if (is("forks")) {
+        if (fork() == 0) {
+            pthread_create(&thread, NULL, work, NULL);
+            _exit(pthread_join(thread, NULL));
+        }
+        wait(NULL);
     } else if (!mended && claimed) {
         hang();
     }

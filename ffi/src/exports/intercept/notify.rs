@@ -10,6 +10,8 @@ use racewatch_rt::{Release, SpinLock};
 use crate::exports::libraries::signal_waits::{self, Target};
 use crate::runtime::context::{Thread, with_thread};
 use crate::runtime::signal;
+use crate::sys::given::Given;
+use crate::turns::timers;
 
 static REQUESTS: SpinLock<Option<Release>> = SpinLock::new(None);
 
@@ -39,6 +41,10 @@ fn request(real: impl FnOnce() -> c_int) -> c_int {
 
 intercept! {
     fn timer_settime@"GLIBC_2.3.3"(timer: usize, flags: c_int, new: usize, old: usize) -> c_int
-        = |real, _| request(|| real(timer, flags, new, old));
+        = |real, _| {
+        let relative = timers::set(timers::Name::Posix(timer), flags, Given::in_register(new));
+        let (flags, new) = relative.map_or((flags, new), |relative| (0, relative));
+        request(|| real(timer, flags, new, old))
+    };
     fn mq_notify(queue: c_int, event: usize) -> c_int = |real, _| request(|| real(queue, event));
 }

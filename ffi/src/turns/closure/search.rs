@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use racewatch_abi::harness::{self, Ending, NO_COMMAND, Outcome, Request, Review, Side};
 use racewatch_report::Reporter;
+use racewatch_report::search::proof::Symptoms;
 use racewatch_sched::driver::{self, Driver, Effort, Limits, Purpose, Subject};
 use racewatch_sched::{Coverage, Method, Rules, Token};
 
@@ -16,6 +17,7 @@ use super::run::{Call, Ran, Runner};
 use crate::findings;
 use crate::runtime::context::Inside;
 use crate::sys::given::Given;
+use crate::turns::remedy::Replays;
 use crate::turns::{outsiders, process};
 
 /// The most time that simplifying takes.
@@ -110,7 +112,7 @@ impl Search {
                 if ran.ending == Ending::PASSED && !fits {
                     ran.ending = Ending::DIVERGED;
                 }
-                Ok(ran)
+                Ok(with_remedies(&runner, ran))
             }
             Err(error) => Err(error.clone()),
         };
@@ -137,7 +139,7 @@ impl Search {
         let ran = last.map(|first| {
             let Ok((_, told)) =
                 driver::explain(&runner, &first.token, &first, Effort { runs, time });
-            told
+            with_remedies(&runner, told)
         });
         self.show(ran.ok_or_else(|| "no schedule has run".to_owned()), inside)
     }
@@ -154,7 +156,8 @@ impl Search {
                 findings::with_reporter(inside, |reporter| {
                     report.extend(ran.finding.iter().map(|one| reporter.render(one)));
                     report.extend(ran.leak.iter().map(|one| render_leak(reporter, one)));
-                    story.extend(ran.schedule.iter().map(|one| reporter.render_schedule(one)));
+                    let tell = |one| reporter.render_schedule(one, ran.finding.as_ref());
+                    story.extend(ran.schedule.iter().map(tell));
                 });
             }
         }
@@ -186,6 +189,34 @@ impl Search {
         finding.schedule.clone_from(&ran.schedule);
         findings::publish_quietly(inside, finding);
     }
+}
+
+/// Proves the cause of the failure in `told`. That schedule is then the last to have run again.
+fn with_remedies(runner: &Runner, told: Ran) -> Ran {
+    let symptoms = Symptoms {
+        has_stale_read: told.schedule.as_ref().is_some_and(|it| it.stale_reads > 0),
+        is_finding: told.ending == Ending::RACE,
+    };
+    if !symptoms.may_have_remedy() || told.ending == Ending::PASSED {
+        return told;
+    }
+    let replays = Replays {
+        subject: runner,
+        closure: runner.call.argument.addr(),
+        token: &told.token,
+        inside: runner.inside,
+    };
+    let remedies = replays.remedies(&told, symptoms);
+    let (runs, time) = (0, Duration::ZERO);
+    let Ok((_, mut again)) = driver::explain(runner, &told.token, &told, Effort { runs, time });
+    match &mut again.schedule {
+        Some(schedule) if again.ending == told.ending => {
+            schedule.remedies = remedies;
+            (again.finding.iter_mut()).for_each(|it| it.weigh(&mut schedule.remedies));
+        }
+        _ => return told,
+    }
+    again
 }
 
 fn render_leak(reporter: &mut Reporter, leak: &Leak) -> String {

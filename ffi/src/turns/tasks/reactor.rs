@@ -11,8 +11,8 @@ use libc::timespec;
 
 use crate::sys::given::Given;
 use crate::sys::kernel::{self, to_nanoseconds, to_timespec};
-use crate::turns::Limit;
 use crate::turns::io::{self, End};
+use crate::turns::{Limit, timers};
 
 thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
@@ -27,7 +27,13 @@ pub fn set_inside(is_inside: bool) {
 }
 
 /// Comes before a system call in assembly.
-pub fn before(number: c_long, [epoll, _, _, time, ..]: [usize; 6], pc: usize) {
+pub fn before(number: c_long, arguments: [usize; 6], pc: usize) {
+    if number == libc::SYS_timerfd_settime && !IS_INSIDE.get() {
+        let [timer, flags, setting, ..] = arguments;
+        let name = timers::Name::Descriptor(timer as c_int);
+        timers::set(name, flags as c_int, Given::in_register(setting));
+    }
+    let [epoll, _, _, time, ..] = arguments;
     let is_endless = match number {
         libc::SYS_epoll_wait | libc::SYS_epoll_pwait => (time as c_int) < 0,
         libc::SYS_epoll_pwait2 => time == 0,

@@ -14,6 +14,7 @@ use crate::exports::intercept::ranges::check;
 use crate::sys::given::Given;
 use crate::sys::kernel::{self, MILLISECOND};
 use crate::turns::io::{self, End};
+use crate::turns::timers;
 use crate::turns::{Limit, futex, signal, time};
 
 const READABLE: c_short = libc::POLLIN
@@ -159,6 +160,17 @@ impl Call {
             let (time, left) = (time.pointer(), left.pointer());
             let status = clock::sleep_on(clock.int(), flags.int(), time, left, self.pc);
             self.answer = status.map(|status| kernel::with_errno(-status as isize));
+        }
+    }
+
+    #[inline(always)]
+    pub fn sets_timerfd(&mut self, timer: Word, flags: Word, setting: Word) {
+        if self.phase == Phase::Search && setting.is_address() {
+            let name = timers::Name::Descriptor(timer.int());
+            if let Some(relative) = timers::set(name, flags.int(), setting.pointer()) {
+                self.replace(flags, 0);
+                self.replace(setting, relative);
+            }
         }
     }
 

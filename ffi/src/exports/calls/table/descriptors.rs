@@ -55,8 +55,9 @@ calls! {
     [eventfd_read][](event, to) => awaits(event, NONE), receives(event), writes(to, WORD);
     [eventfd_write][](event, count) => sends(event);
     [timerfd_gettime][timerfd_gettime](timer, to) => uses(timer), writes(to, size_of::<itimerspec>());
-    [timerfd_settime][timerfd_settime](timer, _, new, to)
-        => reads(new, size_of::<itimerspec>()), takes(to, size_of::<itimerspec>()), sends(timer);
+    [timerfd_settime][timerfd_settime](timer, flags, new, to)
+        => reads(new, size_of::<itimerspec>()), takes(to, size_of::<itimerspec>()), sends(timer),
+            sets_timerfd(timer, flags, new);
     [inotify_add_watch][inotify_add_watch](watcher, path, count) => uses(watcher), text(path);
 
     [bind][bind](unconnected, address, length) => uses(unconnected), reads(address, narrow(length));
