@@ -54,7 +54,7 @@ fn each_ordering_of_a_c_program_gets_its_verdict() {
             .build("racewatch cc -g -pthread o.c -o o");
         let done = project.sh("racewatch mutate --explore 10 --json m.json --html m.html -- ./o");
         done.exits(2)
-            .prints("4 caught, 2 survived, 2 never run")
+            .prints("4 caught, 2 survived, 3 never run")
             .prints("cannot tell which");
         let expected = [
             ("posts", "relaxed caught"),
@@ -64,6 +64,7 @@ fn each_ordering_of_a_c_program_gets_its_verdict() {
             ("fences", "nothing caught"),
             ("receives", "relaxed caught"),
             ("asks", "relaxed never-run"),
+            ("looks", "relaxed never-run"),
             ("unused", "relaxed never-run"),
         ];
         let expected = expected.map(|(mark, rest)| format!("{} {rest}", line(mark)));
@@ -90,7 +91,7 @@ fn each_ordering_of_a_c_program_gets_its_verdict() {
         let mut whole = shard("");
         parts.sort();
         whole.sort();
-        assert_eq!((parts, 8), (whole.clone(), whole.len()));
+        assert_eq!((parts, 9), (whole.clone(), whole.len()));
         project
             .sh("racewatch mutate --explore 1 --file 'x*' -- ./o")
             .exits(70)

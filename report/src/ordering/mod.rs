@@ -202,7 +202,12 @@ impl Site {
             if call.written.is_empty() {
                 let mut frame = frame.clone();
                 (frame.location.iter_mut()).for_each(|it| it.line = Some(call.line));
-                sites.push(site(&frame, &scan, None, Role::Update, Order::SeqCst));
+                let role = match &*call.name {
+                    "atomic_load" => Role::Load,
+                    "atomic_store" | "atomic_flag_clear" => Role::Store,
+                    _ => Role::Update,
+                };
+                sites.push(site(&frame, &scan, None, role, Order::SeqCst));
             }
         }
         sites
