@@ -5,6 +5,7 @@
 
 mod names;
 mod seal;
+mod workspace;
 
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeSet;
@@ -12,36 +13,21 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+use workspace::Workspace;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
-/// What the runtime is made from.
-const RUNTIME_SOURCES: [&str; 8] = [
-    "abi",
-    "events",
-    "ffi",
-    "report",
-    "rt",
-    "sched",
-    "Cargo.lock",
-    "Cargo.toml",
-];
-/// What the pass is made from.
-const PASS_SOURCES: [&str; 2] = ["abi/src", "instrument/src"];
 
 fn main() -> Result<()> {
-    let root =
-        Path::new(&env::var_os("CARGO_MANIFEST_DIR").context("not run by cargo")?).join("..");
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").context("not run by cargo")?);
     let out = PathBuf::from(env::var_os("OUT_DIR").context("not run by cargo")?);
-    for source in RUNTIME_SOURCES.iter().chain(&PASS_SOURCES) {
-        println!("cargo::rerun-if-changed=../{source}");
-    }
+    let workspace = Workspace::of(&package, &out)?;
 
-    let archive = build_archive(&root, &nested_target_dir(&out))?;
+    let archive = build_archive(&workspace)?;
     let mut files = Vec::new();
     for name in seal::make(&archive, &out)? {
         files.push((PathBuf::from(name), out.join(name)));
     }
-    let ffi = root.join("ffi");
+    let ffi = workspace.root.join("ffi");
     for header in files_under(&ffi.join("include"))? {
         files.push((header.strip_prefix(&ffi)?.to_owned(), header));
     }
@@ -54,8 +40,8 @@ fn main() -> Result<()> {
         identity.write(&fs::read(path)?);
     }
     fs::write(out.join("files.rs"), format!("&[{table}]"))?;
-    for source in PASS_SOURCES {
-        for path in files_under(&root.join(source))? {
+    for source in &workspace.pass_sources {
+        for path in files_under(source)? {
             identity.write(&fs::read(path)?);
         }
     }
@@ -64,17 +50,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// A directory beside `debug` and `release`, so that all outer builds share one runtime.
-fn nested_target_dir(out: &Path) -> PathBuf {
-    let build = out.ancestors().take(4).find(|dir| dir.ends_with("build"));
-    let shared = build.and_then(|build| build.parent()?.parent());
-    shared.unwrap_or(out).join("racewatch-runtime")
-}
-
-fn build_archive(root: &Path, target_dir: &Path) -> Result<PathBuf> {
+fn build_archive(workspace: &Workspace) -> Result<PathBuf> {
+    let target_dir = &workspace.target_dir;
     let mut cargo = Command::new(env::var_os("CARGO").context("not run by cargo")?);
-    cargo.current_dir(root);
+    // It stays in our directory: above a copy in `/tmp`, anyone could leave a configuration.
     cargo.args(["rustc", "--package=racewatch-ffi", "--lib"]);
+    cargo.arg("--manifest-path");
+    cargo.arg(workspace.root.join("Cargo.toml"));
     let profile = match env::var("PROFILE")?.as_str() {
         "release" => "runtime",
         _ => "runtime-dev",

@@ -62,5 +62,5 @@ pub use task::explore_async;
 pub use var::Var;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/harness-tutorial.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Tutorial;

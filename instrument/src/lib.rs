@@ -2,6 +2,12 @@
 //!
 //! docs/instrumentation.md describes both.
 
+#[cfg(test)]
+#[macro_use]
+extern crate racewatch_testing;
+#[cfg(test)]
+use racewatch_testing::main;
+
 mod cache;
 mod clang;
 mod file;

@@ -1,4 +1,4 @@
-//! The C and C++ programs, built with each compiler that is installed.
+//! The C and C++ programs, built with each compiler.
 //!
 //! A line `// flags: ...` adds to the compiler's arguments, and `// not: abi` leaves out clang's own pass.
 
@@ -41,7 +41,6 @@ pub fn compilers() -> [(&'static str, [String; 2], &'static str); 3] {
 pub fn trials() -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
     for (label, [c, cxx], pass) in compilers() {
-        let [has_c, has_cxx] = [&*c, &*cxx].map(is_installed);
         for (name, source) in programs("c")? {
             if label.ends_with("-abi") && fs::read_to_string(&source)?.contains("\n// not: abi\n") {
                 continue;
@@ -49,31 +48,28 @@ pub fn trials() -> Result<Vec<Trial>> {
             let is_cxx = source
                 .extension()
                 .is_some_and(|extension| extension == "cpp");
-            let (compiler, installed) = if is_cxx {
-                (cxx.clone(), has_cxx)
-            } else {
-                (c.clone(), has_c)
-            };
+            let compiler = if is_cxx { &cxx } else { &c }.clone();
             let program = Path::new(SCRATCH).join("c").join(label).join(&name);
-            let make = move |source: &Path| build([&compiler, pass], is_cxx, source, program);
-            trials.push(
-                trial(format!("{label}::{name}"), source, make).with_ignored_flag(!installed),
-            );
+            let make = move |source: &Path| {
+                need(&compiler);
+                build([&compiler, pass], is_cxx, source, program)
+            };
+            trials.push(trial(format!("{label}::{name}"), source, make));
         }
     }
     Ok(trials)
 }
 
-pub fn is_installed(compiler: &str) -> bool {
-    let installed = Command::new(compiler).arg("--version").output().is_ok();
-    assert!(
-        installed || env::var_os(OTHERS).is_none(),
-        "cannot run {compiler}"
-    );
-    if !installed {
-        eprintln!("{compiler} is not installed, so its tests are skipped");
+pub fn are_the_systems() -> bool {
+    env::var_os(OTHERS).is_none()
+}
+
+/// Ends the test if `compiler` is missing. One that the variable names must be there.
+pub fn need(compiler: &str) {
+    if Command::new(compiler).arg("--version").output().is_err() {
+        assert!(are_the_systems(), "cannot run {compiler}");
+        racewatch_testing::lacks(&format!("`{compiler}`"));
     }
-    installed
 }
 
 pub fn build(tools: [&str; 2], is_cxx: bool, source: &Path, program: PathBuf) -> Result<PathBuf> {

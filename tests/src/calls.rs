@@ -24,11 +24,11 @@ pub fn trials() -> Vec<Trial> {
     let routes: [&[&str]; 2] = [&["LIBC", "SYSCALL", "HOOKS", "ASSEMBLY"], &["ASSEMBLY"]];
     let trials = [any, with_our_pass].into_iter().zip(routes);
     let trials = trials.map(|((label, [compiler, _], pass), routes)| {
-        let is_installed = c::is_installed(&compiler);
         let run = move || {
+            c::need(&compiler);
             check(label, [&compiler, pass], routes).map_err(|error| format!("{error:#}").into())
         };
-        Trial::test(format!("{label}::table_of_calls"), run).with_ignored_flag(!is_installed)
+        racewatch_testing::trial(format!("{label}::table_of_calls"), run)
     });
     trials.collect()
 }

@@ -55,7 +55,7 @@ fn trial(
     source: PathBuf,
     make: impl FnOnce(&Path) -> Result<PathBuf> + Send + 'static,
 ) -> Trial {
-    Trial::test(name, move || {
+    racewatch_testing::trial(name, move || {
         let outcome = make(&source).and_then(|program| run::check(&source, &program));
         Ok(outcome.map_err(|error| format!("{error:#}"))?)
     })

@@ -1,5 +1,5 @@
-//! The programs in `prebuilt/`, which use libraries as the system has them. A test is ignored if
-//! its compiler cannot link the library, or if it exits with 77.
+//! The programs in `prebuilt/`, which use libraries as the system has them. One that exits with 77
+//! says that the kernel lacks what it needs.
 //!
 //! | comment | meaning |
 //! |---|---|
@@ -13,9 +13,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
-use libtest_mimic::{Completion, Trial};
+use libtest_mimic::Trial;
+use racewatch_testing::{does_not_apply, lacks};
 
-use crate::{SCRATCH, c, programs, run};
+use crate::{SCRATCH, c, programs, trial};
 
 fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(String::from).collect()
@@ -45,6 +46,13 @@ fn can_link(compiler: &str, is_cxx: bool, flags: &[String]) -> bool {
     status.is_ok_and(|status| status.success())
 }
 
+fn lacks_library(what: &str) -> ! {
+    if c::are_the_systems() {
+        lacks(&format!("`{what}`"));
+    }
+    does_not_apply(&format!("this compiler does not find `{what}`"))
+}
+
 pub fn trials() -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
     let [gcc, clang, _] = c::compilers();
@@ -65,30 +73,17 @@ pub fn trials() -> Result<Vec<Trial>> {
                 let (compiler, pass) = (compilers[usize::from(is_cxx)].clone(), *pass);
                 let package = comments("// package: ").next().map(String::from);
                 let (source, links) = (source.clone(), words(links));
-                let test = move || {
+                let make = move |source: &Path| {
+                    c::need(&compiler);
                     let flags = package.as_deref().map_or(Some(Vec::new()), flags_of);
-                    let flags = flags.map(|flags| [flags, links].concat());
+                    let flags = flags.map(|flags| [&flags[..], &links].concat());
                     let Some(flags) = flags.filter(|flags| can_link(&compiler, is_cxx, flags))
                     else {
-                        return Ok(Completion::ignored_with(
-                            "a library or the compiler is missing",
-                        ));
+                        lacks_library(&[Vec::from_iter(package), links].concat().join(" "));
                     };
-                    let outcome =
-                        c::build_with([&compiler, pass], is_cxx, &source, program, &flags)
-                            .and_then(|program| run::check(&source, &program));
-                    match outcome {
-                        Ok(()) => Ok(Completion::Completed),
-                        Err(error) if error.is::<run::Unsupported>() => {
-                            Ok(Completion::ignored_with(error))
-                        }
-                        Err(error) => Err(format!("{error:#}").into()),
-                    }
+                    c::build_with([&compiler, pass], is_cxx, source, program, &flags)
                 };
-                trials.push(Trial::ignorable_test(
-                    format!("{label}::prebuilt::{name}"),
-                    test,
-                ));
+                trials.push(trial(format!("{label}::prebuilt::{name}"), source, make));
             }
         }
     }

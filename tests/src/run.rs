@@ -11,16 +11,6 @@ use racewatch_report::{Collector, Finding};
 
 use crate::expectation::Expectation;
 
-/// What a program means by the status 77.
-#[derive(Debug)]
-pub struct Unsupported;
-
-impl std::fmt::Display for Unsupported {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("the system lacks what the program needs")
-    }
-}
-
 struct Outcome {
     status: Option<i32>,
     findings: Vec<Finding>,
@@ -39,7 +29,9 @@ fn run(program: &Path, fixed: bool) -> Result<Outcome> {
         .env(FINDINGS_VARIABLE, file.path())
         .envs(fixed.then_some(("FIXED", "1")))
         .output()?;
-    ensure!(output.status.code() != Some(77), Unsupported);
+    if output.status.code() == Some(77) {
+        racewatch_testing::lacks("a kernel that runs the program");
+    }
     let mut text = String::from_utf8_lossy(&output.stderr).into_owned();
     let mut collector = Collector::new(&Options::parse("color=never")?);
     let mut findings = Vec::new();

@@ -52,10 +52,9 @@ static MASKS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
 });
 
 pub fn trials() -> Vec<Trial> {
-    let installed = c::is_installed("clang++-22");
     let trial = |[file, pass]: [&'static str; 2]| {
         let test = move || Ok(compare(file, pass).map_err(|error| format!("{error:#}"))?);
-        Trial::test(format!("like_tsan::{pass}::{file}"), test).with_ignored_flag(!installed)
+        racewatch_testing::trial(format!("like_tsan::{pass}::{file}"), test)
     };
     PROGRAMS.map(trial).into()
 }
@@ -67,6 +66,7 @@ fn compare(file: &str, pass: &str) -> Result<()> {
         true => ("clang++-22", "-std=c++20"),
         false => ("clang-22", "-D_GNU_SOURCE"),
     };
+    c::need(compiler);
     // Reports name the module, so only the folders differ.
     let folder = Path::new(SCRATCH).join("like_tsan").join(pass).join(file);
     let ours = c::build(

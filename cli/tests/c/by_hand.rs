@@ -1,7 +1,8 @@
 //! Linking with what `racewatch config` prints, and standing in for gcc's runtime.
 
 use crate::project::Project;
-use crate::subject::{has, project, skip, with_each_compiler};
+use crate::subject::{project, with_each_compiler};
+use racewatch_testing::lacks;
 
 #[test]
 fn either_library_links_by_hand() {
@@ -23,7 +24,7 @@ fn our_libtsan_stands_in_under_a_program_that_gcc_linked() {
     let project = project("stand_in");
     let linked = project.sh("gcc -g -w -fsanitize=thread main.c store.c; readelf -d a.out");
     if !linked.stdout.contains("[libtsan.so.2]") {
-        return skip("gcc does not link with libtsan.so.2");
+        lacks("a gcc that links with libtsan.so.2");
     }
     // The clean twin needs fences, which the stock runtime does not model.
     let by_variable = r#"LD_LIBRARY_PATH="$(racewatch config --libtsan-dir)" ./a.out"#;
@@ -46,9 +47,6 @@ fn our_libtsan_stands_in_under_a_program_that_gcc_linked() {
 
 #[test]
 fn rustcs_own_instrumentation_reports_through_our_runtime() {
-    if !has("rustup run nightly rustc") {
-        return;
-    }
     let project = Project::program("c_external_runtime");
     // The shipped std is not instrumented here, so only `join` is seen to end a thread.
     let subject = project.read("src/subject.rs");
@@ -65,7 +63,7 @@ fn rustcs_own_instrumentation_reports_through_our_runtime() {
     let subject = subject + "static WRITTEN: AtomicBool = AtomicBool::new(false);";
     project.file("src/subject.rs", &subject).build(
         r#"flags=$(racewatch config --compiler rustc --cflags --libs)
-           eval "rustup run nightly rustc -g --edition 2021 $flags src/main.rs""#,
+           eval "RUSTC_BOOTSTRAP=1 rustc -g --edition 2021 $flags src/main.rs""#,
     );
     project.sh("./main racy").raced().omits("ThreadSanitizer");
     project.sh("./main").clean().prints("value 2");

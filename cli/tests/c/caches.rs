@@ -1,7 +1,8 @@
 //! ccache and sccache, in front of racewatch and behind it.
 
 use crate::project::Project;
-use crate::subject::{has, project};
+use crate::subject::project;
+use racewatch_testing::need;
 
 /// Each is a setting, and a word that only its object holds.
 const SETTINGS: [(&str, &str); 3] = [
@@ -14,7 +15,9 @@ const SETTINGS: [(&str, &str); 3] = [
 ];
 
 /// A project whose shell has a cache of its own, and the function `hits`.
-fn with_cache(name: &str, cache: &str) -> Option<Project> {
+fn with_cache(name: &str, cache: &str) -> Project {
+    need(cache);
+    need("clang-22");
     let project = project(&format!("cache_{name}"));
     let hits = match cache {
         "ccache" => "ccache --print-stats | awk '/_cache_hit/ { n += $2 } END { print n }'",
@@ -26,7 +29,7 @@ fn with_cache(name: &str, cache: &str) -> Option<Project> {
     );
     let prepare = "rm -rf cache; ln -sf \"$(command -v racewatch)\" racewatch-cc";
     project.file("variables", &variables).build(prepare);
-    (has(cache) && has("clang-22")).then_some(project)
+    project
 }
 
 /// A script that compiles twice under each setting, and checks whose object it got.
@@ -55,13 +58,12 @@ fn ccache_in_front_tells_the_compilers_apart() {
             "CCACHE_DEPEND=1 ccache \"$(racewatch config --cc)\" -MD",
         ),
     ] {
-        if let Some(project) = with_cache(name, "ccache") {
-            project
-                .sh(&each_twice(compiler))
-                .exits(0)
-                .prints("hits: 3.");
-            check_object(&project);
-        }
+        let project = with_cache(name, "ccache");
+        project
+            .sh(&each_twice(compiler))
+            .exits(0)
+            .prints("hits: 3.");
+        check_object(&project);
     }
 }
 
@@ -71,28 +73,26 @@ fn ccache_behind_caches_our_pass() {
         ("behind", "RACEWATCH_CC='ccache clang-22'"),
         ("masked", "PATH=$PWD/masks:$PATH RACEWATCH_CC=clang-22"),
     ] {
-        if let Some(project) = with_cache(name, "ccache") {
-            project.build("mkdir -p masks; ln -sf \"$(command -v ccache)\" masks/clang-22");
-            let compile = format!("rm -f store.o; {setting} racewatch cc -O1 -c store.c\n");
-            let script = compile.repeat(2) + "grep -q __racewatch_map store.o; hits";
-            project.sh(&script).exits(0).prints("hits: 1.");
-            check_object(&project);
-        }
+        let project = with_cache(name, "ccache");
+        project.build("mkdir -p masks; ln -sf \"$(command -v ccache)\" masks/clang-22");
+        let compile = format!("rm -f store.o; {setting} racewatch cc -O1 -c store.c\n");
+        let script = compile.repeat(2) + "grep -q __racewatch_map store.o; hits";
+        project.sh(&script).exits(0).prints("hits: 1.");
+        check_object(&project);
     }
 }
 
 #[test]
 fn sccache_tells_the_compilers_apart() {
-    if let Some(project) = with_cache("sccache", "sccache") {
-        let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let port = free.local_addr().unwrap().port();
-        drop(free);
-        let server = format!(
-            "export SCCACHE_SERVER_PORT={port}
-             sccache --start-server >/dev/null 2>&1; trap 'sccache --stop-server >/dev/null' EXIT\n"
-        );
-        let script = server + &each_twice("sccache ./racewatch-cc");
-        project.sh(&script).exits(0).prints("hits: 3.");
-        check_object(&project);
-    }
+    let project = with_cache("sccache", "sccache");
+    let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = free.local_addr().unwrap().port();
+    drop(free);
+    let server = format!(
+        "export SCCACHE_SERVER_PORT={port}
+         sccache --start-server >/dev/null 2>&1; trap 'sccache --stop-server >/dev/null' EXIT\n"
+    );
+    let script = server + &each_twice("sccache ./racewatch-cc");
+    project.sh(&script).exits(0).prints("hits: 3.");
+    check_object(&project);
 }

@@ -1,16 +1,16 @@
 //! clang's code through our own pass: the driver's work is ours then, and must look the same.
 
 use crate::project::Project;
-use crate::subject::{has, project, the_store};
+use crate::subject::{project, the_store};
+use racewatch_testing::need;
 
 /// Calls `test` with a project whose shell insists on our pass.
 fn with_our_pass(name: &str, test: impl Fn(&Project)) {
-    if has("clang-22") {
-        let project = project(&format!("pass_{name}"));
-        let compilers = "RACEWATCH_CC=clang-22 RACEWATCH_CXX=clang++-22";
-        let variables = format!("export {compilers} RACEWATCH_C_PASS=racewatch");
-        test(project.file("variables", &variables));
-    }
+    need("clang-22");
+    let project = project(&format!("pass_{name}"));
+    let compilers = "RACEWATCH_CC=clang-22 RACEWATCH_CXX=clang++-22";
+    let variables = format!("export {compilers} RACEWATCH_C_PASS=racewatch");
+    test(project.file("variables", &variables));
 }
 
 #[test]
@@ -135,9 +135,7 @@ fn diagnostics_come_once_and_a_failure_leaves_no_stale_object() {
 #[test]
 fn diagnostics_have_colour_on_a_terminal() {
     with_our_pass("colour", |project| {
-        if !has("script") {
-            return;
-        }
+        need("script");
         for (flag, coloured) in [("", true), ("-fno-color-diagnostics", false)] {
             let line = format!("racewatch cc -c store.c -Wmissing-prototypes {flag}");
             let shown = project.sh(&format!(

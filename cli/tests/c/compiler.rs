@@ -1,6 +1,7 @@
 //! `racewatch cc` and `racewatch c++`, called as build systems call a compiler.
 
-use crate::subject::{project, skip, with_each_compiler};
+use crate::subject::{project, with_each_compiler};
+use racewatch_testing::lacks;
 
 #[test]
 fn one_call_compiles_and_links_without_the_stock_runtime() {
@@ -68,8 +69,7 @@ fn link_time_optimisation_keeps_the_checks() {
         // clang needs a linker plugin, which is packaged apart.
         let plain = project.sh(&format!("{compiler} -flto main.c store.c -o plain"));
         if plain.code != Some(0) {
-            skip(&format!("`{compiler} -flto` does not link"));
-            return;
+            lacks(&format!("a linker for `{compiler} -flto`"));
         }
         project.build(
             "racewatch cc -O1 -flto -c main.c store.c; racewatch cc -O1 -flto main.o store.o",

@@ -1,7 +1,8 @@
 //! The reports of a whole run, and baselines.
 
 use crate::project::Project;
-use crate::subject::{has, project, the_store};
+use crate::subject::{project, the_store};
+use racewatch_testing::need;
 use serde_json::{Value, json};
 
 /// A name that means something in each of the formats.
@@ -232,9 +233,7 @@ const PROBE: &str = r#"<iframe src=r.html width=1200></iframe><iframe src=r.html
 
 #[test]
 fn a_browser_shows_the_stacks_side_by_side_where_they_fit() {
-    if !has("chromium") {
-        return;
-    }
+    need("chromium");
     let project = built("browser");
     let run = project.sh("racewatch run --html r.html -- ./a.out racy");
     run.exits(66);

@@ -1,5 +1,9 @@
 //! C and C++ from end to end: the compiler's stand-ins, build systems, and programs with Rust.
 
+#[macro_use]
+extern crate racewatch_testing;
+use racewatch_testing::main;
+
 mod by_hand;
 mod caches;
 mod clang;

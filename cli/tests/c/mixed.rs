@@ -1,7 +1,8 @@
 //! Programs of both Rust and C.
 
 use crate::project::{Project, TARGET};
-use crate::subject::{has, line_of, project, the_store, with_each_compiler};
+use crate::subject::{line_of, project, the_store, with_each_compiler};
+use racewatch_testing::need;
 
 /// Calls `store` of C in one thread, and updates the same variable in another.
 const CALLER: &str = r#"
@@ -91,9 +92,8 @@ fn cxx_from_the_cc_crate_races_with_rust() {
 
 #[test]
 fn c_from_the_cmake_crate_races_with_rust() {
-    if !has("cmake") || !has("make") {
-        return;
-    }
+    need("cmake");
+    need("make");
     let project = project("cmake_crate");
     let lists = "cmake_minimum_required(VERSION 3.13)\nproject(store C)\n\
                  add_library(store STATIC store.c)\ninstall(TARGETS store DESTINATION .)";

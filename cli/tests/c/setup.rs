@@ -1,6 +1,7 @@
 //! The release archive, `doctor` and the completions.
 
-use crate::subject::{has, project, with_each_compiler};
+use crate::subject::{project, with_each_compiler};
+use racewatch_testing::need;
 use std::path::Path;
 
 const CMAKE_LISTS: &str = "\
@@ -26,20 +27,18 @@ fn the_archive_serves_c_wherever_it_is_unpacked() {
         let family = compiler.split('-').next().unwrap();
         project.build(&format!("{prefix:?}/bin/racewatch-cc main.c store.c"));
         project.check_c("./a.out");
-        if has("pkg-config") {
-            project.build(&format!(
-                "export PKG_CONFIG_PATH={prefix:?}/lib/pkgconfig
-                 {compiler} -g main.c store.c $(pkg-config --cflags --libs racewatch-{family}) -o b"
-            ));
-            project.check_c("./b");
-        }
-        if has("cmake") {
-            project.file("CMakeLists.txt", CMAKE_LISTS);
-            project.build(&format!(
-                "CC={compiler} cmake -B out -DCMAKE_PREFIX_PATH={prefix:?}; cmake --build out"
-            ));
-            project.check_c("out/program");
-        }
+        need("pkg-config");
+        project.build(&format!(
+            "export PKG_CONFIG_PATH={prefix:?}/lib/pkgconfig
+             {compiler} -g main.c store.c $(pkg-config --cflags --libs racewatch-{family}) -o b"
+        ));
+        project.check_c("./b");
+        need("cmake");
+        project.file("CMakeLists.txt", CMAKE_LISTS);
+        project.build(&format!(
+            "CC={compiler} cmake -B out -DCMAKE_PREFIX_PATH={prefix:?}; cmake --build out"
+        ));
+        project.check_c("out/program");
     });
 }
 

@@ -1,10 +1,9 @@
 //! A small C program in two files, and a shell to build it in.
 
 use crate::project::{Outcome, Project, Run};
-use std::io::Write;
+use racewatch_testing::{need, works};
+use std::env;
 use std::path::Path;
-use std::process::Command;
-use std::{env, io};
 
 const MAIN: &str = include_str!("files/main.c");
 const STORE: &str = include_str!("files/store.c");
@@ -21,37 +20,13 @@ pub fn with_each_compiler(name: &str, test: impl Fn(&Project, &str)) {
     let clang = ["clang-22", "clang"].into_iter().find(|name| works(name));
     let clang = clang.unwrap_or("clang");
     for compiler in ["gcc", clang] {
-        if has(compiler) {
-            let project = project(&format!("{name}_{}", &compiler[..1]));
-            let cxx = compiler.replace("gcc", "g++").replace("clang", "clang++");
-            let variables = format!("export RACEWATCH_CC={compiler} RACEWATCH_CXX={cxx}");
-            project.file("variables", &variables);
-            test(&project, compiler);
-        }
+        need(compiler);
+        let project = project(&format!("{name}_{}", &compiler[..1]));
+        let cxx = compiler.replace("gcc", "g++").replace("clang", "clang++");
+        let variables = format!("export RACEWATCH_CC={compiler} RACEWATCH_CXX={cxx}");
+        project.file("variables", &variables);
+        test(&project, compiler);
     }
-}
-
-pub fn works(command: &str) -> bool {
-    let mut words = command.split(' ').chain(["--version"]);
-    let output = Command::new(words.next().unwrap()).args(words).output();
-    output.is_ok_and(|output| output.status.success())
-}
-
-/// Whether `command` is installed. If not, says that the test skips it.
-pub fn has(command: &str) -> bool {
-    let found = works(command);
-    if !found {
-        skip(&format!("`{command}` is not installed"));
-    }
-    found
-}
-
-pub fn skip(reason: &str) {
-    let thread = std::thread::current();
-    let test = thread.name().unwrap_or("a test");
-    // The harness captures `eprintln!`, but not this.
-    let line = format!("skipped in {test}: {reason}\n");
-    io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 impl Project {

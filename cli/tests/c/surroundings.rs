@@ -1,7 +1,8 @@
 //! A program starts and reports under limits, at any addresses, and under a debugger.
 
 use crate::project::Project;
-use crate::subject::{has, project, skip, the_store, the_update};
+use crate::subject::{project, the_store, the_update};
+use racewatch_testing::{lacks, need};
 
 fn built(name: &str) -> Project {
     let project = project(name);
@@ -24,7 +25,7 @@ fn four_gibibytes_of_addresses_are_enough() {
 fn addresses_may_be_laid_out_in_any_way() {
     let project = built("layouts");
     if project.sh("setarch -R true").code != Some(0) {
-        return skip("`setarch -R` does not work here");
+        lacks("a `setarch -R` that works");
     }
     // Without ASLR; with the legacy layout; with both.
     for flags in ["-R", "-L", "-RL"] {
@@ -34,9 +35,7 @@ fn addresses_may_be_laid_out_in_any_way() {
 
 #[test]
 fn gdb_meets_no_signal_and_no_second_exec() {
-    if !has("gdb") {
-        return;
-    }
+    need("gdb");
     let project = built("debugged");
     let gdb = "gdb -nx -batch -return-child-result -ex 'catch exec' -ex run --args ./a.out";
     project.sh(gdb).clean().prints("value 2");

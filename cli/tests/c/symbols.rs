@@ -1,7 +1,8 @@
 //! The symbols that TSan's runtimes offer to programs.
 
 use crate::project::Project;
-use crate::subject::{has, project, skip, with_each_compiler};
+use crate::subject::{project, with_each_compiler};
+use racewatch_testing::{lacks, need};
 use std::collections::BTreeSet;
 
 /// How the names begin that we leave out, by reason.
@@ -34,30 +35,26 @@ fn missing<'a>(theirs: &'a BTreeSet<String>, ours: &'a BTreeSet<String>) -> Vec<
     theirs.difference(ours).filter(is_wanted).collect()
 }
 
-fn has_libtsan(project: &Project) -> bool {
+fn need_libtsan(project: &Project) {
     let path = project.sh("gcc -print-file-name=libtsan.so.2").stdout;
     if !path.starts_with('/') {
-        skip("gcc has no libtsan.so.2");
+        lacks("gcc's libtsan.so.2");
     }
-    path.starts_with('/')
 }
 
 #[test]
 fn our_libtsan_has_the_symbols_of_gccs() {
     let project = project("symbols_of_gcc");
-    if has_libtsan(&project) {
-        let theirs = defined(&project, "-D $(gcc -print-file-name=libtsan.so.2)");
-        let ours = defined(&project, r#"-D "$(racewatch config --libtsan-dir)"/*"#);
-        // The loader has it, in one version.
-        assert_eq!(missing(&theirs, &ours), ["__tls_get_addr"]);
-    }
+    need_libtsan(&project);
+    let theirs = defined(&project, "-D $(gcc -print-file-name=libtsan.so.2)");
+    let ours = defined(&project, r#"-D "$(racewatch config --libtsan-dir)"/*"#);
+    // The loader has it, in one version.
+    assert_eq!(missing(&theirs, &ours), ["__tls_get_addr"]);
 }
 
 #[test]
 fn a_program_exports_the_symbols_of_clangs_runtime() {
-    if !has("clang-22") {
-        return;
-    }
+    need("clang-22");
     let project = project("symbols_of_clang");
     project.build("RACEWATCH_CC=clang-22 racewatch cc main.c store.c");
     let archives = "$(clang-22 -print-resource-dir)/lib/*/libclang_rt.tsan*.a";
@@ -75,12 +72,11 @@ fn a_program_exports_the_symbols_of_clangs_runtime() {
 #[test]
 fn a_program_that_gcc_linked_gets_the_current_functions_from_our_libtsan() {
     let project = project("unversioned");
-    if has_libtsan(&project) {
-        project.file("main.c", include_str!("files/unversioned.c"));
-        project.build("gcc -fsanitize=thread -Wl,--as-needed main.c -lm");
-        let outcome = project.sh("racewatch run -- ./a.out");
-        outcome.clean().prints("at exit\n");
-    }
+    need_libtsan(&project);
+    project.file("main.c", include_str!("files/unversioned.c"));
+    project.build("gcc -fsanitize=thread -Wl,--as-needed main.c -lm");
+    let outcome = project.sh("racewatch run -- ./a.out");
+    outcome.clean().prints("at exit\n");
 }
 
 #[test]
@@ -128,8 +124,7 @@ fn thread_locals_may_be_aligned_above_a_page() {
         for linker in ["bfd", "gold", "lld"] {
             let version = project.sh(&format!("{compiler} -fuse-ld={linker} -Wl,--version"));
             if version.stdout.is_empty() {
-                skip(&format!("{compiler} does not find {linker}"));
-                continue;
+                lacks(&format!("an `ld.{linker}` that {compiler} finds"));
             }
             for alignment in [8 << 10, 1 << 20] {
                 project.build(&format!(

@@ -1,6 +1,7 @@
 //! Projects of make, CMake and autoconf.
 
-use crate::subject::{has, project, with_each_compiler};
+use crate::subject::{project, with_each_compiler};
+use racewatch_testing::need;
 
 const MAKEFILE: &str = "\
 CFLAGS = -O1 -fPIC -MD -MP
@@ -33,9 +34,7 @@ AC_OUTPUT
 
 #[test]
 fn make_builds_a_shared_library_and_follows_dependency_files() {
-    if !has("make") {
-        return;
-    }
+    need("make");
     with_each_compiler("make", |project, _| {
         let store = project.read("store.c") + "#include \"extra.h\"\n";
         project.file("store.c", &store).file("extra.h", "");
@@ -49,9 +48,8 @@ fn make_builds_a_shared_library_and_follows_dependency_files() {
 
 #[test]
 fn cmake_takes_either_form_of_the_compiler() {
-    if !has("cmake") || !has("make") {
-        return;
-    }
+    need("cmake");
+    need("make");
     with_each_compiler("cmake", |project, _| {
         project.file("CMakeLists.txt", CMAKE_LISTS);
         project.file("text.cpp", "int *number = new int(7);");
@@ -65,9 +63,8 @@ fn cmake_takes_either_form_of_the_compiler() {
 
 #[test]
 fn autoconf_learns_the_truth() {
-    if !has("autoconf") || !has("make") {
-        return;
-    }
+    need("autoconf");
+    need("make");
     let project = project("autoconf");
     project.file("configure.ac", CONFIGURE).file(
         "Makefile.in",

@@ -1,6 +1,7 @@
 //! `test`, `run`, `bench` and `nextest` find races wherever cargo runs code.
 
-use crate::project::{Project, Run, has_nextest};
+use crate::project::{Project, Run};
+use racewatch_testing::need;
 
 /// Each of two test programs has a racy test, and there is a clean twin.
 fn suite(name: &str) -> Project {
@@ -66,9 +67,7 @@ fn the_summary_names_the_racy_tests_of_every_program() {
 
 #[test]
 fn nextest_is_checked_too() {
-    if !has_nextest("nextest_is_checked_too") {
-        return;
-    }
+    need("cargo nextest");
     let project = suite("nextest_suite");
     for line in [
         "nextest",

@@ -214,18 +214,3 @@ impl Outcome {
         self.exits(70).says(text).require(one_line, "one message")
     }
 }
-
-/// Whether nextest is installed. If not, says that `test` is skipped.
-pub fn has_nextest(test: &str) -> bool {
-    use std::io::Write;
-    let probe = Command::new("cargo")
-        .args(["nextest", "--version"])
-        .output();
-    let found = probe.is_ok_and(|output| output.status.success());
-    if !found {
-        // The harness captures `eprintln!`, but not this.
-        let line = format!("skipped {test}: nextest is not installed\n");
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
-    }
-    found
-}

@@ -1,6 +1,7 @@
 //! `--repeat`.
 
-use crate::project::{Project, has_nextest};
+use crate::project::Project;
+use racewatch_testing::need;
 
 /// Counts its runs in a file, and does in the third what the file `third` says.
 const LIBRARY: &str = r#"
@@ -59,9 +60,8 @@ fn tests_show_only_their_first_run_and_a_bad_one() {
 
 #[test]
 fn nextest_repeats_each_test() {
-    if has_nextest("nextest_repeats_each_test") {
-        check(&counting("repeat_nextest"), "nextest --repeat 5", 100);
-    }
+    need("cargo nextest");
+    check(&counting("repeat_nextest"), "nextest --repeat 5", 100);
 }
 
 #[test]

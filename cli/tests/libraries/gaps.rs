@@ -1,5 +1,6 @@
 //! Where a library's model is not in force, the program runs as ever, and its reports name the library.
 
+use crate::need_library;
 use crate::project::Project;
 use crate::subject::project;
 
@@ -16,7 +17,9 @@ fn link_imitation<'p>(project: &'p Project, name: &str, source: &str) -> &'p Pro
     link(project, &format!("-L. -l{name} -Wl,-rpath,$PWD"))
 }
 
-pub fn a_library_whose_code_cannot_be_changed_is_named() {
+#[test]
+fn a_library_whose_code_cannot_be_changed_is_named() {
+    need_library("libglib-2.0.so");
     let project = project("refused_mprotect");
     project.file("sandbox.c", include_str!("files/sandbox.c"));
     link(&project, "-lglib-2.0").build("cc sandbox.c -o sandbox");
@@ -26,7 +29,8 @@ pub fn a_library_whose_code_cannot_be_changed_is_named() {
         .says("not instrumented: part of libglib-2.0");
 }
 
-pub fn a_library_that_leaves_no_room_for_a_hook_is_named() {
+#[test]
+fn a_library_that_leaves_no_room_for_a_hook_is_named() {
     let source = r#"
         __asm__(".globl g_mutex_lock, g_mutex_unlock; .type g_mutex_lock, @function; .type g_mutex_unlock, @function;"
                 "g_mutex_lock: ret; g_mutex_unlock: nop; nop; nop; nop; nop; ret");
@@ -36,19 +40,24 @@ pub fn a_library_that_leaves_no_room_for_a_hook_is_named() {
     racy.says("not instrumented: part of libglib-2.0");
 }
 
-pub fn an_unknown_version_is_named() {
+#[test]
+fn an_unknown_version_is_named() {
     let project = project("unknown_version");
     let racy = link_imitation(&project, "tbb", "int other(void) { return 0; }").check_c("./a.out");
     racy.says("not instrumented: part of libtbb");
 }
 
-pub fn a_static_glib_is_named() {
+#[test]
+fn a_static_glib_is_named() {
+    need_library("libglib-2.0.a");
     let project = project("static_glib");
     let racy = link(&project, "-ug_mutex_lock -l:libglib-2.0.a -lm").check_c("./a.out");
     racy.says("not instrumented: glib_2.0");
 }
 
-pub fn a_static_liburing_is_named() {
+#[test]
+fn a_static_liburing_is_named() {
+    need_library("liburing.a");
     let project = project("static_liburing");
     let racy = link(&project, "-uio_uring_submit -l:liburing.a").check_c("./a.out");
     racy.says("not instrumented: uring");

@@ -1,7 +1,9 @@
 //! Libraries that are opened at run time, also by programs that were not rebuilt.
 
+use crate::need_library;
 use crate::project::{Project, TARGET};
 use crate::subject::{line_of, project, with_each_compiler};
+use racewatch_testing::need;
 
 const PLUGIN: &str = include_str!("files/plugin.c");
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/python");
@@ -20,7 +22,8 @@ fn check_twins(project: &Project, command: &str, output: &str) {
     racy.exits(66).says("1 finding").says(&the_count);
 }
 
-pub fn a_deeply_bound_library_has_our_locks_and_its_own_functions() {
+#[test]
+fn a_deeply_bound_library_has_our_locks_and_its_own_functions() {
     with_each_compiler("deep", |project, _| {
         for binding in ["RTLD_NOW", "RTLD_LAZY"] {
             with_plugin(project).build(&format!(
@@ -31,20 +34,25 @@ pub fn a_deeply_bound_library_has_our_locks_and_its_own_functions() {
     });
 }
 
-pub fn a_library_is_checked_in_a_program_that_was_not_rebuilt() {
+#[test]
+fn a_library_is_checked_in_a_program_that_was_not_rebuilt() {
     let project = project("plain_host");
     with_plugin(&project).build("cc -DBINDING=RTLD_NOW -pthread host.c");
     check_twins(&project, "racewatch run -- ./a.out", "whose 1");
 }
 
-pub fn pythons_locks_order_an_extension_until_it_releases_them() {
+#[test]
+fn pythons_locks_order_an_extension_until_it_releases_them() {
+    need("python3");
     with_each_compiler("ctypes", |project, _| {
         with_plugin(project).file("host.py", include_str!("files/host.py"));
         check_twins(project, "racewatch run -- python3 host.py", "added 400");
     });
 }
 
-pub fn a_host_may_start_programs_that_have_a_runtime() {
+#[test]
+fn a_host_may_start_programs_that_have_a_runtime() {
+    need("python3");
     let project = project("host_starts");
     project.file(
         "start.py",
@@ -56,7 +64,9 @@ pub fn a_host_may_start_programs_that_have_a_runtime() {
     }
 }
 
-pub fn the_manuals_module_is_checked_under_pytest() {
+#[test]
+fn the_manuals_module_is_checked_under_pytest() {
+    need("pytest");
     let project = project("pyo3");
     let built = project.sh(&format!(
         "rm -r src; cp -r {EXAMPLE}/. .; racewatch build --locked
@@ -69,7 +79,9 @@ pub fn the_manuals_module_is_checked_under_pytest() {
     racy.exits(66).says("Tally::bump").says("add_slowly");
 }
 
-pub fn an_opened_jemalloc_frees_its_blocks_by_either_function() {
+#[test]
+fn an_opened_jemalloc_frees_its_blocks_by_either_function() {
+    need_library("libjemalloc.so.2");
     let project = project("opened_jemalloc");
     project.file("main.c", include_str!("files/opens_jemalloc.c"));
     project.build("racewatch cc main.c");
@@ -78,7 +90,8 @@ pub fn an_opened_jemalloc_frees_its_blocks_by_either_function() {
     run.clean().prints("freed both");
 }
 
-pub fn a_race_is_kept_when_the_extensions_frames_are_cut_off() {
+#[test]
+fn a_race_is_kept_when_the_extensions_frames_are_cut_off() {
     let project = project("cut_extension");
     project.file("cut.c", include_str!("files/cut.c"));
     project.build(
@@ -107,10 +120,15 @@ fn check_opened_cxx(name: &str, compiler: &str, flags: &str) {
         .says("places");
 }
 
-pub fn an_opened_libcxx_has_its_model() {
+#[test]
+fn an_opened_libcxx_has_its_model() {
+    need("clang++-22");
+    need_library("libc++.so.1");
     check_opened_cxx("opened_libcxx", "clang++-22", "-stdlib=libc++");
 }
 
-pub fn a_static_libstdcxx_has_its_model_inside_a_library() {
+#[test]
+fn a_static_libstdcxx_has_its_model_inside_a_library() {
+    need_library("libstdc++.a");
     check_opened_cxx("carried_libstdcxx", "g++", "-static-libstdc++");
 }

@@ -2,10 +2,15 @@
 
 use crate::project::Project;
 use crate::subject::line_of;
+use racewatch_testing::lacks;
 
 const PROGRAM: &str = include_str!("files/ring.rs");
 
-pub fn rusts_crate_orders_a_submission_before_its_completion() {
+#[test]
+fn rusts_crate_orders_a_submission_before_its_completion() {
+    if io_uring::IoUring::new(1).is_err() {
+        lacks("io_uring");
+    }
     let project = Project::new("io_uring_crate");
     project.manifest("2021", "[dependencies]\nio-uring = '0.7'");
     project.file("src/main.rs", PROGRAM);

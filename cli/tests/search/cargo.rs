@@ -1,7 +1,8 @@
 //! `cargo racewatch test --explore`.
 
-use crate::project::{Project, has_nextest};
+use crate::project::Project;
 use crate::{replay_command, story};
+use racewatch_testing::need;
 use std::sync::LazyLock;
 
 static PROJECT: LazyLock<Project> = LazyLock::new(|| {
@@ -52,17 +53,16 @@ fn a_token_replays_its_own_test() {
 
 #[test]
 fn a_failure_under_nextest_is_in_its_own_entry() {
-    if has_nextest("a_failure_under_nextest_is_in_its_own_entry") {
-        let settings = "store.dir = 'store'\nprofile.default.junit.path = 'log.xml'";
-        PROJECT.file(".config/nextest.toml", settings);
-        let found = PROJECT.run("nextest run --explore 500 reads_stale");
-        found.exits(66).says("1 failed: bugs::reads_stale");
-        assert!(
-            PROJECT
-                .read("store/default/log.xml")
-                .contains(replay_command(&found))
-        );
-    }
+    need("cargo nextest");
+    let settings = "store.dir = 'store'\nprofile.default.junit.path = 'log.xml'";
+    PROJECT.file(".config/nextest.toml", settings);
+    let found = PROJECT.run("nextest run --explore 500 reads_stale");
+    found.exits(66).says("1 failed: bugs::reads_stale");
+    assert!(
+        PROJECT
+            .read("store/default/log.xml")
+            .contains(replay_command(&found))
+    );
 }
 
 /// The second program has a harness of its own, which starts no thread for its test.

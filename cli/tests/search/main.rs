@@ -1,5 +1,9 @@
 //! The schedule search from end to end.
 
+#[macro_use]
+extern crate racewatch_testing;
+use racewatch_testing::main;
+
 mod c;
 mod cargo;
 mod orderings;

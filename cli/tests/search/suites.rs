@@ -2,7 +2,7 @@
 
 use crate::project::Project;
 use crate::replay_command;
-use crate::subject::{has, skip};
+use racewatch_testing::{lacks, need};
 
 fn project(name: &str) -> Project {
     let project = Project::new(&format!("search_{name}"));
@@ -13,9 +13,7 @@ fn project(name: &str) -> Project {
 
 #[test]
 fn each_test_of_ctest_is_searched_and_keeps_its_own_failure() {
-    if !has("ctest") {
-        return;
-    }
+    need("ctest");
     let project = project("ctest");
     let tests = ["good", "alone", "skips", "makes", "buggy"];
     let tests = tests.map(|name| format!("add_test({name} ./suite {name})\n"));
@@ -45,9 +43,7 @@ fn each_test_of_ctest_is_searched_and_keeps_its_own_failure() {
 
 #[test]
 fn the_programs_of_make_and_of_scripts_keep_their_input_output_and_status() {
-    if !has("make") {
-        return;
-    }
+    need("make");
     let project = project("make");
     let rules =
         "check:\n\techo x | ./suite reads\n\t./suite good | grep -c added\n\t! ./suite skips
@@ -81,7 +77,7 @@ fn each_case_of_googletest_is_searched_by_itself() {
         .code
         != Some(0)
     {
-        return skip("GoogleTest is not installed");
+        lacks("GoogleTest");
     }
     project.build("racewatch c++ -g -pthread cases.cpp -lgtest -lgtest_main -o cases");
     let found = project.sh("racewatch run --explore 50 -- ./cases");
@@ -148,12 +144,11 @@ fn a_program_is_searched_without_its_environment_and_under_a_driver() {
         project.sh(replay_command(&found)).exits(66);
     }
     (run("./suite starts").exits(0)).says("1 started programs that were checked, but not searched");
-    if has("perl") {
-        let found = run(r#"perl -e 'system "./suite good"; system "./suite buggy; true"'"#);
-        found
-            .exits(66)
-            .says("1 searched")
-            .says("1 failed: suite buggy");
-        project.sh(replay_command(&found)).exits(66);
-    }
+    need("perl");
+    let found = run(r#"perl -e 'system "./suite good"; system "./suite buggy; true"'"#);
+    found
+        .exits(66)
+        .says("1 searched")
+        .says("1 failed: suite buggy");
+    project.sh(replay_command(&found)).exits(66);
 }

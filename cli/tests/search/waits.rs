@@ -1,12 +1,12 @@
 //! C++20's waits, part of which each C++ library keeps in code that is not instrumented.
 
 use crate::project::Project;
-use crate::subject::skip;
+use racewatch_testing::lacks;
 
 const WAITS: &str = include_str!("files/waits.cpp");
 
-/// Checks the waits of the library that `compiler` and `flags` choose, if it is installed.
-fn check(name: &str, compiler: &str, flags: &str) -> Option<Project> {
+/// Checks the waits of the library that `compiler` and `flags` choose.
+fn check(name: &str, compiler: &str, flags: &str) -> Project {
     let project = Project::new(&format!("waits_{name}"));
     project.file("waits.cpp", WAITS);
     project.file("probe.cpp", PROBE);
@@ -16,8 +16,7 @@ fn check(name: &str, compiler: &str, flags: &str) -> Option<Project> {
         .code
         != Some(0)
     {
-        skip(&format!("`{compiler} {flags}` cannot build a wait"));
-        return None;
+        lacks(&format!("a `{compiler} {flags}` that builds a wait"));
     }
     project.build(&format!(
         "RACEWATCH_CXX={compiler} racewatch c++ {flags} waits.cpp -o waits"
@@ -34,7 +33,7 @@ fn check(name: &str, compiler: &str, flags: &str) -> Option<Project> {
     project
         .sh("racewatch run --explore 30 -- ./waits acquire 2")
         .clean();
-    Some(project)
+    project
 }
 
 const PROBE: &str = "#include <atomic>\nint main() { std::atomic<long> word; word.wait(1); }";
@@ -45,10 +44,9 @@ fn the_waits_of_libstdcxx_order_what_they_are_asked_to() {
     let others = std::env::var("RACEWATCH_TEST_COMPILERS");
     let compiler = others.map_or("g++".to_owned(), |directory| format!("{directory}/g++"));
     for (name, flags) in [("shared", ""), ("static", "-static-libstdc++")] {
-        if let Some(project) = check(name, &compiler, flags) {
-            let stuck = project.sh("racewatch run --explore 200 -- ./waits unnotified 1");
-            stuck.exits(66).says("deadlock at").says("waits for ever");
-        }
+        let project = check(name, &compiler, flags);
+        let stuck = project.sh("racewatch run --explore 200 -- ./waits unnotified 1");
+        stuck.exits(66).says("deadlock at").says("waits for ever");
     }
 }
 

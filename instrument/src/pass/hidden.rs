@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn the_search_agrees_with_the_name_in_the_real_std() {
         if std::env::var_os("RACEWATCH_TEST_LLVM").is_some() {
-            return eprintln!("another LLVM may not read this std, so the test is skipped");
+            racewatch_testing::does_not_apply("another LLVM may not read this std");
         }
         let bytes = file::map(&find_std(&test_sysroot()).unwrap()).unwrap();
         let Code::Embedded(bitcode) = file::members(&bytes).unwrap().unwrap()[0].code() else {

@@ -7,8 +7,9 @@ mod drawn;
 mod program;
 
 use crate::project::{Outcome, Project};
-use crate::subject::{has, project, skip};
+use crate::subject::project;
 use program::{C, Program, RUST, generate};
+use racewatch_testing::{does_not_apply, need, works};
 use std::env;
 
 /// gcc makes one load of two comparisons with fields in one word, and no flag stops that.
@@ -65,11 +66,16 @@ fn faults(program: &Program, excused: &[&str], run: impl Fn(&str) -> Outcome) ->
 fn faults_in_c(name: &str, family: &str, command: &str) -> Vec<String> {
     let project = project(&format!("speculation_{name}"));
     let compilers = compilers();
+    if !compilers.contains(family) {
+        does_not_apply(&format!("SPECULATION_CC lists no {family}"));
+    }
     let mut all = Vec::new();
-    for compiler in compilers
-        .split(' ')
-        .filter(|it| it.contains(family) && has(it))
-    {
+    for compiler in compilers.split(' ').filter(|it| it.contains(family)) {
+        // A missing compiler must not hide the faults of those before it.
+        if !all.is_empty() && !works(compiler) {
+            break;
+        }
+        need(compiler);
         let excused: &[_] = if compiler.contains("gcc") {
             &MERGED_BY_GCC
         } else {
@@ -114,9 +120,6 @@ fn c_is_judged_by_its_source_when_built_by_hand() {
 
 #[test]
 fn the_programs_show_a_pass_that_speculates() {
-    if !compilers().contains("gcc") {
-        return skip("no gcc is listed");
-    }
     let faults = faults_in_c("uncured", "gcc", "racewatch cc -ftree-loop-im");
     let is_shown = faults
         .iter()

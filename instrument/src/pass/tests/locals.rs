@@ -59,7 +59,7 @@ fn a_local_ends_at_each_marker_that_it_may_reach_alive() {
 #[test]
 fn without_markers_it_ends_after_its_scope_and_the_drops_that_follow() {
     if !Context::new(test_llvm()).reads_declarations() {
-        return eprintln!("this LLVM does not tell a variable's scope, so the test is skipped");
+        racewatch_testing::does_not_apply("this LLVM does not tell a variable's scope");
     }
     let order = |body: &str| {
         let declare = "#dbg_declare(ptr %v, !12, !DIExpression(), !20)";
