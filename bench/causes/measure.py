@@ -18,8 +18,8 @@ HERE = Path(__file__).resolve().parent
 CRATES = {
     "concurrent-queue": ("2.5.0", []),
     "crossbeam-queue": ("0.3.12", []),
-    "rtrb": ("0.3.0", []),
-    "spin": ("0.9.8", ["--lib"]),
+    "rtrb": ("0.4.1", []),
+    "spin": ("0.12.3", ["--lib"]),
 }
 CXX = "moodycamel"
 # A call names an ordering that is one of its arguments, on its own line or so many below it.
