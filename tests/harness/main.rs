@@ -141,4 +141,9 @@ fn a_users_failures_are_findings_that_replay() {
     assert_shows(&fail(replay_line(&first)), &cause);
     let mended = "cargo racewatch test --reorder tests/failing.rs:60=Acquire stale";
     run(&package, mended, 0);
+
+    fs::write(package.join("tests/sound.rs"), include_str!("sound.rs")).unwrap();
+    let mutated = "cargo racewatch mutate --file sound.rs --test sound";
+    let verdicts = ["2 caught, 1 survived", "all schedules covered"];
+    assert_shows(&run(&package, mutated, 2), &verdicts);
 }

@@ -103,3 +103,10 @@ fn a_child_that_starts_threads_is_named_as_not_searched() {
     run("--explore 3", "forks").exits(0).says(note);
     run("--explore 3", "slow").exits(0).omits(note);
 }
+
+#[test]
+fn a_loop_around_a_spin_lock_does_not_always_give_way_while_it_holds_that() {
+    for name in ["gate", "gate shifted"] {
+        run("--explore 40 --step-limit 20000", name).exits(0);
+    }
+}

@@ -41,7 +41,29 @@ static void alternate(int me) {
     }
 }
 
+// Gives what a flag behind a spin lock was, and may set it.
+static int pass_gate(int opens) {
+    static atomic_int lock;
+    static int is_open;
+    while (atomic_exchange(&lock, 1)) {
+        while (lock) {
+        }
+    }
+    int was_open = is_open;
+    is_open |= opens;
+    // One more step shifts the phase of a loop.
+    if (mended) {
+        lock = 1;
+        mended = 0;
+    }
+    lock = 0;
+    return was_open;
+}
+
 static void *work(void *none) {
+    if (is("gate")) {
+        pass_gate(1);
+    }
     if (is("alternates")) {
         alternate(1);
     }
@@ -114,6 +136,9 @@ int main(int words, char **word) {
         sent += mended ? !atomic_exchange(&claimed, 1) : !claimed;
     } else if (is("alternates")) {
         alternate(0);
+    } else if (is("gate")) {
+        while (!pass_gate(0)) {
+        }
     } else if (is("ticks")) {
         tick();
     } else if (is("counts") || is("flips")) {
