@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use racewatch_rt::SpinLock;
 
@@ -17,6 +18,10 @@ const SOON: u64 = 15 * SECOND;
 /// The kernel's names for the members of all worlds, and for the threads that run searches.
 static INSIDERS: SpinLock<BTreeSet<i32>> = SpinLock::new(BTreeSet::new());
 
+/// That of the thread on which libtest starts tests. It works for none of them, though in a suite that
+/// has run for 45 s it is always about to wake, to look for slow tests.
+static TEST_RUNNER: AtomicI32 = AtomicI32::new(0);
+
 thread_local!(static IS_INSIDER: Cell<bool> = const { Cell::new(false) });
 
 /// Says whether the calling thread has a part in a search.
@@ -29,6 +34,11 @@ pub fn set_insider(is_insider: bool) {
     }
 }
 
+/// The calling thread is libtest's own.
+pub fn note_test_runner() {
+    TEST_RUNNER.store(kernel::thread_id(), Relaxed);
+}
+
 /// The caller must be inside the runtime.
 pub fn is_insider(id: i32) -> bool {
     INSIDERS.lock().contains(&id)
@@ -38,7 +48,8 @@ pub fn is_insider(id: i32) -> bool {
 pub fn is_any_busy() -> bool {
     let tasks = fs::read_dir("/proc/self/task").into_iter().flatten();
     let ids = (tasks.flatten()).filter_map(|task| task.file_name().to_str()?.parse().ok());
-    ids.filter(|&id| !is_insider(id)).any(is_busy)
+    let may_help = |&id: &i32| !is_insider(id) && id != TEST_RUNNER.load(Relaxed);
+    ids.filter(may_help).any(is_busy)
 }
 
 fn is_busy(id: i32) -> bool {

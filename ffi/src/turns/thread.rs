@@ -42,6 +42,7 @@ pub(super) fn found<R>(world: &Arc<World>, spawn: impl FnOnce() -> R) -> R {
 /// libtest is about to spawn a test's thread. If that test is all that is searched, the search begins
 /// when it spawns one in turn.
 pub fn before_test() {
+    outsiders::note_test_runner();
     if let Some(member) = member() {
         member.with(|state, _| {
             if state.token.rules.subject != 0 {
@@ -140,7 +141,7 @@ pub fn before_end() {
         member.step(Operation::Write(member.seat().address()), 0);
         member.with(|state, thread| {
             state.tell(member.index(), |_| Deed::Ends);
-            (state.scheduler.run).touch(member.seat().handle as usize, Use::Announce);
+            (state.scheduler.run).touch(member.seat().handle as usize, Use::End);
             if let Some(closure) = state.closure() {
                 thread.release(&mut closure.past);
             }
