@@ -1,6 +1,7 @@
 //! Tells the runtime of our tasks, as instrumented code does of tokio's: see `racewatch_abi::tasks`.
 //! Stories and deadlocks then name them, and the `.await`s at which they are pending.
 
+use std::ptr;
 use std::task::Poll;
 
 use racewatch_abi::tasks::Executor;
@@ -22,12 +23,13 @@ macro_rules! entry_points {
     )*};
 }
 
+// The pass calls them too, perhaps in the same module, so the types must be the very same.
 entry_points! {
-    fn __racewatch_task_spawn(task: usize, executor: u32);
-    fn __racewatch_task_enter(task: usize) -> u64;
-    fn __racewatch_task_offer(context: usize) -> u64;
-    fn __racewatch_task_end(task: usize);
-    fn __racewatch_task_wake(task: usize);
+    fn __racewatch_task_spawn(task: *const (), executor: u32);
+    fn __racewatch_task_enter(task: *const ()) -> u64;
+    fn __racewatch_task_offer(context: *const ()) -> u64;
+    fn __racewatch_task_end(task: *const ());
+    fn __racewatch_task_wake(task: *const ());
     fn __racewatch_task_block_on(flags: u32) -> u64;
     fn __racewatch_task_leave(token: u64);
 }
@@ -44,29 +46,33 @@ pub(super) fn blocking_on<R>(work: impl FnOnce() -> R) -> R {
 pub(super) struct Name(pub(super) usize);
 
 impl Name {
+    fn pointer(self) -> *const () {
+        ptr::without_provenance(self.0)
+    }
+
     pub(super) fn spawn(self) {
-        __racewatch_task_spawn(self.0, Executor::Searching as u32);
+        __racewatch_task_spawn(self.pointer(), Executor::Searching as u32);
     }
 
     pub(super) fn wake(self) {
-        __racewatch_task_wake(self.0);
+        __racewatch_task_wake(self.pointer());
     }
 
     /// Runs `work`, which sees the task to its end, and must not panic.
     pub(super) fn running<R>(self, work: impl FnOnce() -> R) -> R {
-        let token = __racewatch_task_enter(self.0);
+        let token = __racewatch_task_enter(self.pointer());
         let result = work();
-        __racewatch_task_end(self.0);
+        __racewatch_task_end(self.pointer());
         __racewatch_task_leave(token);
         result
     }
 
     pub(super) fn polling<T>(self, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
-        let token = __racewatch_task_enter(self.0);
-        __racewatch_task_offer(0);
+        let token = __racewatch_task_enter(self.pointer());
+        __racewatch_task_offer(ptr::null());
         let poll = poll();
         if poll.is_ready() {
-            __racewatch_task_end(self.0);
+            __racewatch_task_end(self.pointer());
         }
         __racewatch_task_leave(token);
         poll
