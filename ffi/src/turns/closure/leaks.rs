@@ -4,7 +4,7 @@
 //! thread outside. So memory is scanned from those, and any word that points into a block keeps it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -96,28 +96,56 @@ fn scan(detector: &Detector, frame: usize, mut is_enough: impl FnMut(usize) -> b
             roots.extend([stack, locals]);
         }
     }
-    let (mut to_do, mut seen) = ([roots, own].concat(), BTreeSet::new());
+    // To look an address up takes as long as it is far from the start of a block. A backtrace alone
+    // leaves a million pointers into large blocks, and into the program's file.
+    let (mut to_do, mut seen, files) = ([roots, own].concat(), Ranges::default(), mapped_files()?);
     while let Some(range) = to_do.pop() {
         // The top bits of a pointer may hold a tag.
-        let words = memory
-            .words(range)
-            .into_iter()
-            .map(|word| word % (2 * HEAP.end));
-        let may_point =
-            |word: &usize| HEAP.contains(word) && !modules.iter().any(|it| it.contains(word));
-        for block in words
-            .filter(may_point)
-            .filter_map(|word| detector.live_block_at(word))
-        {
-            if seen.insert(block) {
-                if is_enough(block) {
-                    return Some(());
-                }
-                to_do.push(block..block + detector.block_size(block).unwrap_or(0));
+        let words = memory.words(range).into_iter();
+        for word in words.map(|word| word % (2 * HEAP.end)) {
+            let is_new = HEAP.contains(&word)
+                && !seen.has(word)
+                && !files.has(word)
+                && !modules.iter().any(|it| it.contains(&word));
+            let Some(block) = is_new.then(|| detector.live_block_at(word)).flatten() else {
+                continue;
+            };
+            if is_enough(block) {
+                return Some(());
+            }
+            let end = block + detector.block_size(block).unwrap_or(0);
+            if seen.0.insert(block, end).is_none() {
+                to_do.push(block..end);
             }
         }
     }
     Some(())
+}
+
+/// The ends of ranges that do not overlap, by their starts.
+#[derive(Default)]
+struct Ranges(BTreeMap<usize, usize>);
+
+impl Ranges {
+    fn has(&self, address: usize) -> bool {
+        (self.0.range(..=address).next_back()).is_some_and(|(_, &end)| address < end)
+    }
+}
+
+/// Those that cannot be written, and so hold no heap.
+fn mapped_files() -> Option<Ranges> {
+    let maps = fs::read("/proc/self/maps").ok()?;
+    let range = |line: &str| {
+        let (start, rest) = line.split_once('-')?;
+        let (end, rest) = rest.split_once(' ')?;
+        let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
+        (rest.starts_with("r-") && rest.contains('/')).then_some((start?, end?))
+    };
+    let ranges = String::from_utf8_lossy(&maps)
+        .lines()
+        .filter_map(range)
+        .collect();
+    Some(Ranges(ranges))
 }
 
 /// Other tests run meanwhile, and may unmap what is being read. Through the kernel that is no fault.
