@@ -137,6 +137,8 @@ impl Plan {
     pub const UNJOINED_PANICS: u32 = 32;
     /// It may end with [`Ending::LEAK`].
     pub const LEAKS: u32 = 64;
+    /// Threads that stay blocked after the body has returned 0 are a [`Ending::DEADLOCK`].
+    pub const THREADS_END: u32 = 128;
     /// Deadlocked threads are not abandoned. They wait on as ordinary threads, so the body may
     /// return after its schedule is over.
     pub const FREES: u32 = 1 << 16;

@@ -41,14 +41,19 @@ pub enum Role {
     ScopeWait,
     /// No operation: a panic has ended the thread's closure.
     Dies,
+    /// No operation: those up to the matching [`Finish`](Self::Finish) take effect at one point, or at
+    /// one before a wait and one after.
+    Begin,
+    /// No operation.
+    Finish,
 }
 
 impl Role {
-    const ALL: [Self; 15] = {
+    const ALL: [Self; 17] = {
         use Role::*;
         [
             Own, Count, Handle, Lock, TryLock, Unlock, Signal, Listen, Spin, Look, ScopeEnter,
-            ScopeLeave, ScopePanic, ScopeWait, Dies,
+            ScopeLeave, ScopePanic, ScopeWait, Dies, Begin, Finish,
         ]
     };
 

@@ -46,7 +46,8 @@ pub fn explore(body: impl Fn() + Send + Sync + 'static) {
 ///
 /// # Panics
 ///
-/// As [`explore`], and if the schedules cannot be covered. So it always does under plain `cargo test`.
+/// As [`explore`], if a thread stays blocked after `body` has returned, and if the schedules cannot be
+/// covered. So it always does under plain `cargo test`.
 #[track_caller]
 pub fn model(body: impl Fn() + Send + Sync + 'static) {
     Explorer::new().exhaustive().check(body);
@@ -123,7 +124,7 @@ impl Explorer {
         self.exhaustive().strategy(&format!("{EXHAUSTIVE}:{bound}"))
     }
 
-    /// The closure may leak, as with `Box::leak`.
+    /// The closure may leak, as with `Box::leak`, and leave threads blocked.
     pub fn allow_leaks(mut self) -> Self {
         self.allows_leaks = true;
         self
@@ -196,10 +197,10 @@ impl Explorer {
         panics::install_hook();
         let request = Request::get();
         let strategy = self.chosen_strategy(&request);
-        let leaks = if self.allows_leaks {
-            0
-        } else {
-            abi::Plan::LEAKS
+        let leaks = match (self.allows_leaks, self.must_cover) {
+            (true, _) => 0,
+            (false, false) => abi::Plan::LEAKS,
+            (false, true) => abi::Plan::LEAKS | abi::Plan::THREADS_END,
         };
         let plan = Plan {
             seed: self.seed.unwrap_or(invocation::process_seed()),

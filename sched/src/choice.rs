@@ -49,7 +49,8 @@ impl Operation {
         }
     }
 
-    pub(crate) fn lock(self) -> Option<usize> {
+    /// That of the lock which it takes.
+    pub fn lock(self) -> Option<usize> {
         self.object().filter(|_| matches!(self, Self::Lock(_)))
     }
 

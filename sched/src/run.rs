@@ -95,8 +95,7 @@ impl Run {
         let asleep = survey.asleep(place, all);
         let mut in_turn = (wanted..all.len()).chain(0..wanted);
         let Some(chosen) = in_turn.find(|&at| !asleep.contains(&all[at].thread)) else {
-            self.entries.push(Entry(Event::Repeats));
-            self.survey = None;
+            self.note_repeat();
             return wanted;
         };
         survey.begin(all[chosen], all);
@@ -104,6 +103,12 @@ impl Run {
         let options = Options::Threads { candidates, asleep };
         self.list(place, options, plain, all[chosen].thread);
         chosen
+    }
+
+    /// The rest of the schedule is that of another.
+    pub(crate) fn note_repeat(&mut self) {
+        self.close_step();
+        (self.entries).extend(self.survey.take().map(|_| Entry(Event::Repeats)));
     }
 
     fn close_step(&mut self) {
@@ -189,6 +194,11 @@ impl Run {
     /// [`Operation`](crate::Operation), that takes the place of what it has declared.
     pub fn touch(&mut self, address: usize, how: Use) {
         self.survey.iter_mut().for_each(|it| it.touch(address, how));
+    }
+
+    /// See [`Survey::glance`].
+    pub(crate) fn glance(&mut self, source: Option<usize>) {
+        self.survey.iter_mut().for_each(|it| it.glance(source));
     }
 
     /// The current step is a `SeqCst` fence, or with [`Use::Read`] another such operation.

@@ -128,5 +128,8 @@ impl Trace {
             while self.decisions.pop().is_some_and(|it| !is_step(it)) {}
             self.footprints.pop();
         }
+        if let Some(last) = self.footprints.last_mut() {
+            last.rests = true;
+        }
     }
 }

@@ -81,9 +81,26 @@ fn shows_deadlocks(project: &Project, options: &str) {
 
 fn passes_correct_tests(project: &Project, options: &str) {
     let passed = project.run(&format!("test --lib {options} --explore 20 correct::"));
-    (passed.exits(0).says("10 searched"))
+    (passed.exits(0).says("11 searched"))
         .says("2 had tasks that were not reordered")
         .says("on_smol::correct::counts_ticks, on_smol::correct::has_its_own_executor");
+}
+
+fn covers_tasks_on_one_thread(project: &Project, options: &str) {
+    let options = format!("{options} --strategy exhaustive");
+    for test in [
+        "loses_an_update",
+        "stops_before_it_drains",
+        "counts_on_smol_order",
+    ] {
+        (search(project, &options, test).exits(66)).says("failed: panicked");
+    }
+    (search(project, &options, "loses_a_wake_up").exits(66)).says("deadlock at");
+    let run = |limit, test| project.run(&format!("test --lib {options} --explore {limit} {test}"));
+    for test in ["correct::sorts", "correct::adds_under_the_lock"] {
+        run(1000, test).exits(0).says("which cover all there are");
+    }
+    (run(10, "correct::on_a_pool").exits(0)).says("which do not cover all there are");
 }
 
 fn names_racing_tasks(project: &Project, options: &str) {
@@ -118,8 +135,34 @@ fn correct_tests_pass() {
 }
 
 #[test]
+fn an_exhaustive_search_covers_tasks_or_says_that_it_has_not() {
+    covers_tasks_on_one_thread(&PROJECT, "");
+}
+
+#[test]
 fn a_race_names_its_tasks_without_a_search() {
     names_racing_tasks(&PROJECT, "");
+}
+
+#[test]
+fn our_executor_and_another_may_share_a_module() {
+    let project = Project::new("search_two_executors");
+    let rest = format!(
+        "[dependencies]
+        racewatch.path = '{}/../harness'
+        async-task = '4.7'
+        [profile.dev.package.search_two_executors]
+        codegen-units = 1",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let test = "#[test]
+        fn both() {
+            let (runnable, task) = async_task::spawn(async {}, |_| {});
+            runnable.run();
+            racewatch::task::block_on(async { racewatch::task::spawn(task).await });
+        }";
+    project.manifest("2024", &rest).file("src/lib.rs", test);
+    project.run("test --lib").exits(0).says("1 passed");
 }
 
 #[test]
@@ -134,6 +177,7 @@ fn all_of_it_holds_for_other_versions_and_when_optimised() {
             finds_orders(&project, options);
             shows_deadlocks(&project, options);
             passes_correct_tests(&project, options);
+            covers_tasks_on_one_thread(&project, options);
             names_racing_tasks(&project, options);
         }
     }

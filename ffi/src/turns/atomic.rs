@@ -9,7 +9,7 @@ use racewatch_report::search::{Deed, Value};
 use racewatch_sched::{Access, Action, Cell, Manner, Operation, Performed, Use};
 
 use super::member::{Member, member};
-use super::{roles, substitute};
+use super::{indivisible, roles, substitute};
 use crate::runtime::context::Inside;
 use crate::runtime::location::{Location, compute};
 use crate::sys::given::Given;
@@ -173,7 +173,9 @@ fn deed(access: &Access, performed: &Performed) -> Deed {
 #[cold]
 pub fn fence(order: Order) -> Option<()> {
     let member = member().filter(|_| order == Order::SeqCst)?;
-    member.step_as(Operation::Local, 0)?;
+    if !indivisible::goes_on(member) {
+        member.step_as(Operation::Local, 0)?;
+    }
     member.with(|state, thread| (state.memory).fence(thread, &mut state.scheduler.run, order))
 }
 

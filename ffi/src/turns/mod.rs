@@ -17,6 +17,7 @@ pub mod atomic;
 pub mod closure;
 pub mod futex;
 mod handover;
+mod indivisible;
 pub mod io;
 mod member;
 mod outsiders;

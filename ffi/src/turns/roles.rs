@@ -10,6 +10,7 @@ use racewatch_events::Cause;
 use racewatch_report::search::Deed;
 use racewatch_sched::{Access, Manner, Operation, Performed, Use, Wait};
 
+use super::indivisible;
 use super::member::{Member, member};
 use super::state::State;
 use crate::sys::given::Given;
@@ -28,6 +29,8 @@ pub fn announce(bits: u32) {
             let handle = member.seat().handle;
             member.with(|state, _| state.closure().map(|it| it.deaths.add(handle)));
         }
+        Some(Role::Begin) if member.world().is_exhaustive => indivisible::begin(),
+        Some(Role::Begin | Role::Finish) => indivisible::end(),
         role => ANNOUNCED.set(role),
     }
 }
@@ -46,6 +49,9 @@ fn leader(state: &State) -> Option<(Role, usize)> {
 /// The role of the operation that has led to a futex call on `word`, which so needs no step.
 pub(super) fn before_futex(member: Member, word: usize) -> Option<Role> {
     member.world().is_exhaustive.then_some(())?;
+    if indivisible::goes_on(member) {
+        return Some(Role::Signal);
+    }
     let take = |state: &mut State| leader(state).inspect(|_| state.leader = None);
     let (role, own) = member.with(|state, _| take(state))??;
     (own == word && role != Role::Spin).then_some(role)
@@ -55,8 +61,9 @@ pub(super) fn before_futex(member: Member, word: usize) -> Option<Role> {
 pub(super) fn approach(member: Member, role: Option<Role>, access: &Access) -> Option<Manner> {
     let (word, pc) = (access.address, access.pc);
     let last = member.with(|state, _| leader(state))?;
-    let (manner, next) = match (role, last) {
-        (Some(Role::Own | Role::ScopeEnter | Role::ScopePanic | Role::Dies), _) => return None,
+    let (mut manner, mut next) = match (role, last) {
+        (Some(Role::Own | Role::ScopeEnter | Role::ScopePanic), _) => return None,
+        (Some(Role::Dies | Role::Begin | Role::Finish), _) => return None,
         (Some(Role::Signal), _) if ENDS_SCOPE.take() => return None,
         (Some(Role::ScopeWait), _) => return await_scope(member, access).and(None),
         (Some(Role::ScopeLeave), _) => (Manner::Own, None),
@@ -74,13 +81,24 @@ pub(super) fn approach(member: Member, role: Option<Role>, access: &Access) -> O
         }
         (None | Some(Role::TryLock), _) => (Manner::Ordinary, Some(access.operation())),
     };
-    if role == Some(Role::Lock) {
-        member.with(|state, _| {
-            if state.scheduler.is_held(word) {
-                let holder = state.awaited(Wait::on(Cause::Futex, word, None));
-                state.tell_own(member.index(), pc, Deed::Waits(Cause::Futex, holder));
-            }
-        });
+    let is_held = |state: &mut State| {
+        let is_held = state.scheduler.is_held(word);
+        if is_held {
+            let holder = state.awaited(Wait::on(Cause::Futex, word, None));
+            state.tell_own(member.index(), pc, Deed::Waits(Cause::Futex, holder));
+        }
+        is_held
+    };
+    let must_wait = role == Some(Role::Lock) && member.with(|state, _| is_held(state))?;
+    if indivisible::is_inside() {
+        // A slow path goes on from the attempt that has led to it.
+        let goes_on = indivisible::goes_on(member) || last == Some((Role::Signal, word));
+        next = next.filter(|_| must_wait || !goes_on);
+        // What it does to its first object depends on the rest.
+        next = next.map(|it| it.lock().map_or(Operation::Write(word), Operation::Lock));
+        if manner == Manner::Ordinary {
+            manner = Manner::Sure;
+        }
     }
     next.map_or(Some(()), |next| member.step(next, pc))?;
     Some(manner)
@@ -102,7 +120,11 @@ fn await_scope(member: Member, access: &Access) -> Option<()> {
 /// Tells the scheduler what has come of an operation on `word`.
 pub(super) fn conclude(state: &mut State, role: Option<Role>, word: usize, done: &Performed) {
     let scheduler = &mut state.scheduler;
-    scheduler.observe(done.old, done.new, done.spurious || done.missed.is_some());
+    scheduler.observe(done);
+    if indivisible::is_inside() {
+        indivisible::note_part(scheduler.run.steps());
+        scheduler.observe_part(word, done);
+    }
     match (role, done.new) {
         (Some(Role::Lock | Role::TryLock), Some(_)) => scheduler.hold(word),
         (Some(role @ (Role::Signal | Role::Listen | Role::Spin)), _) => {

@@ -1,12 +1,14 @@
 //! Closures whose schedules are all covered: how few that takes, and that no failure is lost by it.
 
 use std::cell::{Cell, UnsafeCell};
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, RwLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use racewatch::task::{block_on, spawn, yield_now};
 use racewatch::{Coverage, Explorer, FailureKind};
 
 use crate::assert_shows;
@@ -28,6 +30,22 @@ fn failure(body: impl Fn() + Send + Sync + Clone + 'static) -> FailureKind {
     let again = Explorer::new().replay(failure.token()).run(body);
     assert_eq!(again.unwrap_err().kind(), failure.kind(), "{failure}");
     failure.kind()
+}
+
+/// All that `body` can give, which so many schedules must cover. A bound that is wide enough finds the same.
+#[track_caller]
+fn outcomes<T: Ord + Send + 'static>(most: u64, body: fn() -> T) -> Vec<T> {
+    let [all, bounded] = [explorer().schedules(most), explorer().preemptions(2)].map(|explorer| {
+        let seen = Arc::new(Mutex::new(BTreeSet::new()));
+        let own = Arc::clone(&seen);
+        explorer.check(move || {
+            let outcome = body();
+            own.lock().unwrap().insert(outcome);
+        });
+        std::mem::take(&mut *seen.lock().unwrap())
+    });
+    assert!(all == bounded);
+    all.into_iter().collect()
 }
 
 /// Runs each on a thread of its own.
@@ -244,6 +262,93 @@ fn std_s_other_types_and_lazy_statics_are_covered() {
     });
     let finished = || assert!(!thread::spawn(|| ()).is_finished());
     assert_eq!(failure(finished), FailureKind::Panic);
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn what_happens_inside_a_channel_takes_no_schedule() {
+    let two_senders = || {
+        let (sender, receiver) = mpsc::channel();
+        let send = |message| sender.send(message).unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| send(1));
+            scope.spawn(|| send(2));
+            [receiver.recv().unwrap(), receiver.recv().unwrap()]
+        })
+    };
+    assert_eq!(outcomes(50, two_senders), [[1, 2], [2, 1]]);
+    let between_two_sends = || {
+        let (sender, receiver) = mpsc::sync_channel(2);
+        thread::scope(|scope| {
+            scope.spawn(|| (1..3).for_each(|it| sender.send(it).unwrap()));
+            [(); 2].map(|()| receiver.try_recv().unwrap_or(0))
+        })
+    };
+    assert_eq!(
+        outcomes(20, between_two_sends),
+        [[0, 0], [0, 1], [1, 0], [1, 2]]
+    );
+    let in_time = || {
+        let (sender, receiver) = mpsc::channel();
+        thread::scope(|scope| {
+            scope.spawn(|| sender.send(()).unwrap());
+            receiver.recv_timeout(Duration::from_millis(5)).is_ok()
+        })
+    };
+    assert_eq!(outcomes(50, in_time), [false, true]);
+    let polled = || {
+        let (sender, receiver) = mpsc::channel();
+        thread::scope(|scope| {
+            scope.spawn(|| sender.send(7).unwrap());
+            std::iter::repeat_with(|| receiver.try_recv()).find_map(Result::ok)
+        })
+    };
+    assert_eq!(outcomes(20, polled), [Some(7)]);
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn a_rwlock_has_all_its_orders_and_may_prefer_a_writer() {
+    let two_readers = || {
+        let lock = RwLock::new(0);
+        thread::scope(|scope| {
+            scope.spawn(|| *lock.write().unwrap() = 1);
+            let readers = [(); 2].map(|()| scope.spawn(|| *lock.read().unwrap()));
+            readers.map(|it| it.join().unwrap())
+        })
+    };
+    assert_eq!(
+        outcomes(1000, two_readers),
+        [[0, 0], [0, 1], [1, 0], [1, 1]]
+    );
+    let reads_twice = || {
+        let lock = RwLock::new(());
+        let read = || drop((lock.read().unwrap(), lock.read().unwrap()));
+        together(&[&read, &|| drop(lock.write().unwrap())]);
+    };
+    assert_eq!(failure(reads_twice), FailureKind::Deadlock);
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn tasks_are_covered() {
+    let adds_twice = || {
+        let count = Arc::new(AtomicUsize::new(0));
+        let add = |count: Arc<AtomicUsize>| async move {
+            let old = count.load(SeqCst);
+            yield_now().await;
+            count.store(old + 1, SeqCst);
+        };
+        block_on(async {
+            let other = spawn(add(Arc::clone(&count)));
+            add(Arc::clone(&count)).await;
+            other.await;
+        });
+        count.load(SeqCst)
+    };
+    assert_eq!(outcomes(500, adds_twice), [1, 2]);
+    let cancelled = || block_on(async { spawn(yield_now()).cancel().await });
+    assert_eq!(outcomes(100, cancelled), [None, Some(())]);
 }
 
 #[test]

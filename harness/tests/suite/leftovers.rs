@@ -1,9 +1,11 @@
-//! What a closure leaves behind: panics that nobody hears of, and blocks that nothing points to.
+//! What a closure leaves behind: panics that nobody hears of, blocked threads, and blocks that nothing
+//! points to.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::panic::catch_unwind;
-use std::sync::{Arc, LazyLock, Mutex, mpsc};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, mpsc};
+use std::time::{Duration, Instant};
 use std::{hint, mem, thread};
 
 use racewatch::{Explorer, FailureKind};
@@ -54,6 +56,42 @@ fn a_block_that_is_lost_in_some_schedule_is_a_leak() {
         *ring.0.lock().unwrap() = Some(Arc::clone(&ring));
     };
     assert_eq!(explorer().run(cycle).unwrap_err().kind(), FailureKind::Leak);
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn a_thread_that_stays_blocked_fails_a_model_unless_a_static_has_started_it() {
+    let loses_a_wake_up = || {
+        let shared = Arc::new((Mutex::new(()), Condvar::new()));
+        let other = Arc::clone(&shared);
+        thread::spawn(move || drop(other.1.wait(other.0.lock().unwrap())));
+        shared.1.notify_one();
+    };
+    let model = || Explorer::new().exhaustive();
+    let failure = model().run(loses_a_wake_up).unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Deadlock);
+    assert_shows(&failure, &["leftovers.rs:"]);
+    let again = model().replay(failure.token()).run(loses_a_wake_up);
+    assert_eq!(again.unwrap_err().kind(), FailureKind::Deadlock);
+    model().allow_leaks().check(loses_a_wake_up);
+    explorer().check(loses_a_wake_up);
+
+    static IDLER: LazyLock<thread::JoinHandle<()>> = LazyLock::new(|| thread::spawn(thread::park));
+    model().check(|| assert_eq!(IDLER.thread().name(), None));
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn many_pointers_into_a_large_block_do_not_hold_a_scan_up() {
+    static POINTERS: Mutex<Vec<&u64>> = Mutex::new(Vec::new());
+    let block = Vec::from_iter(0..300_000).leak();
+    *POINTERS.lock().unwrap() = block.iter().collect();
+    let start = Instant::now();
+    let failure = explorer().run(|| mem::forget(hint::black_box(Box::new(7))));
+    assert_eq!(failure.unwrap_err().kind(), FailureKind::Leak);
+    // Looking each up would take minutes.
+    assert!(start.elapsed() < Duration::from_secs(30));
+    *POINTERS.lock().unwrap() = Vec::new();
 }
 
 #[test]

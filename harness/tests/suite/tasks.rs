@@ -125,7 +125,14 @@ fn the_executor_does_not_order_its_tasks() {
         spawn(async {}).await;
     };
     for seed in 0..8 {
-        let body = move || block_on(async { _ = (spawn(add()), spawn(add())) });
+        // To drop the last handle of one task and then a handle of the other may order them.
+        let body = move || {
+            block_on(async {
+                for task in [spawn(add()), spawn(add())] {
+                    task.await;
+                }
+            })
+        };
         let failure = explorer().seed(seed).schedules(1).run(body).unwrap_err();
         assert_eq!(failure.kind(), FailureKind::Race);
     }

@@ -83,6 +83,7 @@ pub fn run(module: &Module<'_>, machine: &Machine, settings: &Settings) -> Resul
     thread_name::announce(module);
     private_calls::announce(module)?;
     libtest::announce(module)?;
+    roles::mark_indivisible(module);
     if !settings.optimised {
         allocator::announce_other_calls(module);
         tasks::announce(module);

@@ -7,7 +7,7 @@ use std::iter;
 
 use racewatch_abi::role::{ANNOUNCE, Role};
 
-use super::runtime::call_before;
+use super::runtime::{call_before, is_exit};
 use super::stack::is_file_of_std;
 use crate::llvm::{Context, Module, Opcode, Value};
 
@@ -27,6 +27,39 @@ const OWN_FILES: [&str; 8] = [
 /// The words of the types that have no destructor.
 const PLAIN_WORDS: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char str \
                            mut const core option Option result Result";
+
+/// The operations of a channel that drop no message, and so run none of the program's code.
+const OF_CHANNELS: &str = "send try_send recv try_recv disconnect disconnect_senders";
+const OF_RWLOCK: &str = "read_contended write_contended wake_writer_or_readers";
+
+/// Puts [`Role::Begin`] and [`Role::Finish`] around those functions. Runs before they are inlined.
+pub fn mark_indivisible(module: &Module<'_>) {
+    let is_meant = |it: &Value<'_>| it.is_defined() && is_indivisible(it.name());
+    let context = module.context();
+    for function in module.functions().filter(is_meant).collect::<Vec<_>>() {
+        let first = (function.instructions()).find(|it| it.opcode() != Opcode::Alloca);
+        let exits = function.instructions().filter(is_exit);
+        let marks = (first.map(|it| (it, Role::Begin)).into_iter())
+            .chain(exits.map(|it| (it, Role::Finish)));
+        for (instruction, role) in marks.collect::<Vec<_>>() {
+            let role = context.int(32).constant(role.encode().into());
+            call_before(module, instruction, ANNOUNCE, context.void(), &[role]);
+        }
+    }
+}
+
+fn is_indivisible(symbol: &str) -> bool {
+    if !symbol.contains("mpmc") && !symbol.contains("rwlock") {
+        return false;
+    }
+    let path = format!("{:#}", rustc_demangle::demangle(symbol));
+    let Some((owner, function)) = path.trim_start_matches('<').rsplit_once("::") else {
+        return false;
+    };
+    let is_one_of = |names: &str| names.split(' ').any(|it| it == function);
+    owner.starts_with("std::sync::mpmc::") && is_one_of(OF_CHANNELS)
+        || owner.starts_with("std::sys::sync::rwlock::futex::") && is_one_of(OF_RWLOCK)
+}
 
 /// Announces the operations that are calls, as in unoptimised code. Runs after the optimiser.
 pub fn announce(module: &Module<'_>) {
@@ -121,6 +154,21 @@ fn of_arc(function: &str, arguments: &str) -> Option<Role> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_runs_none_of_the_program_s_code_is_indivisible() {
+        let list = "_ZN3std4sync4mpmc4list16Channel$LT$T$GT$";
+        let symbol = |function: &str| format!("{list}{function}17h0123456789abcdefE");
+        assert!(is_indivisible(&symbol("4recv")));
+        assert!(!is_indivisible(&symbol(
+            "4recv28_$u7b$$u7b$closure$u7d$$u7d$"
+        )));
+        assert!(!is_indivisible(&symbol("20disconnect_receivers")));
+        assert!(!is_indivisible("_ZN3app4mpmc4send17h0123456789abcdefE"));
+        assert!(is_indivisible(
+            "_RNvMNtNtNtNtCsjrHSEGnQ3l9_3std3sys4sync6rwlock5futexNtB2_6RwLock14read_contended"
+        ));
+    }
 
     #[test]
     fn only_a_count_whose_last_drop_runs_none_of_the_program_s_code_is_std_s_own() {

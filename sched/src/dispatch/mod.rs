@@ -39,6 +39,8 @@ pub enum Next {
 pub struct Dispatcher {
     current: Option<ThreadIndex>,
     has_output: bool,
+    /// Whether a deadlock is a failure even after the closure has returned.
+    awaits_threads: bool,
     outside: Outside,
     watch: Watch,
 }
@@ -49,6 +51,7 @@ impl Dispatcher {
         Self {
             current: None,
             has_output: false,
+            awaits_threads: false,
             outside: Outside::new(extent),
             watch: Watch::default(),
         }
@@ -82,6 +85,11 @@ impl Dispatcher {
     /// The closure has returned. The threads that outlive it may stall, and that is no failure.
     pub fn note_return(&mut self, scheduler: &Scheduler) {
         self.outside.returned = Some(scheduler.run.steps());
+    }
+
+    /// It is one after all if they stay blocked.
+    pub fn await_threads(&mut self) {
+        self.awaits_threads = true;
     }
 
     /// Passes the turn on, from a thread that has come to a step or a wait, has ended, or wastes it.
@@ -123,7 +131,8 @@ impl Dispatcher {
                 },
             }
         };
-        Next::End(returned.is_none().then_some(stall))
+        let fails = returned.is_none() || self.awaits_threads && stall == Stall::Deadlock;
+        Next::End(fails.then_some(stall))
     }
 
     /// Whether the turn should go on without the thread that has it, which is blocked where we

@@ -9,14 +9,16 @@
 //! 2. Fences. Their order matters only to such a step. They commute until one is met, and the search
 //!    then begins again.
 //! 3. A bound on preemptions (Coons, Musuvathi and McKinley, 2013). The schedule that stands for an
-//!    execution may have more than another, so this does without 1, tries every thread where one is
-//!    needed, and lets only a thread sleep that was preempted.
+//!    execution may have more than another. So this tries every thread where one is needed, lets only a
+//!    thread sleep that was preempted, and drops a schedule only for one with no more ([`turns`]). It
+//!    turns 1 around: a stale read is free, and stands for the preemption of a store ([`Use::Glance`]).
 //! 4. The first schedules are those with the fewest deviations, so simple failures are found early.
 
 mod races;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -28,6 +30,7 @@ use crate::reduction::survey::Course;
 use crate::trace::{Coverage, Options, Trace};
 use races::{Demand, Step, Threads};
 use tree::{Branch, Node, Path, Tried};
+use turns::Needless;
 
 /// After so many decisions the search goes depth first, which takes no memory to speak of.
 const BROAD_DECISIONS: usize = 100_000;
@@ -140,6 +143,15 @@ impl Exhaustive {
                 node.tried().sleepers.extend(self.sleeper(&steps[first]));
             }
         }
+        let (demands, causality) = races::demands(&steps, first, self.bound.is_some());
+        let needless = match self.bound {
+            Some(_) => turns::needless(&steps, &causality),
+            None => vec![Needless::None; steps.len()],
+        };
+        // From there on, the schedule repeats another.
+        let repeat =
+            (steps.iter().zip(&needless)).find(|(step, it)| it.has(step, step.stepper.thread));
+        let end = repeat.map_or(trace.decisions.len(), |(step, _)| step.decision);
         let parent = branch.map(|branch| branch.path);
         let (nodes, deviations) = self.nodes(trace, &steps, &checks, start);
         self.decisions += nodes.len();
@@ -150,16 +162,31 @@ impl Exhaustive {
             deviations,
             sleepers,
         });
-        for (decision, node) in (start..).zip(&path.nodes) {
+        for (decision, node) in (start..end).zip(&path.nodes) {
             let is_known = (node.weak_site).is_some_and(|site| self.retried.contains(&site));
-            if let (&Options::Count(count), false) = (&trace.decisions[decision].options, is_known)
-            {
+            let (&Options::Count(count), false) = (&trace.decisions[decision].options, is_known)
+            else {
+                continue;
+            };
+            let step = steps[..steps.partition_point(|it| it.decision < decision)].last();
+            let cost = step.map_or(0, |step| step.cost(step.stepper.thread));
+            if node.place.choice != Choice::Spurious || self.affords(cost + 1) {
                 ((1..count).rev()).for_each(|it| self.add(Branch::new(&path, decision, it)));
             }
         }
-        for Demand(at, threads) in races::demands(&steps, first, self.bound.is_some()) {
-            self.meet(&path, &steps[at], &threads);
+        for Demand(at, threads) in demands {
+            let step = &steps[at];
+            if step.decision <= end && !threads.iter().all(|&it| needless[at].has(step, it)) {
+                self.meet(&path, step, &threads);
+            }
         }
+    }
+
+    /// Whether a schedule with so many preemptions is within the bound.
+    fn affords(&mut self, preemptions: u32) -> bool {
+        let affords = self.bound.is_none_or(|bound| preemptions <= bound);
+        self.is_pruned |= !affords;
+        affords
     }
 
     /// Whether `trace` belongs in the tree. If not, this sees to what runs in its place.
@@ -251,9 +278,8 @@ impl Exhaustive {
         }
         tried.threads.push(thread);
         drop(tried);
-        match self.bound.is_some_and(|bound| step.cost(thread) > bound) {
-            true => self.is_pruned = true,
-            false => self.add(branch),
+        if self.affords(step.cost(thread)) {
+            self.add(branch);
         }
     }
 }

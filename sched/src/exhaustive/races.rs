@@ -2,9 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::choice::{Candidate, Operation, ThreadIndex};
+use crate::choice::{Candidate, Choice, Operation, ThreadIndex};
 use crate::reduction::causality::Causality;
-use crate::reduction::footprint::{EVERYTHING, Footprint, Touch, Use};
+use crate::reduction::footprint::{EVERYTHING, FIRST_NAMED, Footprint, Touch, Use};
 use crate::trace::{Options, Trace};
 
 pub(super) type Threads = SmallVec<[ThreadIndex; 4]>;
@@ -19,7 +19,9 @@ pub(super) struct Step<'t> {
     pub(super) footprint: &'t Footprint,
     /// The thread that any other's step here preempts.
     pub(super) running: Option<ThreadIndex>,
-    /// Those before it.
+    /// The thread that is first in line for it.
+    first_in_line: ThreadIndex,
+    /// Those before it. A spurious wake-up or failure counts as one.
     pub(super) preemptions: u32,
 }
 
@@ -27,6 +29,13 @@ impl Step<'_> {
     fn pending(&self, thread: ThreadIndex) -> Option<Operation> {
         let found = self.candidates.iter().find(|one| one.thread == thread);
         found.map(|candidate| candidate.next)
+    }
+
+    /// The candidates that were in line before the one that has taken it.
+    pub(super) fn passed_over(&self) -> impl Iterator<Item = ThreadIndex> {
+        let rank = |thread: ThreadIndex| thread.wrapping_sub(self.first_in_line);
+        let threads = self.candidates.iter().map(|one| one.thread);
+        threads.filter(move |&it| rank(it) < rank(self.stepper.thread))
     }
 
     /// The preemptions up to here, if `thread` takes this step.
@@ -39,12 +48,18 @@ impl Step<'_> {
 pub(super) fn unknown_footprint() -> Footprint {
     let (object, how) = (EVERYTHING, Use::Write);
     let touches = vec![Touch { object, how }];
-    Footprint { touches, site: 0 }
+    Footprint {
+        touches,
+        position: usize::MAX,
+        ..Footprint::default()
+    }
 }
 
 pub(super) fn steps<'t>(trace: &'t Trace, unknown: &'t Footprint) -> Vec<Step<'t>> {
     let mut steps = Vec::<Step>::with_capacity(trace.footprints.len() + 1);
+    let mut is_spurious = false;
     for (decision, choice) in trace.decisions.iter().enumerate() {
+        is_spurious |= choice.place.choice == Choice::Spurious && choice.taken != 0;
         let Options::Threads { candidates, asleep } = &choice.options else {
             continue;
         };
@@ -61,7 +76,9 @@ pub(super) fn steps<'t>(trace: &'t Trace, unknown: &'t Footprint) -> Vec<Step<'t
             asleep,
             footprint: trace.footprints.get(steps.len()).unwrap_or(unknown),
             running: running.map(|one| one.thread),
-            preemptions: steps.last().map_or(0, |it| it.cost(it.stepper.thread)),
+            first_in_line: choice.place.thread,
+            preemptions: steps.last().map_or(0, |it| it.cost(it.stepper.thread))
+                + u32::from(std::mem::take(&mut is_spurious)),
         });
     }
     // The last step has ended the program, and kept the others from theirs.
@@ -78,13 +95,13 @@ pub(super) fn steps<'t>(trace: &'t Trace, unknown: &'t Footprint) -> Vec<Step<'t
 pub(super) struct Demand(pub(super) usize, pub(super) Threads);
 
 /// What the steps from `first` on demand. Earlier traces have dealt with those before it.
-pub(super) fn demands(steps: &[Step], first: usize, is_bounded: bool) -> Vec<Demand> {
+pub(super) fn demands(steps: &[Step], first: usize, is_bounded: bool) -> (Vec<Demand>, Causality) {
     let (mut causality, mut demands) = (Causality::default(), Vec::new());
     let all =
         |at: usize| (steps[at].candidates.iter()).map(move |it| Demand(at, smallvec![it.thread]));
     for (at, step) in steps.iter().enumerate() {
         causality.begin(step.candidates);
-        let met = causality.end(step.stepper, &step.footprint.touches);
+        let met = causality.end(step.stepper, step.footprint);
         if at < first {
             continue;
         }
@@ -92,7 +109,7 @@ pub(super) fn demands(steps: &[Step], first: usize, is_bounded: bool) -> Vec<Dem
         let next = steps.get(at + 1);
         let is_lost = |one: &&Candidate| match next {
             Some(next) => !next.candidates.contains(one),
-            None => (step.footprint.touches.iter()).any(|it| it.how != Use::Read),
+            None => (step.footprint.touches.iter()).any(|it| !it.how.reads()),
         };
         let lost = step.candidates.iter().filter(is_lost);
         let lost = lost.filter(|one| one.thread != step.stepper.thread);
@@ -111,7 +128,7 @@ pub(super) fn demands(steps: &[Step], first: usize, is_bounded: bool) -> Vec<Dem
             }
         }
     }
-    demands
+    (demands, causality)
 }
 
 /// The threads that can begin a schedule in which the step at `later` comes before that at `earlier`.
@@ -124,7 +141,10 @@ fn starters(steps: &[Step], causality: &Causality, earlier: usize, later: usize)
         let mut touches = steps[at].footprint.touches.iter();
         own.is_some_and(|own| touches.any(|it| it.object == own.object && it.how.is_access()))
     };
-    let is_free = !movable.clone().any(shares);
+    // And a step of several parts may have other ones.
+    let parts = (steps[later].footprint.touches.iter()).filter(|it| it.how.is_access());
+    let has_parts = parts.filter(|it| it.object >= FIRST_NAMED).count() > 1;
+    let is_free = !movable.clone().any(|at| has_parts || shares(at));
     // A step that follows any movable one also follows the first of that one's thread.
     let (mut firsts, mut starters) = (SmallVec::<[usize; 8]>::new(), Threads::new());
     for at in movable.chain(is_free.then_some(later)) {
@@ -148,7 +168,7 @@ pub(super) fn retries(steps: &[Step]) -> bool {
     let target = |step: &Step| (step.stepper, step.footprint.site);
     let only_reads = |step: &&Step| {
         let mut touches = step.footprint.touches.iter();
-        step.stepper.thread == failed.stepper.thread && touches.all(|it| it.how == Use::Read)
+        step.stepper.thread == failed.stepper.thread && touches.all(|it| it.how.reads())
     };
     let reads = rest.iter().take_while(only_reads).count();
     (rest.iter().take(reads + 1)).any(|step| target(step) == target(failed))

@@ -82,7 +82,7 @@ impl Machine<'_> {
         let (index, position) = (thread as u32, self.positions[thread]);
         let next = match self.program[thread].get(position) {
             None => {
-                self.scheduler.run.touch(handle(thread), Use::Announce);
+                self.scheduler.run.touch(handle(thread), Use::End);
                 self.scheduler.end(index);
                 self.scheduler.wake(handle(thread), u32::MAX, usize::MAX);
                 return;
@@ -120,7 +120,7 @@ impl Machine<'_> {
         };
         let (own, run) = (&mut self.threads[thread], &mut self.scheduler.run);
         let done = (self.memory).perform_as(manner, own, run, &access, &self.cells[at]);
-        (self.scheduler).observe(done.old, done.new, done.spurious || done.missed.is_some());
+        self.scheduler.observe(&done);
         if done.new.is_none() {
             self.scheduler.idled(thread as u32);
         }
@@ -130,7 +130,7 @@ impl Machine<'_> {
     fn step(&mut self, thread: usize) {
         let (index, position) = (thread as u32, self.positions[thread]);
         // No two stores have the same value.
-        let own = 1 << (8 * thread + position);
+        let own = 1 << (12 * thread + position);
         let mut advance = 1;
         let read = match self.program[thread][position] {
             Load(at, order) => self.atomic(thread, at, order, Action::Load).old,
@@ -261,8 +261,8 @@ fn execute(
     )
 }
 
-/// Each outcome with its fewest preemptions, from every option of every decision.
-fn brute_force(program: &Program) -> Option<BTreeMap<Outcome, u32>> {
+/// Each outcome with its fewest preemptions, from every option of every decision within `bound`.
+fn brute_force(program: &Program, bound: u32) -> Option<BTreeMap<Outcome, u32>> {
     let (detector, mut outcomes, mut runs) = (detector(), BTreeMap::new(), 0..3000);
     let mut token = Search::exhaustive().next_token()?;
     let mut to_do = vec![(Vec::new(), 0)];
@@ -278,22 +278,29 @@ fn brute_force(program: &Program) -> Option<BTreeMap<Outcome, u32>> {
         let mut preemptions = 0;
         for (at, decision) in trace.decisions.iter().enumerate() {
             let (place, taken) = (decision.place, decision.taken);
+            // Each with the preemptions that it takes.
             let options: Vec<_> = match &decision.options {
-                Options::Count(count) => (0..*count).collect(),
+                Options::Count(count) => {
+                    let is_spurious = |it| place.choice == Choice::Spurious && it != 0;
+                    (0..*count).map(|it| (it, is_spurious(it))).collect()
+                }
                 Options::Threads { candidates, .. } => {
                     let is_left = |it: &Candidate| {
                         it.thread == place.thread && !matches!(it.next, Operation::Expiry(_))
                     };
-                    let is_switch = place.step > 0 && taken != place.thread;
-                    preemptions += u32::from(is_switch && candidates.iter().any(is_left));
-                    candidates.iter().map(|it| it.thread).collect()
+                    let goes_on = place.step > 0 && candidates.iter().any(is_left);
+                    let threads = candidates.iter().map(|it| it.thread);
+                    (threads.map(|it| (it, goes_on && it != place.thread))).collect()
                 }
             };
-            for value in options.into_iter().filter(|&it| at >= fixed && it != taken) {
-                to_do.push((
-                    [&deviations[..], &[Deviation { place, value }]].concat(),
-                    at + 1,
-                ));
+            let before = preemptions;
+            for (value, preempts) in options {
+                if value == taken {
+                    preemptions += u32::from(preempts);
+                } else if at >= fixed && before + u32::from(preempts) <= bound {
+                    let own = [Deviation { place, value }];
+                    to_do.push(([&deviations[..], &own].concat(), at + 1));
+                }
             }
         }
         if let Some(outcome) = outcome {
@@ -331,7 +338,8 @@ fn schedules(program: &[&[Code]]) -> usize {
     outcomes.values().sum()
 }
 
-fn generate(seed: u64) -> Program {
+/// `size` is the threads and the instructions of each together, at most.
+fn generate(seed: u64, size: usize) -> Program {
     let mut random = Random::new(seed);
     let mut below = |count: usize| random.bits() as usize % count;
     // Each family has its own mix, since a fault needs several steps of its kind.
@@ -346,9 +354,9 @@ fn generate(seed: u64) -> Program {
     };
     let threads = 2 + below(2) + usize::from(below(8) == 0);
     let mut program = vec![Vec::new(); threads];
-    let mut polls = false;
+    let (mut polls, mut joined) = (false, Vec::new());
     for (thread, codes) in program.iter_mut().enumerate() {
-        let length = 1 + below(6 - threads);
+        let length = 1 + below(size - threads);
         while codes.len() < length {
             let (at, strength) = (below(2), below(4));
             let load = [Relaxed, Relaxed, Acquire, SeqCst][strength];
@@ -375,7 +383,11 @@ fn generate(seed: u64) -> Program {
                 ),
                 9 => codes.push(Park(0, below(2) == 0)),
                 10 => codes.push(Wake(0)),
-                11 if thread > 0 => codes.push(Join(below(thread))),
+                11 if thread > 0 => {
+                    let other = below(thread);
+                    codes.extend((!joined.contains(&other)).then_some(Join(other)));
+                    joined.push(other);
+                }
                 // A link of a cycle.
                 12 => {
                     let (first, second) = (thread % 3, (thread + 1) % threads % 3);
@@ -406,8 +418,8 @@ fn seeds() -> Range<u64> {
 fn random_programs_have_the_outcomes_of_brute_force() {
     let (mut compared, mut distinct, mut ran) = (0, 0, 0);
     for seed in seeds() {
-        let program = generate(seed);
-        let Some(expected) = brute_force(&program) else {
+        let program = generate(seed, 6);
+        let Some(expected) = brute_force(&program, u32::MAX) else {
             continue;
         };
         let (met, coverage) = search(&program, Method::Exhaustive);
@@ -435,6 +447,28 @@ fn random_programs_have_the_outcomes_of_brute_force() {
 }
 
 #[test]
+fn longer_random_programs_have_them_within_a_bound() {
+    let (mut compared, mut distinct, mut ran) = (0, 0, 0);
+    for seed in seeds() {
+        let (program, bound) = (generate(seed, 8), (seed / 8 % 4) as u32);
+        let Some(expected) = brute_force(&program, bound) else {
+            continue;
+        };
+        let (met, coverage) = search(&program, Method::Bounded(bound));
+        assert!([Coverage::All, Coverage::UpTo(bound)].contains(&coverage));
+        let missed = expected.keys().find(|it| !met.contains_key(*it));
+        assert_eq!(missed, None, "{seed} with {bound} preemptions: {program:?}");
+        (compared, distinct) = (compared + 1, distinct + met.len());
+        ran += met.values().sum::<usize>();
+    }
+    println!("{compared} programs, {distinct} outcomes, {ran} schedules");
+    assert!(
+        2 * compared > seeds().count(),
+        "only {compared} were small enough"
+    );
+}
+
+#[test]
 fn each_execution_takes_one_schedule() {
     let (add, locked) = (&[Add(0, Relaxed)][..], &[Lock(0), Unlock(0)][..]);
     let (store, load) = (|at| Store(at, Relaxed), |at| Load(at, Relaxed));
@@ -444,6 +478,23 @@ fn each_execution_takes_one_schedule() {
     assert_eq!(schedules(&[&[store(0), store(1)], &[load(1), load(0)]]), 4);
     assert_eq!(schedules(&[&[Share, Unshare, Unshare][..]; 2]), 2);
     assert_eq!(schedules(&[&[Fence, load(0), Fence][..]; 3]), 1);
+}
+
+#[test]
+fn a_bound_takes_few_schedules_for_each_execution() {
+    let bounded = |program: &[&[Code]]| {
+        let program = program.iter().map(|it| it.to_vec()).collect();
+        let (outcomes, _) = search(&program, Method::Bounded(2));
+        (outcomes.len(), outcomes.values().sum::<usize>())
+    };
+    let (store, load) = (|at| Store(at, Relaxed), |at| Load(at, Relaxed));
+    let counts = [
+        bounded(&[&[store(0); 3], &[load(0); 2]]),
+        bounded(&[&[store(0), store(1)], &[load(1), load(0)]]),
+        bounded(&[&[store(0)], &[store(1)], &[store(2)], &[load(0)]]),
+        bounded(&[&[Store(0, Relaxed)], &[Poll(0, Relaxed)]]),
+    ];
+    assert_eq!(counts, [(10, 12), (4, 6), (2, 23), (1, 7)]);
 }
 
 #[test]

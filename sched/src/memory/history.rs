@@ -22,11 +22,15 @@ pub(super) struct Store {
     pub(super) is_update: bool,
     /// What a load of it acquires. For the latest store the detector has that.
     pub(super) published: Release,
+    /// How many operations have read or followed it: in all, and when it was not the latest.
+    pub(super) uses: u8,
     pub(super) stale_uses: u8,
     /// The store itself and the loads of it, less those that happen after another of them.
     witnesses: SmallVec<[Moment; 2]>,
     /// When a `SeqCst` operation first stored or read it.
     sc_time: Option<u64>,
+    /// For an exhaustive search: the step that has made it.
+    pub(super) step: Option<usize>,
 }
 
 impl Store {
@@ -43,9 +47,11 @@ impl Store {
             time,
             is_update,
             published,
+            uses: 0,
             stale_uses: 0,
             witnesses: SmallVec::new(),
             sc_time: None,
+            step: None,
         }
     }
 
@@ -100,6 +106,11 @@ impl History {
         &self.stores[self.stores.len() - 1]
     }
 
+    /// Whether another store will put the oldest out of reach.
+    pub(super) fn is_full(&self) -> bool {
+        self.stores.len() == STORES
+    }
+
     pub(super) fn note_change(&mut self, step: Option<usize>, at: usize) {
         self.last_change = step.map(|step| (step, self.stores[at].time));
     }
@@ -107,6 +118,10 @@ impl History {
     /// The position of the oldest store that an exhaustive search needs to offer. If it also tries
     /// the step before the last change, it offers the older ones there.
     pub(super) fn oldest_needed(&self, survey: &Survey) -> usize {
+        if let Some(since) = survey.held_back_since() {
+            let new = self.stores.iter().position(|it| it.step >= Some(since));
+            return new.unwrap_or(self.stores.len() - 1);
+        }
         let change = self.last_change.filter(|it| survey.will_overtake(it.0));
         let position = |(_, time)| self.stores.iter().position(|store| store.time == time);
         change.and_then(position).unwrap_or(0)

@@ -221,6 +221,8 @@ impl Memory {
         };
         let (mut at, fails, binds) = offer.choose(thread, run);
 
+        history.stores[at].uses = history.stores[at].uses.saturating_add(1);
+
         let moment = thread.moment();
         let (effect, new, published) = if at < latest {
             let store = &mut history.stores[at];
@@ -259,6 +261,7 @@ impl Memory {
             let is_update = matches!(effect, Effect::Update(_));
             let store = Store::new(value, Some(access.tag), self.time, is_update, published);
             at = history.insert(at + 1, store);
+            history.stores[at].step = run.survey().and_then(|it| it.position());
         }
         let sc_time = (order_of(effect) == Order::SeqCst).then_some(self.time);
         history.stores[at].witness(thread, moment, sc_time);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::history::History;
 use super::horizon::Horizons;
 use super::{Access, Action, Manner, order_of};
-use crate::choice::Choice;
+use crate::choice::{Choice, Operation};
 use crate::reduction::footprint::Use;
 use crate::run::Run;
 
@@ -35,7 +35,8 @@ impl Offer<'_> {
         if is_sc {
             run.touch_fences(Use::Read);
         }
-        let oldest = match is_ordinary && run.allows(Choice::Store) && thread.synchronises() {
+        let may_be_stale = is_ordinary && run.allows(Choice::Store) && thread.synchronises();
+        let oldest = match may_be_stale {
             true => run.survey().map_or(0, |it| history.oldest_needed(it)),
             false => latest,
         };
@@ -49,22 +50,43 @@ impl Offer<'_> {
             binds = is_sc && survey.orders_fences() && latest > 0 && !history.latest().is_sc();
             // It must hold for every option, since a sleeper stands for them all.
             let writes = binds || stores_from(history.seen(thread));
-            self.touch(run, writes);
+            let is_missable = survey.is_bounded() && !binds && !history.is_full();
+            self.touch(run, writes, is_missable);
         }
         // It may fail on any store that it can read, not only on the latest.
         let fails = is_weak
             && stores_from(history.floor(thread, self.horizons, failure == Order::SeqCst))
             && run.pick(Choice::Spurious, 2) == 1;
         let places = self.places(thread, run, oldest, fails);
-        (places[run.pick(Choice::Store, places.len())], fails, binds)
+        let at = places[run.pick(Choice::Store, places.len())];
+        if may_be_stale
+            && run.survey().is_some_and(|it| it.is_bounded())
+            && self.glances(thread, at)
+        {
+            run.glance(history.stores[at].step);
+        }
+        (at, fails, binds)
     }
 
-    fn touch(&self, run: &mut Run, writes: bool) {
+    /// Whether it is a load that only happens-before keeps from older stores, and that could still read
+    /// the one `at` after newer ones.
+    fn glances(&self, thread: &mut Thread, at: usize) -> bool {
+        let (history, times) = (self.history, self.patience.unwrap_or(u8::MAX));
+        let seen = history.seen(thread);
+        matches!(self.access.operation(), Operation::Read(_))
+            && self.horizons.of(thread, false).settled == 0
+            && history.floor(thread, self.horizons, false) == seen
+            && history.stores[at].uses < times
+            && history.stores.range(seen..).all(|it| it.stale_uses < times)
+    }
+
+    fn touch(&self, run: &mut Run, writes: bool, is_missable: bool) {
         let old = self.history.latest().value;
         let how = match (self.manner, self.access.effect(old, false).1) {
             (Manner::Own, _) => return,
             (Manner::Count, Some(1)) if old > 1 => Use::LastButOne,
             (Manner::Count, Some(1..)) | (Manner::Handle, Some(_)) => Use::Count,
+            _ if writes && is_missable => Use::Store,
             _ if writes => Use::Write,
             _ => Use::Read,
         };

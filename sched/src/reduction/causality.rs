@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::footprint::{EVERYTHING, Object, Touch, Use};
+use super::footprint::{EVERYTHING, Footprint, Object, Touch, Use};
 use crate::choice::{Candidate, Operation, ThreadIndex};
 
 /// Steps, by their position in the schedule.
@@ -28,12 +28,15 @@ impl Clock {
 struct Uses {
     /// The last step that conflicts with every use.
     write: Option<usize>,
-    /// Each thread's last read and last count since then.
+    /// The last of those that a glance cannot miss.
+    firm_write: Option<usize>,
+    /// Each thread's last read and last count since then, and its last glance since `firm_write`.
     since: SmallVec<[(usize, Use); 2]>,
     /// For a lock: the last step that took it, and whether `write` has given it back.
     taken: Option<usize>,
     is_released: bool,
     announced: SmallVec<[usize; 1]>,
+    end: Option<usize>,
 }
 
 /// The earlier steps that a step has met.
@@ -41,13 +44,17 @@ struct Uses {
 pub(crate) struct Meetings {
     /// Those that it could have overtaken, with another result.
     pub(crate) races: Steps,
-    /// Those that it would have had to wait for.
+    /// Those that it would have had to wait for, and so have ended its turn with no preemption. A
+    /// thread's end is not among them: to hold that back takes the preemption that the wait spares.
     pub(crate) awaited: Steps,
 }
 
 #[derive(Default)]
 pub(crate) struct Causality {
     steps: Vec<(ThreadIndex, Clock)>,
+    /// For each step, its [`Footprint::position`] and its [`last_obstacle`](Self::last_obstacle).
+    positions: Vec<usize>,
+    obstacles: Vec<Option<usize>>,
     threads: Vec<Clock>,
     objects: Vec<Uses>,
     /// Those of the last step.
@@ -70,6 +77,11 @@ impl Causality {
 
     pub(crate) fn follows(&self, later: usize, earlier: usize) -> bool {
         self.covers(&self.steps[later].1, earlier)
+    }
+
+    /// The last step of another thread that `step` cannot be taken before, to the same effect.
+    pub(crate) fn last_obstacle(&self, step: usize) -> Option<usize> {
+        self.obstacles[step]
     }
 
     /// Whether the thread's next step follows `step`, if it reads these objects and no others.
@@ -104,8 +116,8 @@ impl Causality {
     }
 
     /// Adds the step that `stepper` has taken.
-    pub(crate) fn end(&mut self, stepper: Candidate, touches: &[Touch]) -> Meetings {
-        let (object, how) = (EVERYTHING, Use::Read);
+    pub(crate) fn end(&mut self, stepper: Candidate, footprint: &Footprint) -> Meetings {
+        let (touches, object, how) = (&footprint.touches, EVERYTHING, Use::Read);
         let is_narrow = touches.iter().all(|touch| touch.object != object);
         let touches = (touches.iter().copied()).chain(is_narrow.then_some(Touch { object, how }));
         let objects = touches.clone().map(|touch| touch.object as usize + 1).max();
@@ -114,24 +126,47 @@ impl Causality {
         let (thread, position) = (stepper.thread as usize, self.steps.len());
         let mut clock = self.threads[thread].clone();
         let (mut met, mut rivals, mut holders) = (Meetings::default(), Steps::new(), Steps::new());
+        let source = |source| {
+            self.positions
+                .partition_point(|&it| it <= source)
+                .checked_sub(1)
+        };
+        let mut causes = Steps::from_iter(footprint.source.and_then(source));
+        let mut glances = Steps::new();
         for Touch { object, how } in touches.clone() {
             let uses = &self.objects[object as usize];
             let is_new = |&step: &usize| !self.covers(&clock, step);
             match how {
-                Use::Announce => {}
-                Use::Follow => (met.awaited).extend(uses.announced.iter().copied().filter(is_new)),
+                Use::Announce | Use::End => {}
+                Use::Follow => {
+                    (met.awaited).extend(uses.announced.iter().copied().filter(is_new));
+                    causes.extend(uses.end);
+                }
                 Use::Await => holders.extend(uses.taken.filter(|_| !uses.is_released)),
                 // It cannot overtake the release, but it can the step that took the lock.
                 Use::Take if uses.is_released && matches!(stepper.next, Operation::Lock(_)) => {
                     met.races.extend(uses.taken.filter(is_new));
                     met.awaited.extend(uses.write.filter(is_new));
                 }
+                Use::Glance => rivals.extend(uses.firm_write),
                 _ => rivals.extend(uses.write),
             }
-            let others = uses.since.iter().filter(|it| it.1.conflicts_with(how));
-            rivals.extend(others.map(|it| it.0));
+            for &(step, other) in uses.since.iter().filter(|it| it.1.conflicts_with(how)) {
+                match (other, how) {
+                    (Use::Glance, Use::Store) => glances.push(step),
+                    _ => rivals.push(step),
+                }
+            }
         }
-        (met.awaited.iter()).for_each(|&step| clock.join(&self.steps[step].1));
+        causes.extend_from_slice(&met.awaited);
+        let obstacles = causes.iter().chain(&rivals).copied();
+        let obstacle = obstacles
+            .filter(|&it| self.thread_of(it) != stepper.thread)
+            .max();
+        self.obstacles.push(obstacle);
+        self.positions.push(footprint.position);
+        (causes.iter()).for_each(|&step| clock.join(&self.steps[step].1));
+        rivals.extend(glances);
         rivals.sort_unstable();
         for step in rivals.into_iter().rev() {
             if !self.covers(&clock, step) {
@@ -154,15 +189,23 @@ impl Causality {
         match how {
             Use::Await | Use::Follow => {}
             Use::Announce => uses.announced.push(step),
-            Use::Read | Use::Count | Use::LastButOne => {
+            Use::End => uses.end = Some(step),
+            Use::Read | Use::Glance | Use::Count | Use::LastButOne => {
                 let stands_for = |(old, was): (usize, Use)| {
-                    steps[old].0 == steps[step].0 && was.counts() == how.counts()
+                    steps[old].0 == steps[step].0 && (was == how || was.counts() && how.counts())
                 };
                 uses.since.retain(|old| !stands_for(*old));
                 uses.since.push((step, how));
             }
+            Use::Store => {
+                let count = uses.since.iter().rfind(|it| it.1.counts());
+                uses.firm_write = uses.firm_write.max(count.map(|_| step));
+                uses.since.retain(|it| it.1 == Use::Glance);
+                (uses.write, uses.is_released) = (Some(step), false);
+            }
             Use::Write | Use::Take | Use::Release => {
                 uses.since.clear();
+                uses.firm_write = Some(step);
                 (uses.write, uses.is_released) = (Some(step), how == Use::Release);
                 uses.taken = (how == Use::Take).then_some(step).or(uses.taken);
             }

@@ -42,19 +42,33 @@ pub enum Use {
     Announce,
     /// It had to wait for those.
     Follow,
+    /// An [`Announce`](Self::Announce) with which its thread ends, and which one thread may follow.
+    End,
+    /// Under a bound: a [`Read`](Self::Read) that may miss any [`Store`](Self::Store) which does not
+    /// happen before it. So it needs no preemption to come before one.
+    Glance,
+    /// Under a bound: a [`Write`](Self::Write) that leaves all older stores to be read.
+    Store,
 }
 
 impl Use {
     pub(crate) fn is_access(self) -> bool {
-        !matches!(self, Self::Await | Self::Announce | Self::Follow)
+        !matches!(
+            self,
+            Self::Await | Self::Announce | Self::Follow | Self::End
+        )
     }
 
     pub(crate) fn counts(self) -> bool {
         matches!(self, Self::Count | Self::LastButOne)
     }
 
+    pub(crate) fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::Glance)
+    }
+
     pub(crate) fn conflicts_with(self, other: Self) -> bool {
-        let commute = self == Self::Read && other == Self::Read || self.counts() && other.counts();
+        let commute = self.reads() && other.reads() || self.counts() && other.counts();
         self.is_access() && other.is_access() && !commute
     }
 }
@@ -66,12 +80,18 @@ pub(crate) struct Touch {
 }
 
 /// All that one step has done.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Footprint {
     /// If its operation has an object, that one's comes first.
     pub(crate) touches: Vec<Touch>,
     /// Stands for its call stack.
     pub(crate) site: u64,
+    /// Its position among all steps of the run, of which a trace leaves some out.
+    pub(crate) position: usize,
+    /// That of the step whose store a [`Use::Glance`] has read.
+    pub(crate) source: Option<usize>,
+    /// Whether its thread then waits in a loop that polls.
+    pub(crate) rests: bool,
 }
 
 impl Footprint {
@@ -86,6 +106,7 @@ impl Footprint {
 pub(crate) struct Sleeper {
     pub(crate) thread: ThreadIndex,
     pub(crate) touches: Vec<Touch>,
+    pub(crate) announces: bool,
 }
 
 impl Sleeper {
@@ -101,13 +122,27 @@ impl Sleeper {
         };
         let accesses = (step.touches.iter().enumerate()).filter(|(_, it)| it.how.is_access());
         let touches = accesses.map(name).collect();
-        Self { thread, touches }
+        Self {
+            thread,
+            touches,
+            announces: step.has(Use::Announce),
+        }
+    }
+
+    /// Whether a wait that ends `step` might be none after the sleeper's.
+    pub(crate) fn may_spare_wait(&self, step: &[Touch]) -> bool {
+        let releases = |object| {
+            let how = Use::Release;
+            self.touches.contains(&Touch { object, how })
+        };
+        (step.iter()).any(|it| it.how == Use::Await && (self.announces || releases(it.object)))
     }
 
     /// Its objects must have the names of the run that `step` is of.
     pub(crate) fn is_woken_by(&self, step: &[Touch]) -> bool {
         let wakes = |mine: &Touch, theirs: &Touch| {
             mine.object == theirs.object
+                && (mine.how, theirs.how) != (Use::Store, Use::Glance)
                 && (mine.how.conflicts_with(theirs.how) || theirs.how == Use::LastButOne)
         };
         (self.touches.iter().chain(step)).any(|touch| touch.object == EVERYTHING)

@@ -45,6 +45,7 @@ struct Open {
     /// Whether its first touch is only what its operation has declared.
     is_declared: bool,
     is_returning: bool,
+    held_back: Option<usize>,
 }
 
 pub(crate) struct Survey {
@@ -62,6 +63,8 @@ pub(crate) struct Survey {
     retired: Vec<ThreadIndex>,
     /// A thread for each step that is left of its first round after such a wait.
     returning: Vec<ThreadIndex>,
+    /// The threads that are preempted before a load, and since which step.
+    held_back: BTreeMap<ThreadIndex, usize>,
 }
 
 impl Survey {
@@ -77,6 +80,7 @@ impl Survey {
             rests: Vec::new(),
             retired: Vec::new(),
             returning: Vec::new(),
+            held_back: BTreeMap::new(),
         }
     }
 
@@ -103,10 +107,12 @@ impl Survey {
         let Open {
             stepper, footprint, ..
         } = self.open.take()?;
-        self.causality.end(stepper, &footprint.touches);
-        // A wait spares a preemption, and might not have been one after a sleeper's step.
-        let wakes_all = self.course.is_bounded && footprint.has(Use::Await);
-        (self.sleepers).retain(|(it, _)| !wakes_all && !it.is_woken_by(&footprint.touches));
+        self.causality.end(stepper, &footprint);
+        // A wait spares a preemption.
+        let (touches, is_bounded) = (&footprint.touches, self.course.is_bounded);
+        (self.sleepers).retain(|(it, _)| {
+            !(it.is_woken_by(touches) || is_bounded && it.may_spare_wait(touches))
+        });
         Some(footprint)
     }
 
@@ -130,6 +136,9 @@ impl Survey {
 
     pub(crate) fn rest(&mut self, thread: ThreadIndex, Rest { name, period, .. }: Rest) {
         self.touch(0, Use::Await);
+        if self.course.is_bounded {
+            self.sleepers.clear();
+        }
         let before = self.rests.iter().filter(|it| **it == (thread, name));
         self.retired
             .extend((before.count() == RESTS).then_some(thread));
@@ -147,10 +156,20 @@ impl Survey {
                 _ => touches.push(touch(object)),
             }
         }
-        Sleeper { thread, touches }
+        Sleeper { touches, ..sleeper }
     }
 
     pub(crate) fn begin(&mut self, stepper: Candidate, candidates: &[Candidate]) {
+        let position = self.causality.len();
+        let last = position
+            .checked_sub(1)
+            .map(|it| self.causality.thread_of(it));
+        let is_held_back = |one: &&Candidate| {
+            Some(one.thread) == last && **one != stepper && matches!(one.next, Operation::Read(_))
+        };
+        if let Some(reader) = candidates.iter().find(is_held_back) {
+            self.held_back.insert(reader.thread, position);
+        }
         self.causality.begin(candidates);
         let how = match stepper.next {
             Operation::Read(_) => Use::Read,
@@ -167,10 +186,13 @@ impl Survey {
         let footprint = Footprint {
             touches: objects.map(|object| Touch { object, how }).collect(),
             site: (self.sites.get(stepper.thread as usize)).map_or(0, |site| *site),
+            position,
+            ..Footprint::default()
         };
         let returning = self.returning.iter().position(|&it| it == stepper.thread);
         self.open = Some(Open {
             is_returning: returning.map(|at| self.returning.swap_remove(at)).is_some(),
+            held_back: self.held_back.remove(&stepper.thread),
             stepper,
             footprint,
             is_declared: own.is_some(),
@@ -195,11 +217,32 @@ impl Survey {
         let replaces = position == 0 && std::mem::take(&mut open.is_declared);
         *known = match (*known, how) {
             _ if replaces => how,
+            (Use::Take, Use::Release) => Use::Write,
             (_, Use::Take | Use::Release) => how,
             (Use::Take | Use::Release, _) => *known,
             _ if *known == how => how,
+            _ if known.reads() && how.reads() => Use::Read,
             _ => Use::Write,
         };
+    }
+
+    /// The step's load is a [`Use::Glance`], and reads what the step at `source` has stored.
+    pub(crate) fn glance(&mut self, source: Option<usize>) {
+        let Some(Open { footprint, .. }) = &mut self.open else {
+            return;
+        };
+        if let [only] = &mut footprint.touches[..] {
+            (only.how, footprint.source) = (Use::Glance, source);
+        }
+    }
+
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.course.is_bounded
+    }
+
+    /// Whether the loop polls for ever, and all choices that were fixed have been made.
+    pub(crate) fn is_endless(&self, polling: u64) -> bool {
+        self.probes(polling) == Some(false)
     }
 
     pub(crate) fn orders_fences(&self) -> bool {
@@ -223,6 +266,12 @@ impl Survey {
         position < self.causality.len()
             && (open.is_returning
                 || !(self.causality).will_follow(open.stepper.thread, reads, position))
+    }
+
+    /// Under a bound: the step since which the load that is under way was preempted. What was stored
+    /// before that, it reads in a schedule that preempts it one step later.
+    pub(crate) fn held_back_since(&self) -> Option<usize> {
+        (self.open.as_ref()?.held_back).filter(|_| self.course.is_bounded)
     }
 
     /// Whether the loop must be tried out. Up to the fork the deviations say so.

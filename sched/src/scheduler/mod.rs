@@ -73,6 +73,8 @@ pub struct Scheduler {
     /// The rest is for an exhaustive search.
     polling: Polling,
     steps_in_vain: u64,
+    /// The step at which an executor has last offered a task.
+    last_offer: u64,
     held: Vec<(usize, ThreadIndex)>,
     has_relented: bool,
 }
@@ -98,6 +100,7 @@ impl Scheduler {
             candidates: Vec::new(),
             polling: Polling::default(),
             steps_in_vain: 0,
+            last_offer: 0,
             held: Vec::new(),
             has_relented: false,
         }

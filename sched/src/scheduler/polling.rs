@@ -22,6 +22,9 @@ struct Step {
     values: u64,
     shape: u64,
     is_idle: bool,
+    is_stale: bool,
+    /// Whether it has several parts, of which one has changed something.
+    is_busy: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -44,8 +47,10 @@ pub(super) enum Verdict {
 
 #[derive(Default)]
 pub(super) struct Polling {
-    /// Those that one thread has taken in a row, with no rare choice.
+    /// Those that one thread has taken in a row, with no spurious failure.
     steps: Vec<Step>,
+    /// The objects of their parts, each with the position of its step.
+    parts: Vec<(usize, usize)>,
     /// The loop that it is in, and whether that is being tried out.
     found: Option<Probe>,
     /// The last step, unless it has changed nothing.
@@ -68,27 +73,46 @@ impl Polling {
             values: 0,
             shape: 0,
             is_idle: matches!(operation, Operation::Read(_)),
+            is_stale: false,
+            is_busy: false,
         });
     }
 
     /// The current step need not come again as it was.
     pub(super) fn forget(&mut self) {
         self.steps.clear();
+        self.parts.clear();
         self.found = None;
     }
 
-    pub(super) fn observe(&mut self, value: u128) {
+    pub(super) fn observe(&mut self, value: u128, is_stale: bool) {
         let Some(step) = self.steps.last_mut() else {
             return;
         };
         let [low, high] = [value as u64, (value >> 64) as u64];
         let is_address = |half: u64| (1 << 32..1 << 47).contains(&half);
         let shape = |half: u64| if is_address(half) { half % 8 + 1 } else { half };
+        step.is_stale |= is_stale;
         step.values = mix(mix(step.values, low), high);
         step.shape = mix(mix(step.shape, shape(low)), shape(high));
     }
 
+    pub(super) fn observe_part(&mut self, object: usize, has_changed: bool) {
+        if has_changed {
+            self.wake(object);
+        }
+        if let Some(step) = self.steps.last_mut() {
+            step.is_busy |= has_changed;
+            step.is_idle &= !has_changed;
+            self.has_polled &= !has_changed;
+            self.parts.push((self.steps.len() - 1, object));
+        }
+    }
+
     pub(super) fn idled(&mut self) {
+        if self.steps.last().is_some_and(|step| step.is_busy) {
+            return;
+        }
         (self.change, self.has_polled) = (None, true);
         self.steps
             .last_mut()
@@ -136,25 +160,34 @@ impl Polling {
                 false => Verdict::Goes,
             };
         }
+        // A stale read need not come again.
         let repeats = |period: usize| {
             steps[count - ROUNDS * period..count - period] == steps[count - (ROUNDS - 1) * period..]
+                && !steps[count - period..].iter().any(|step| step.is_stale)
         };
         let mut periods = 1..=ROUND.min(count / ROUNDS);
         let period = periods.find(|&period| comes_again(period) && repeats(period));
         let Some(period) = period.filter(|&period| can_rest(&steps[count - period..])) else {
             return Verdict::Goes;
         };
-        let name = steps[count - period..].iter().fold(0, |name, step| {
-            let site = if names_sites { step.site } else { 0 };
-            mix(mix(name, site ^ step.operation.kind()), step.shape)
-        });
-        let since = count;
+        let (name, since) = (name(&steps[count - period..], names_sites), count);
         self.found = Some(Probe {
             name,
             period,
             since,
         });
         Verdict::Loops(name)
+    }
+
+    /// The name of the last round, if it has only read what the one before it has, and by a stale read.
+    pub(super) fn stale_round(&self, names_sites: bool) -> Option<u64> {
+        let (steps, count) = (&self.steps, self.steps.len());
+        let only_reads = |step: &&Step| step.is_idle || step.operation == Operation::Local;
+        let idle = (steps.iter().rev().take(2 * ROUND).take_while(only_reads)).count();
+        let repeats =
+            |&period: &usize| steps[count - period..] == steps[count - 2 * period..count - period];
+        let round = &steps[count - (1..=idle / 2).find(repeats)?..];
+        (round.iter().any(|step| step.is_stale)).then(|| name(round, names_sites))
     }
 
     /// The thread waits in the loop that was found.
@@ -174,7 +207,9 @@ impl Polling {
             1
         };
         let in_vain = (ROUNDS - kept) * period + self.steps.len() - since;
-        let objects = objects.collect();
+        let is_of_round = |part: &&(usize, usize)| part.0 >= self.steps.len() - period;
+        let parts = self.parts.iter().filter(is_of_round).map(|part| part.1);
+        let objects = objects.chain(parts).collect();
         self.end();
         self.waiting.push((thread, objects));
         self.forget();
@@ -184,6 +219,17 @@ impl Polling {
             in_vain,
         })
     }
+}
+
+/// That of a loop, wherever in it the round begins.
+fn name(round: &[Step], names_sites: bool) -> u64 {
+    let of_step = |step: &Step| {
+        let site = if names_sites { step.site } else { 0 };
+        mix(mix(site, step.operation.kind()), step.shape)
+    };
+    let next = round.iter().cycle().skip(1);
+    let pairs = (round.iter().zip(next)).map(|(step, next)| mix(of_step(step), of_step(next)));
+    pairs.fold(0, u64::wrapping_add)
 }
 
 /// Whether a thread may wait before this round, and keep no other out: it does so where it yields,

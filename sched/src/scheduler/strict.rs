@@ -5,9 +5,11 @@ use super::Scheduler;
 use super::polling::Verdict;
 use super::threads::State;
 use crate::choice::{Operation, ThreadIndex};
+use crate::memory::Performed;
 use crate::reduction::footprint::Use;
 
-/// The most steps of a schedule that can be covered, less those of loops that poll.
+/// The most steps of a schedule that can be covered, less those of loops that poll and of
+/// executors that pass tasks over.
 const STEPS: u64 = 10_000;
 
 impl Scheduler {
@@ -26,12 +28,18 @@ impl Scheduler {
         self.run.end_survey();
     }
 
-    /// The current step has read `old` and stored `new`. If `is_rare`, a repeat would do otherwise.
-    pub fn observe(&mut self, old: u128, new: Option<u128>, is_rare: bool) {
-        match is_rare {
-            true => self.polling.forget(),
-            false => ([old].into_iter().chain(new)).for_each(|it| self.polling.observe(it)),
+    /// The current step has `done` an atomic operation.
+    pub fn observe(&mut self, done: &Performed) {
+        if done.spurious {
+            return self.polling.forget();
         }
+        let values = [done.old].into_iter().chain(done.new);
+        values.for_each(|it| self.polling.observe(it, done.missed.is_some()));
+    }
+
+    /// That operation, on `object`, is one of several that the step has.
+    pub fn observe_part(&mut self, object: usize, done: &Performed) {
+        (self.polling).observe_part(object, done.new.is_some_and(|new| new != done.old));
     }
 
     /// Whether the current thread's yield needs no step. One after a poll does not, so a loop that
@@ -85,6 +93,14 @@ impl Scheduler {
             return;
         }
         let names_sites = !self.run.rules().is_randomised;
+        let is_endless = |name| self.run.survey().is_some_and(|it| it.is_endless(name));
+        if self
+            .polling
+            .stale_round(names_sites)
+            .is_some_and(is_endless)
+        {
+            self.run.note_repeat();
+        }
         match self.polling.arrive(next, site, names_sites) {
             Verdict::Goes => return,
             Verdict::Loops(name) if self.run.probes(name) => return,

@@ -45,6 +45,11 @@ impl Scheduler {
         // Which tasks are ready depends on all threads.
         self.run.touch_everything();
         let answer = self.tasks.offer(&mut self.run, offer);
+        let before = std::mem::replace(&mut self.last_offer, self.run.steps());
+        if answer == Answer::Wait {
+            // It can take an executor hundreds of rounds to come to the task that is wanted.
+            self.steps_in_vain += self.last_offer - before;
+        }
         if answer != Answer::Poll {
             // The executor's extra rounds are no loop that watches the clock.
             self.time.rest();
@@ -67,6 +72,7 @@ impl Scheduler {
     /// is ready, or it `is_joined` with other futures in the same task.
     pub fn yields(&mut self, task: TaskIndex, is_joined: bool) -> bool {
         self.has_tasks |= is_joined;
+        self.run.touch_everything();
         self.tasks.yields(&mut self.run, task, is_joined)
     }
 

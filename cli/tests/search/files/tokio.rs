@@ -219,6 +219,11 @@ mod correct {
     }
 
     #[tokio::test]
+    async fn adds_under_the_lock() {
+        add_twice(true).await
+    }
+
+    #[tokio::test]
     async fn leaves_tasks_behind() {
         let (_sender, mut receiver) = watch::channel(0);
         spawn(async move { receiver.changed().await });

@@ -22,6 +22,8 @@ pub struct Closure {
     pub blocks: Option<Blocks>,
     pub is_expected_to_fail: bool,
     pub has_no_grace: bool,
+    /// Whether its threads must not stay blocked once it has returned.
+    pub awaits_threads: bool,
     /// Whether deadlocked threads wait on outside the schedule.
     pub frees: bool,
     pub(super) stale_commands: bool,

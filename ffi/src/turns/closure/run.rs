@@ -49,6 +49,8 @@ pub struct Ran {
     pub sides: Option<[Side; 2]>,
     pub finding: Option<Finding>,
     pub leak: Option<Leak>,
+    /// Whether all threads that have outlived it were blocked, and there were any.
+    has_left_blocked: bool,
     pub schedule: Option<Schedule>,
 }
 
@@ -91,21 +93,28 @@ impl Subject for Runner<'_, '_> {
     type Error = Infallible;
 
     fn run(&self, token: &Token, purpose: Purpose, _: Option<Instant>) -> Result<Ran, Infallible> {
-        let ran = self.run_once(token, purpose);
-        // A lazy static may keep its block where no scan finds it, but it does not make a second.
-        Ok(match ran.ending {
-            Ending::LEAK if purpose == Purpose::Search => self.run_once(token, purpose),
-            _ => ran,
+        let (is_new, awaits_threads) = (
+            purpose == Purpose::Search,
+            self.flags & Plan::THREADS_END != 0,
+        );
+        let ran = self.run_once(token, purpose, awaits_threads && !is_new);
+        // A lazy static may keep a thread, or a block where no scan finds it, but it makes no second.
+        let is_suspect = ran.ending == Ending::LEAK
+            || ran.ending == Ending::PASSED && awaits_threads && ran.has_left_blocked;
+        Ok(match is_new && is_suspect {
+            true => self.run_once(token, purpose, awaits_threads),
+            false => ran,
         })
     }
 }
 
 impl Runner<'_, '_> {
-    fn run_once(&self, token: &Token, purpose: Purpose) -> Ran {
+    fn run_once(&self, token: &Token, purpose: Purpose, awaits_threads: bool) -> Ran {
         let has_failed = matches!(purpose, Purpose::Simplify | Purpose::Tell);
         let scope = Scope::Closure(Box::new(Closure {
             is_expected_to_fail: has_failed || self.flags & Plan::HASTY != 0,
             has_no_grace: self.flags & Plan::NO_GRACE != 0,
+            awaits_threads,
             frees: self.flags & Plan::FREES != 0,
             stale_commands: self.flags & Plan::STALE_COMMANDS != 0,
             blocks: (self.flags & Plan::LEAKS != 0).then(Blocks::new),
@@ -128,18 +137,20 @@ impl Runner<'_, '_> {
         let (trace, story) = (state.scheduler.run.finish(), state.story.take());
         // Threads that outlive the schedule, or that it has woken outside, may hold anything.
         let is_closed = state.scheduler.count() == 0 && !state.dispatcher.has_talked();
+        let left = state.scheduler.count();
+        let has_left_blocked = left > 0 && state.scheduler.waits().count() == left;
         drop(state);
         let (mut finding, sides) = closure.finding.unzip();
         let status = closure.status;
         let mut ending = match (closure.stuck.as_ref().map(|stuck| stuck.stall), status) {
             _ if finding.is_some() => Ending::RACE,
-            (Some(Stall::Deadlock), _) => Ending::DEADLOCK,
-            (Some(Stall::NoProgress), _) => Ending::NO_PROGRESS,
-            (None, Some(0))
+            (_, Some(0))
                 if self.flags & Plan::UNJOINED_PANICS != 0 && closure.deaths.has_unheard() =>
             {
                 Ending::UNJOINED_PANIC
             }
+            (Some(Stall::Deadlock), _) => Ending::DEADLOCK,
+            (Some(Stall::NoProgress), _) => Ending::NO_PROGRESS,
             (None, Some(0)) => Ending::PASSED,
             (None, _) => Ending::FAILED,
         };
@@ -178,6 +189,7 @@ impl Runner<'_, '_> {
             sides,
             finding,
             leak,
+            has_left_blocked,
             schedule,
         }
     }
@@ -222,6 +234,9 @@ extern "C" fn root(call: *mut c_void) -> *mut c_void {
             state.dispatcher.note_return(&state.scheduler);
             if let Some(closure) = state.closure() {
                 closure.status = Some(status);
+                if closure.awaits_threads && status == 0 {
+                    state.dispatcher.await_threads();
+                }
             }
         });
     }
