@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,6 +69,8 @@ macro_rules! assert_ready { ($poll:expr) => { assert!($poll.is_ready()) } }
 """
 # What takes tokio-test's executor, or what tokio keeps to itself.
 UNPORTABLE = ("tokio_test::", "crate::")
+# What stands for the crate in the names of the tests of shims/missed.rs.
+MISSED = "missed"
 
 
 @dataclass(frozen=True)
@@ -143,19 +146,20 @@ def build(work: Path, sources: dict[str, Path], tool: str, is_weak: bool, profil
     package = work / tool
     own = 'loom = { version = "=0.7.3", features = ["futures"] }'
     dependencies = ['waker-fn = "1"', own if tool == "loom" else f'racewatch.path = "{HARNESS}"']
-    modules, tests = [], []
+    modules, tests, files = [], [], [(MISSED, HERE / "shims/missed.rs")]
     for crate in CRATES:
         copy(crate, sources[crate.name], package / "crates" / crate.name, tool, is_weak)
         features = ["sync"] if crate.name == "tokio" else ["loom"] if tool == "loom" else []
         dependencies.append(f'{crate.name} = {{ path = "crates/{crate.name}", features = {features} }}')
-        for file in crate.tests:
-            module = f"{crate.name}_{Path(file).stem}".replace("-", "_")
-            text, names = port((sources[crate.name] / file).read_text())
-            write(package / f"src/{module}.rs", text)
-            modules.append(f"mod {module};")
-            tests += [f'("{crate.name} {name}", {module}::{name})' for name in names]
-    table = f"const TESTS: &[(&str, fn())] = &[{', '.join(tests)}];"
-    write(package / "src/ported.rs", "\n".join([*modules, table]))
+        files += [(crate.name, sources[crate.name] / file) for file in crate.tests]
+    for owner, file in files:
+        module = f"{owner}_{file.stem}".replace("-", "_")
+        text, names = port(file.read_text())
+        write(package / f"src/{module}.rs", text)
+        modules.append(f"mod {module};")
+        tests += [f'("{owner} {name}", {module}::{name})' for name in names]
+    listed = f"const TESTS: &[(&str, fn())] = &[{', '.join(tests)}];"
+    write(package / "src/ported.rs", "\n".join([*modules, listed]))
     write(package / "src/main.rs", (HERE / "shims/main.rs").read_text())
     write(package / "src/shim.rs", (HERE / f"shims/{tool}.rs").read_text())
     write(package / "Cargo.toml", manifest("ports", dependencies))
@@ -184,43 +188,69 @@ def run(program: Path, test: str, settings: dict[str, str]) -> Result:
     )
 
 
+def total(results: Sequence[Result]) -> Result:
+    """What several tests have taken together."""
+    return Result(
+        sum(it.schedules for it in results),
+        sum(it.seconds for it in results),
+        all(it.is_covered for it in results),
+        next((it.failure for it in results if it.failure), ""),
+    )
+
+
+def table(programs: dict[str, Path], tests: list[str], settings: dict[str, str]) -> None:
+    """Prints a row for each test. Those that have only one schedule share one."""
+
+    def show(title: str, results: Sequence[Result]) -> None:
+        print(f"| {title} | " + " | ".join(it.cells() for it in results) + " |", flush=True)
+
+    print("| test | " + " | ".join(f"{tool} | ms" for tool in programs) + " |")
+    print("|---|" + "--:|--:|" * len(programs))
+    trivial, covered = [], []
+    for test in tests:
+        row = [run(program, test, settings) for program in programs.values()]
+        if all(it.is_covered and not it.failure for it in row):
+            covered.append(row)
+        if all(it.schedules == 1 and not it.failure for it in row) and not test.startswith(MISSED):
+            trivial.append(row)
+        else:
+            show("{} `{}`".format(*test.split()), row)
+    for title, rows in ((f"{len(trivial)} tests of one thread", trivial), ("all that both cover", covered)):
+        if rows:
+            show(title, [total(column) for column in zip(*rows)])
+
+
+def bounds(text: str) -> list[str]:
+    """Those of `--preemptions`."""
+    return [it if it == "none" else str(int(it)) for it in text.split(",")]
+
+
 def main() -> None:
-    """Prints one table."""
+    """Prints a table for each bound."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for the tests")
     parser.add_argument("--weaken", action="store_true", help="weaken an ordering in each crate")
-    parser.add_argument("--preemptions", default="", help="a bound for both")
+    parser.add_argument("--missed", action="store_true", help="run the tests whose failures loom misses")
+    parser.add_argument("--preemptions", type=bounds, default="none,2", help="the bounds, with commas")
     parser.add_argument("--no-rare-choices", action="store_true", help="for racewatch")
-    parser.add_argument("--seconds", default="10", help="the most for one model")
+    parser.add_argument("--seconds", default="4", help="the most for one model")
     parser.add_argument("--profile", default="release")
     parser.add_argument("--tools", nargs="+", default=["loom", "racewatch"])
     parser.add_argument("--work", type=Path, default=HERE / "target")
     options = parser.parse_args()
     work = options.work.resolve()
     sources = fetch(work)
-    programs = [build(work, sources, it, options.weaken, options.profile) for it in options.tools]
-    settings = {
-        "PREEMPTIONS": options.preemptions,
-        "SECONDS_LIMIT": options.seconds,
-        "NO_RARE_CHOICES": str(int(options.no_rare_choices)),
-    }
-    print("| test | " + " | ".join(f"{tool} | ms" for tool in options.tools) + " |")
-    print("|---|" + "--:|--:|" * len(programs))
-    rows = []
-    for test in subprocess.check_output([programs[0]], text=True).splitlines():
-        if re.search(options.filter, test):
-            rows.append([run(program, test, settings) for program in programs])
-            print(f"| {test} | " + " | ".join(it.cells() for it in rows[-1]) + " |", flush=True)
-    sums = [
-        Result(
-            sum(it.schedules for it in column),
-            sum(it.seconds for it in column),
-            all(it.is_covered and not it.failure for it in column),
-            "",
-        )
-        for column in zip(*rows)
-    ]
-    print("| all | " + " | ".join(it.cells() for it in sums) + " |")
+    programs = {it: build(work, sources, it, options.weaken, options.profile) for it in options.tools}
+    tests = subprocess.check_output([programs[options.tools[0]]], text=True).splitlines()
+    tests = [it for it in tests if re.search(options.filter, it) and it.startswith(MISSED) == options.missed]
+    for bound in options.preemptions:
+        print("\nWith no bound:\n" if bound == "none" else f"\nUp to {bound} preemptions:\n")
+        settings = {
+            "PREEMPTIONS": bound,
+            "SECONDS_LIMIT": options.seconds,
+            "NO_RARE_CHOICES": str(int(options.no_rare_choices)),
+        }
+        table(programs, tests, settings)
 
 
 if __name__ == "__main__":

@@ -13,14 +13,14 @@ const SEEDS: u64 = 20;
 
 fn main() {
     println!("{SEEDS} seeds {}\n", Mode::current());
-    println!("| subject | found | median | longest | commands |\n|---|---|---|---|---|");
+    println!("| subject | found | median | longest | commands |\n|---|--:|--:|--:|--:|");
     to_a_shrunk_case("unsynchronised map", broken::map);
     to_a_shrunk_case("counter with lost updates", broken::counter);
     to_a_shrunk_case("stack with ABA", broken::stack::<false>);
     to_a_shrunk_case("flag with a lost wake-up", broken::flag::<false>);
     to_a_shrunk_case("message lost on cancellation", broken::inbox::<false>);
 
-    println!("\n| a locked queue, 3 threads of 10 commands | a try | undecided |\n|---|---|---|");
+    println!("\n| a locked queue, 3 threads of 10 commands | a try | undecided |\n|---|--:|--:|");
     a_long_try("results unchecked", queue().stress());
     a_long_try("`lin`", queue());
     let modelled = racewatch::stm(Queue::default, VecDeque::new())
