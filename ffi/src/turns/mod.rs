@@ -25,6 +25,7 @@ mod places;
 pub mod pool;
 pub mod process;
 pub mod racing;
+pub mod remedy;
 pub mod roles;
 mod searcher;
 mod seat;
@@ -39,6 +40,7 @@ pub mod sync;
 pub mod tasks;
 pub mod thread;
 pub mod time;
+pub mod timers;
 mod world;
 mod writes;
 
