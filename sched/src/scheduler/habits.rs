@@ -1,6 +1,7 @@
 //! Tells when a thread spins: it keeps coming back to the same few objects, or yields.
 
 use crate::choice::Operation;
+use crate::random::Random;
 
 const RECENT: usize = 8;
 /// The most steps in one round of a loop that is known as one.
@@ -11,6 +12,10 @@ const LIMIT: u32 = 256;
 const REPEAT: u32 = 1;
 const IDLE_REPEAT: u32 = 15;
 const YIELD: u32 = 64;
+/// After giving way so often, it does so up to [`DRIFT`] sooner each time. At a fixed period, a loop
+/// around a spin lock could hold that whenever the others get their turn.
+const STEADY: u32 = 8;
+const DRIFT: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Habits {
@@ -22,6 +27,8 @@ pub(super) struct Habits {
     /// Whether the current step is on a recent object.
     repeats: bool,
     score: u32,
+    /// How often it has given way since it last waited.
+    rounds: u32,
     /// It has given way, and has met no new object since.
     spins: bool,
     /// Those of its last steps, the latest last.
@@ -35,7 +42,7 @@ pub(super) struct Habits {
 
 impl Habits {
     /// Notes the next step, and returns whether the thread should give way before it.
-    pub(super) fn meets(&mut self, next: Operation, site: u64) -> bool {
+    pub(super) fn meets(&mut self, next: Operation, site: u64, drifts: bool) -> bool {
         self.polls = std::mem::take(&mut self.is_idle) && self.loops;
         self.loops = self.sites.contains(&site);
         self.sites.copy_within(1.., 0);
@@ -53,6 +60,10 @@ impl Habits {
         let gives_way = self.score >= LIMIT;
         if gives_way {
             (self.score, self.spins) = (0, true);
+            self.rounds = self.rounds.saturating_add(1);
+            if drifts && self.rounds > STEADY {
+                self.score = Random::new(self.rounds.into()).below(DRIFT) as u32;
+            }
         }
         gives_way
     }

@@ -154,8 +154,9 @@ impl Scheduler {
     /// The thread has come to its next step. `site` stands for its call stack.
     pub fn arrive(&mut self, thread: ThreadIndex, next: Operation, site: u64) {
         self.run.arrive(thread, site);
+        let drifts = !self.run.rules().is_of_format_1;
         let slot = self.threads.stop(thread, State::Ready(next));
-        self.gives_way = slot.habits.meets(next, site);
+        self.gives_way = slot.habits.meets(next, site, drifts);
         self.progress.spend(BUSY);
         if self.is_exhaustive() {
             self.detain(thread, next, site);

@@ -53,7 +53,7 @@ static int pass_gate(int opens) {
     is_open |= opens;
     // One more step shifts the phase of a loop.
     if (mended) {
-        lock = 1;
+        lock = 2;
         mended = 0;
     }
     lock = 0;
