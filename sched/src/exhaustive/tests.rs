@@ -38,6 +38,8 @@ enum Code {
     Park(usize, bool),
     Wake(usize),
     Join(usize),
+    /// One step, like a channel's: a load, and then by its value an addition there or at the next location.
+    Parts(usize),
 }
 use Code::*;
 
@@ -96,6 +98,7 @@ impl Machine<'_> {
             Some(&(Store(at, _) | Add(at, _) | Exchange(at, ..) | Park(at, _) | Wake(at))) => {
                 Operation::Write(address(at))
             }
+            Some(&Parts(at)) => Operation::Write(address(at)),
             Some(Share | Unshare) => Operation::Write(address(COUNT)),
             Some(CountOf) => Operation::Read(address(COUNT)),
             Some(&Lock(number)) => Operation::Lock(lock(number)),
@@ -116,6 +119,7 @@ impl Machine<'_> {
         };
         let manner = match action {
             Action::Update(_) if at == COUNT => Manner::Count,
+            _ if matches!(self.program[thread][self.positions[thread]], Parts(_)) => Manner::Sure,
             _ => Manner::Ordinary,
         };
         let (own, run) = (&mut self.threads[thread], &mut self.scheduler.run);
@@ -200,6 +204,12 @@ impl Machine<'_> {
                 return (self.scheduler).wait(index, Wait::on(Cause::Futex, address(at), deadline));
             }
             Park(..) => 0,
+            Parts(at) => {
+                let first = self.atomic(thread, at, Acquire, Action::Load).old;
+                let at = if first == 0 { (at + 1) % 3 } else { at };
+                let second = self.atomic(thread, at, AcqRel, Action::Update(&|it| it + own));
+                first << 64 | second.old
+            }
             Wake(at) => self.scheduler.wake(address(at), u32::MAX, 1) as u128,
             Join(other) => {
                 self.scheduler.run.touch(handle(other), Use::Follow);
@@ -345,6 +355,7 @@ fn generate(seed: u64, size: usize) -> Program {
     // Each family has its own mix, since a fault needs several steps of its kind.
     let kinds: &[usize] = match seed % 8 {
         0 => &[0, 0, 1, 1, 2, 3, 5],
+        1 if seed % 16 == 9 => &[0, 1, 14, 14],
         1 | 2 => &[12],
         3 => &[0, 1, 4, 6, 6, 7],
         4 => &[0, 1, 5, 8, 8, 11],
@@ -400,6 +411,7 @@ fn generate(seed: u64, size: usize) -> Program {
                     polls = true;
                     codes.push(Poll(0, load));
                 }
+                14 => codes.push(Parts(below(3))),
                 _ => {}
             }
         }
@@ -450,7 +462,7 @@ fn random_programs_have_the_outcomes_of_brute_force() {
 fn longer_random_programs_have_them_within_a_bound() {
     let (mut compared, mut distinct, mut ran) = (0, 0, 0);
     for seed in seeds() {
-        let (program, bound) = (generate(seed, 8), (seed / 8 % 4) as u32);
+        let (program, bound) = (generate(seed, 8), (seed / 16 % 4) as u32);
         let Some(expected) = brute_force(&program, bound) else {
             continue;
         };
