@@ -3,7 +3,7 @@
 //! A block that outlives its schedule may belong to a static, to the test that searches, or to a
 //! thread outside. So memory is scanned from those, and any word that points into a block keeps it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -98,8 +98,10 @@ fn scan(detector: &Detector, frame: usize, mut is_enough: impl FnMut(usize) -> b
     }
     // To look an address up takes as long as it is far from the start of a block. A backtrace alone
     // leaves a million pointers into large blocks, and into the program's file.
-    let (mut to_do, mut seen, files) = ([roots, own].concat(), Ranges::default(), mapped_files()?);
-    while let Some(range) = to_do.pop() {
+    let (mut seen, files) = (Ranges::default(), mapped_files()?);
+    // Nearest first: what a closure keeps is seldom far from a root.
+    let mut to_do = VecDeque::from([own, roots].concat());
+    while let Some(range) = to_do.pop_front() {
         // The top bits of a pointer may hold a tag.
         let words = memory.words(range).into_iter();
         for word in words.map(|word| word % (2 * HEAP.end)) {
@@ -115,7 +117,7 @@ fn scan(detector: &Detector, frame: usize, mut is_enough: impl FnMut(usize) -> b
             }
             let end = block + detector.block_size(block).unwrap_or(0);
             if seen.0.insert(block, end).is_none() {
-                to_do.push(block..end);
+                to_do.push_back(block..end);
             }
         }
     }
@@ -169,7 +171,10 @@ impl OwnMemory {
         /// In an entry of the map: the page is present, or swapped out.
         const USED: usize = 3 << 62;
         let pages = range.start / PAGE..range.end.div_ceil(PAGE);
-        let map = read(&self.pages, WORD * pages.start..WORD * pages.end);
+        let map = match pages.len() {
+            ..=2 => vec![USED; 2],
+            _ => read(&self.pages, WORD * pages.start..WORD * pages.end),
+        };
         let used = pages.zip(map).filter(|(_, entry)| entry & USED != 0);
         let start = range.start.next_multiple_of(WORD);
         let part = |(page, _)| start.max(page * PAGE)..range.end.min((page + 1) * PAGE);
