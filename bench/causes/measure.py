@@ -85,23 +85,24 @@ def judge(mutant: Mutant, command: list[str], folder: Path) -> str:
     named = proved or traced
     reach = 0 if proved else ARGUMENT_LINES
     right = [mutant["file"].endswith(file) and 0 <= mutant["line"] - int(line) <= reach for file, line in named]
-    verdict = "none" if not named else "right" if all(right) else "among others" if any(right) else "wrong"
-    if verdict != "right":
+    places = {"none": not named, "only": all(right), "first": any(right[:1]), "later": any(right), "wrong": True}
+    verdict = next(word for word, holds in places.items() if holds)
+    if verdict not in ("only", "first"):
         print(f"  {verdict}: {shlex.join(command)}", *why, sep="\n    ", file=sys.stderr)
     return verdict
 
 
 def count_causes(name: str, mutants: list[Mutant], folder: Path) -> None:
-    replayed: Counter[str] = Counter()
+    searched: Counter[str] = Counter()
     plain: Counter[str] = Counter()
     caught = [it for it in mutants if it["verdict"] == "caught" and it["token"]]
     for mutant in caught:
         command = shlex.split(mutant["command"])
-        replayed[judge(mutant, command, folder)] += 1
         at = command.index("--replay")
-        only = [mutant["test"], "--", "--exact"] if name in CRATES else []
-        plain[judge(mutant, command[:at] + ["--halt-on-error"] + command[at + 2:] + only, folder)] += 1
-    print(f"{name}: {len(mutants)} mutants, {len(caught)} caught; replayed {dict(replayed)}; plain {dict(plain)}")
+        before, after = command[:at], command[at + 2:] + ([mutant["test"], "--", "--exact"] if name in CRATES else [])
+        searched[judge(mutant, before + ["--explore=200", "--time-limit=20s"] + after, folder)] += 1
+        plain[judge(mutant, before + ["--halt-on-error"] + after, folder)] += 1
+    print(f"{name}: {len(mutants)} mutants, {len(caught)} caught; searched {dict(searched)}; plain {dict(plain)}")
 
 
 def compare_with_edits(mutants: list[Mutant], search: list[str], folder: Path) -> None:

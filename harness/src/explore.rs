@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use racewatch_abi::harness::{self as abi, Ending, REPLAY_VARIABLE};
+use racewatch_abi::options::FINDINGS_VARIABLE;
 
 use crate::coverage::{self, Coverage, EXHAUSTIVE};
 use crate::invocation::{self, announce};
@@ -411,6 +412,8 @@ fn confirm(failure: &Failure) -> String {
         Command::new(program)
             .args(["--exact", &test, "--include-ignored", "--nocapture"])
             .env(REPLAY_VARIABLE, &failure.token)
+            // The command has heard of this failure already.
+            .env(FINDINGS_VARIABLE, "/dev/null")
             .stdin(Stdio::null())
             .output()
     });

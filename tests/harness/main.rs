@@ -120,7 +120,11 @@ fn a_users_failures_are_findings_that_replay() {
     let first = fail("cargo racewatch test --seed 1 explored");
     assert_shows(
         &first,
-        &["an update was lost", "fails in a fresh process too"],
+        &[
+            "an update was lost",
+            "fails in a fresh process too",
+            "racewatch: 1 finding\n",
+        ],
     );
     assert_shows(
         &fail(replay_line(&first)),

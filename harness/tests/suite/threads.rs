@@ -180,6 +180,10 @@ fn a_panic_unwinds_its_own_thread_and_a_backtrace_shows_that() {
 }
 
 #[test]
+#[cfg_attr(
+    not(racewatch),
+    ignore = "only a search gives the closure a thread of its own"
+)]
 fn a_name_and_a_signal_mask_stay_with_their_thread() {
     fn name() -> String {
         let mut name = [0 as c_char; 16];
