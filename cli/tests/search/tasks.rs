@@ -162,7 +162,7 @@ fn our_executor_and_another_may_share_a_module() {
             racewatch::task::block_on(async { racewatch::task::spawn(task).await });
         }";
     project.manifest("2024", &rest).file("src/lib.rs", test);
-    project.run("test --lib").exits(0).says("1 passed");
+    project.run("test --lib").exits(0).prints("1 passed");
 }
 
 #[test]
