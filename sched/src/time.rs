@@ -15,6 +15,7 @@ const STEP_TIME: u64 = 100;
 const READINGS_TO_DOUBLE: u32 = 128;
 /// One reading in so many offers the others the turn.
 const READINGS_TO_YIELD: u32 = 64;
+const CYCLES_PER_NANOSECOND: u64 = 3;
 
 /// One of the program's clocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub enum Clock {
     Monotonic,
     /// It tells the time of day.
     Realtime,
+    /// The processor's counter. Its rate is fixed, so that a token fits any machine.
+    Cycles,
 }
 
 /// What comes of reading a clock.
@@ -43,6 +46,8 @@ pub struct Time {
     realtime: u64,
     /// Since a thread last waited.
     readings: u32,
+    /// Whether the last was of the cycles.
+    has_read_cycles: bool,
 }
 
 impl Time {
@@ -84,13 +89,19 @@ impl Time {
 
     pub(crate) fn read(&mut self, clock: Clock) -> Reading {
         self.readings = self.readings.wrapping_add(1);
-        self.pass(MICROSECOND << (self.readings / READINGS_TO_DOUBLE).min(10));
-        let start = match clock {
-            Clock::Monotonic => self.monotonic,
-            Clock::Realtime => self.realtime,
+        let is_cycles = clock == Clock::Cycles;
+        // A program that calibrates the counter tries until it has read a clock close to it.
+        let doublings = match std::mem::replace(&mut self.has_read_cycles, is_cycles) == is_cycles {
+            true => (self.readings / READINGS_TO_DOUBLE).min(10),
+            false => 0,
         };
+        self.pass(MICROSECOND << doublings);
         Reading {
-            time: start + self.now,
+            time: match clock {
+                Clock::Monotonic => self.monotonic + self.now,
+                Clock::Realtime => self.realtime + self.now,
+                Clock::Cycles => (self.monotonic + self.now) * CYCLES_PER_NANOSECOND,
+            },
             yields: self.readings % READINGS_TO_YIELD == 0,
         }
     }

@@ -51,11 +51,12 @@ pub fn read(clock: clockid_t, pc: usize) -> Option<timespec> {
     read_as(member()?, clock, pc)
 }
 
-/// The cycle counter. Its rate is fixed, so that a token fits any machine.
+/// The cycle counter. Under a token of format 1 it is real.
 #[inline(always)]
 pub fn cycles(pc: usize) -> Option<u64> {
-    const PER_NANOSECOND: u64 = 3;
-    Some(to_nanoseconds(read(libc::CLOCK_MONOTONIC, pc)?)? * PER_NANOSECOND)
+    let member = member()?;
+    let is_real = member.with(|state, _| state.token.rules.is_of_format_1)?;
+    (!is_real).then(|| read_virtual(member, Clock::Cycles, pc))?
 }
 
 #[cold]
@@ -63,7 +64,11 @@ fn read_as(member: Member, clock: clockid_t, pc: usize) -> Option<timespec> {
     if clock == libc::CLOCK_THREAD_CPUTIME_ID {
         super::pool::scatter();
     }
-    let clock = virtual_clock(clock)?;
+    read_virtual(member, virtual_clock(clock)?, pc).map(to_timespec)
+}
+
+#[cold]
+fn read_virtual(member: Member, clock: Clock, pc: usize) -> Option<u64> {
     if member.world().is_exhaustive {
         member.step(Operation::Clock, pc)?;
     }
@@ -74,7 +79,7 @@ fn read_as(member: Member, clock: clockid_t, pc: usize) -> Option<timespec> {
     if reading.yields && !member.world().is_exhaustive {
         member.give_way(pc);
     }
-    Some(to_timespec(reading.time))
+    Some(reading.time)
 }
 
 #[inline(always)]

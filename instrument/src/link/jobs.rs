@@ -1,5 +1,6 @@
 //! Compiles the units that the cache lacks, in parallel.
 
+use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 use std::panic::{self, AssertUnwindSafe};
@@ -138,7 +139,7 @@ impl<'a> Pool<'a> {
                 thread.stack_size(STACK_SIZE).spawn_scoped(scope, move || {
                     let name = &job.unit.name;
                     let result = panic::catch_unwind(AssertUnwindSafe(|| self.perform(job)))
-                        .unwrap_or_else(|_| Err(anyhow!("the pass panicked")))
+                        .unwrap_or_else(|it| Err(anyhow!("the pass panicked: {}", message(&*it))))
                         .with_context(|| format!("cannot instrument {name}"));
                     drop(sender.send(Event::Ended(result, token)));
                 })?;
@@ -165,4 +166,9 @@ impl<'a> Pool<'a> {
         }
         Ok(true)
     }
+}
+
+fn message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    (formatted.or(panic.downcast_ref::<&str>().copied())).unwrap_or_default()
 }

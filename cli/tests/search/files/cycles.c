@@ -54,6 +54,12 @@ static void *work(void *searched) {
             assert(990 <= ratio && ratio <= 1010);
         }
     }
+    // Readings take ever longer, but those that calibrate the counter stay close together.
+    for (int round = 0; searched && round < 1000; round++) {
+        uint64_t before = intrinsic();
+        clock_gettime(CLOCK_REALTIME, &(struct timespec){0});
+        assert(intrinsic() - before < 10000);
+    }
     return NULL;
 }
 
