@@ -32,7 +32,8 @@ pub struct Run {
     final_read: Option<Deviation>,
     /// For as long as an exhaustive search needs to know of its steps.
     survey: Option<Box<Survey>>,
-    has_been_spurious: bool,
+    /// How many more spurious choices an exhaustive search may make.
+    spurious_left: u32,
     is_disturbed: bool,
     /// How many more deviations the trace takes.
     room: usize,
@@ -58,7 +59,7 @@ impl Run {
             hash: 0,
             final_read: token.final_read().map(|(read, _)| *read),
             survey,
-            has_been_spurious: false,
+            spurious_left: 1,
             is_disturbed: false,
             room: DEVIATIONS,
             sites: token.sites.clone(),
@@ -166,7 +167,8 @@ impl Run {
             return 0;
         }
         let taken = self.strategy.pick(place, options);
-        self.has_been_spurious |= place.choice == Choice::Spurious && taken != 0;
+        let is_spurious = place.choice == Choice::Spurious && taken != 0;
+        self.spurious_left = self.spurious_left.saturating_sub(is_spurious.into());
         self.record(place, 0, taken as u32);
         self.list(place, Options::Count(options as u32), 0, taken as u32);
         taken
@@ -261,6 +263,11 @@ impl Run {
         );
     }
 
+    /// Lets any number of operations fail spuriously. Only a program without loops then has an end.
+    pub fn unbound_spurious(&mut self) {
+        self.spurious_left = u32::MAX;
+    }
+
     /// Whether the rules allow any but the ordinary option.
     pub fn allows(&self, choice: Choice) -> bool {
         match choice {
@@ -271,7 +278,7 @@ impl Run {
             | Choice::Branch
             | Choice::Yield => true,
             Choice::Store => self.rules.stale_reads,
-            Choice::Spurious if self.rules.is_exhaustive && self.has_been_spurious => false,
+            Choice::Spurious if self.rules.is_exhaustive && self.spurious_left == 0 => false,
             Choice::Spurious | Choice::Timeout => self.rules.rare_choices,
         }
     }

@@ -172,6 +172,7 @@ static void receive_from_set(int end, fd_set *set) {
 #define does_sleeps(...) 0
 #define does_suspends(...) 0
 #define does_tells_time(...) 0
+#define does_sets_timerfd(...) 0
 #define does_draws(...) 0
 #define does_draws_entropy(...) 0
 #define does_puts_out(...) 0

@@ -9,9 +9,8 @@ use support::*;
 
 fn main() {
     let (block, length) = (AtomicPtr::<u64>::default(), AtomicUsize::new(0));
-    let first = || unsafe {
-        let new = Box::into_raw(Box::<u64>::new_uninit()).cast::<u64>();
-        *black_box(new) = 1; // side A
+    let first = || {
+        let new = Box::into_raw(Box::new(1)); // side A
         block.store(new, Release);
         length.store(1, Release);
     };

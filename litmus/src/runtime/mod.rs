@@ -49,6 +49,7 @@ fn explore(test: &Test, bounds: Bounds) -> Result<Outcome<'_>> {
             detectors = configs.map(Detector::new);
         }
         let mut run = Run::new(&token);
+        run.unbound_spurious();
         let mut schedule = Schedule::new(test, bounds, &detectors[count % 2]);
         schedule.run(&mut run)?;
         search.learn(&run.finish());

@@ -5,6 +5,7 @@ mod tokens;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use racewatch_abi::atomic::Order;
@@ -306,7 +307,7 @@ fn site(
     let mut frame = frame.clone();
     if let Some(location) = &mut frame.location {
         // A build in a folder of its own has several names for one header.
-        if let Ok(file) = fs::canonicalize(&location.file) {
+        if let Some(file) = real_path(&location.file) {
             location.file = file.to_string_lossy().into_owned();
         }
         if let Some((_, written)) = written {
@@ -325,6 +326,12 @@ fn site(
 
 fn is_rust(file: &str) -> bool {
     file.ends_with(".rs")
+}
+
+/// libc's `realpath` allocates on the program's heap, and so can hide a use after free.
+fn real_path(file: &str) -> Option<PathBuf> {
+    let opened = fs::File::open(Some(file).filter(|it| Path::new(it).is_file())?).ok()?;
+    fs::read_link(format!("/proc/thread-self/fd/{}", opened.as_raw_fd())).ok()
 }
 
 fn read(file: &str) -> String {
