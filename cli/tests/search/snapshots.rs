@@ -106,3 +106,16 @@ fn the_time_limit_ends_a_copy_and_no_process_is_left() {
     let left = PROJECT.sh("cat /proc/[0-9]*/comm 2>/dev/null | grep -c -x endless-one");
     assert_eq!(left.stdout, "0\n");
 }
+
+#[test]
+fn copies_share_the_start_of_libtest() {
+    let project = Project::new("search_snapshots_rust");
+    project.file("src/lib.rs", include_str!("files/snapshot.rs"));
+    project.sh("rm -f starts");
+    project
+        .run(&format!("test --lib --explore {RUNS}"))
+        .exits(0);
+    let starts = project.read("starts");
+    assert!(starts.lines().count() >= RUNS, "{starts}");
+    assert!(BTreeSet::from_iter(starts.lines()).len() < RUNS, "{starts}");
+}

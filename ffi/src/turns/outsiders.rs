@@ -36,7 +36,8 @@ pub fn set_insider(is_insider: bool) {
 
 /// The calling thread is libtest's own.
 pub fn note_test_runner() {
-    TEST_RUNNER.store(kernel::thread_id(), Relaxed);
+    // A program that asks for its id gets no snapshot after that.
+    within(|_| TEST_RUNNER.store(kernel::thread_id(), Relaxed));
 }
 
 /// The caller must be inside the runtime.
