@@ -22,6 +22,11 @@ CRATES = {
     "spin": ("0.12.3", ["--lib"]),
 }
 CXX = "moodycamel"
+# The search finds true races at these orderings of it, and `mutate` needs tests that pass.
+MENDS = [
+    (r"(elementsCompletelyDequeued\.fetch_add\(\w+, std::memory_order_)release", "acq_rel"),
+    (r"(freeListHead\.compare_exchange_strong\(head, next, \S+ std::memory_order_)relaxed", "acquire"),
+]
 # A call names an ordering that is one of its arguments, on its own line or so many below it.
 ARGUMENT_LINES = 5
 
@@ -64,9 +69,9 @@ def prepare(name: str, folder: Path) -> tuple[list[str], list[str]]:
         run(["apt-get", "download", "libconcurrentqueue-dev"], folder, True)
         run(["dpkg", "--extract", str(next(folder.glob("*.deb"))), "package"], folder, True)
         header = next(folder.glob("package/**/concurrentqueue.h")).read_text()
-        # The search finds a true race at these, which later versions mend in the same way.
-        weak = r"(elementsCompletelyDequeued\.fetch_add\(\w+, std::memory_order_)release"
-        (folder / "concurrentqueue.h").write_text(re.sub(weak, r"\1acq_rel", header))
+        for weak, order in MENDS:
+            header = re.sub(weak, rf"\1{order}", header)
+        (folder / "concurrentqueue.h").write_text(header)
     run(["racewatch", "c++", "-g", "-pthread", "-I.", str(HERE / "queue.cpp"), "-o", "queue"], folder, True)
     return ["racewatch"], ["--", "./queue"]
 
