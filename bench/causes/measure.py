@@ -87,9 +87,11 @@ def judge(mutant: Mutant, command: list[str], folder: Path) -> str:
     why = findings[0]["why"]
     proved = [it for line in why if " passes if " in line for it in re.findall(r" at (\S+):(\d+):\d+ is", line)]
     traced = [it for line in why for it in re.findall(r" at (\S+):(\d+):\d+ is \w+, and must", line)]
-    named = proved or traced
-    reach = 0 if proved else ARGUMENT_LINES
-    right = [mutant["file"].endswith(file) and 0 <= mutant["line"] - int(line) <= reach for file, line in named]
+    edited = [(it["frame"]["file"], it["frame"]["line"]) for it in findings[0]["edits"]]
+    named = proved or edited or traced
+    reach = 0 if proved or edited else ARGUMENT_LINES
+    name = Path(mutant["file"]).name
+    right = [Path(file).name == name and 0 <= mutant["line"] - int(line) <= reach for file, line in named]
     places = {"none": not named, "only": all(right), "first": any(right[:1]), "later": any(right), "wrong": True}
     verdict = next(word for word, holds in places.items() if holds)
     if verdict not in ("only", "first"):
