@@ -22,6 +22,8 @@ pub(crate) struct TrailWriter<'d> {
     loan: Loan,
     /// The last step of some places in the code, so that a loop that polls several atomics adds none.
     last: [Mark; POLLS],
+    /// The very last, with its pc for its place. A loop that polls one atomic then needs no hash.
+    latest: (usize, u64, usize, u64),
     /// The position in the history of the last write.
     written_at: usize,
 }
@@ -50,6 +52,7 @@ impl<'d> TrailWriter<'d> {
             part,
             loan: detector.trail_steps.loan(),
             last: [(0, 0, 0, 0); POLLS],
+            latest: (0, 0, 0, 0),
             written_at: 0,
         }
     }
@@ -59,20 +62,17 @@ impl<'d> TrailWriter<'d> {
         self.allowance > 0
     }
 
-    /// Pays for a load, and says so, if it finds what it found before and leaves the trail some room.
-    #[inline(never)]
+    /// Pays for a load, and says so, if it is the last step again and leaves the trail some room.
+    #[inline(always)]
     pub(crate) fn repeats(
         &mut self,
-        log: &Log,
         address: usize,
         own: &OwnTicks,
         pc: usize,
         value: u64,
     ) -> bool {
-        let place = place_of(log, pc);
-        let last = self.last[slot_of(address, place)];
-        let repeats = (last.0, last.2, last.3) == (address, place, value)
-            && last.1 == self.ticks.take(address, false, Some(own))
+        let repeats = (self.latest.0, self.latest.2, self.latest.3) == (address, pc, value)
+            && self.latest.1 == self.ticks.take(address, false, Some(own))
             && self.allowance > 1;
         if repeats {
             self.allowance -= 1;
@@ -92,6 +92,7 @@ impl<'d> TrailWriter<'d> {
         transfer: Transfer,
     ) {
         let tick = self.ticks.take(address, transfer.kind.writes(), own);
+        self.latest = (address, tick, pc, transfer.old);
         let place = place_of(log, pc);
         let step = (address, tick, place, transfer.old);
         let is_new = std::mem::replace(&mut self.last[slot_of(address, place)], step) != step;

@@ -182,10 +182,7 @@ impl<'d> Thread<'d> {
         let (key, epoch) = (Key::atomic(address, size, self.one_size), self.epoch());
         let (result, hot) = (self.passes.get(key)?).load(epoch, &mut self.log, pc, order, load)?;
         if let Some(transfer) = self.trail.have_room().then(|| transfer(&result)).flatten() {
-            if !self
-                .trail
-                .repeats(&self.log, address, &hot.ticks, pc, transfer.old)
-            {
+            if !self.trail.repeats(address, &hot.ticks, pc, transfer.old) {
                 let (view, location) = (&self.checker.view, (address, Some(&hot.ticks)));
                 (self.trail).add(view, &self.log, &self.fences, location, pc, transfer);
             }
