@@ -34,7 +34,8 @@ const ROOM: usize = RED_ZONE + 8;
 /// The text with calls of the runtime added, unless it needs none.
 pub fn announce_order(text: &str) -> Option<String> {
     let is_intels = text.lines().take(3).any(|it| it.contains(".intel_syntax"));
-    if !text.contains("__tsan_") || is_intels {
+    let may_need = text.contains(BLOCK_END) || may_read_cycles(text);
+    if !may_need || !text.contains("__tsan_") || is_intels {
         return None;
     }
     let announce = |piece: &str| {
@@ -51,9 +52,13 @@ pub fn announce_order(text: &str) -> Option<String> {
     (new != text).then_some(new)
 }
 
+fn may_read_cycles(text: &str) -> bool {
+    ["rdtsc", "RDTSC"].iter().any(|it| text.contains(it))
+}
+
 /// Leads the line's readings of the cycle counter through the runtime, also those that gcc has made.
 fn with_cycles(line: &str) -> Cow<'_, str> {
-    if !["rdtsc", "RDTSC"].iter().any(|it| line.contains(it)) {
+    if !may_read_cycles(line) {
         return line.into();
     }
     let (code, rest) = line.split_at(line.find(['#', '"', '\n']).unwrap_or(line.len()));

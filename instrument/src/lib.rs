@@ -14,6 +14,7 @@ mod file;
 pub mod gcc_assembly;
 mod link;
 mod llvm;
+mod panics;
 mod pass;
 mod self_check;
 pub mod speculation;

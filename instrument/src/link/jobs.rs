@@ -1,6 +1,5 @@
 //! Compiles the units that the cache lacks, in parallel.
 
-use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 use std::panic::{self, AssertUnwindSafe};
@@ -12,6 +11,7 @@ use jobserver::{Acquired, Client};
 
 use crate::cache::{Cache, Key};
 use crate::llvm::Llvm;
+use crate::panics::message;
 use crate::toolchain::Library;
 use crate::unit::Unit;
 use crate::{LinkConfig, Progress};
@@ -166,9 +166,4 @@ impl<'a> Pool<'a> {
         }
         Ok(true)
     }
-}
-
-fn message(panic: &(dyn Any + Send)) -> &str {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    (formatted.or(panic.downcast_ref::<&str>().copied())).unwrap_or_default()
 }

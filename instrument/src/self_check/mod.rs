@@ -18,6 +18,7 @@ use racewatch_abi::entry::{ENTER, IN_C_CONVENTION, PREFIX, RENEW};
 use crate::cache::Key;
 use crate::file;
 use crate::llvm::{Context, Level, Llvm, Machine, Module, Value};
+use crate::panics::message;
 use crate::pass::{self, Output, Settings};
 use samples::{Front, Sample};
 
@@ -63,11 +64,8 @@ fn contained(check: impl FnOnce() -> Result<()> + Send) -> Result<()> {
     });
     thread::scope(|scope| {
         let thread = thread::Builder::new().name(THREAD.to_owned());
-        thread.spawn_scoped(scope, check)?.join().map_err(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
-            anyhow!("it panicked: {}", text.unwrap_or_default())
-        })?
+        let end = thread.spawn_scoped(scope, check)?.join();
+        end.map_err(|panic| anyhow!("it panicked: {}", message(&*panic)))?
     })
 }
 
