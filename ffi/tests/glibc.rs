@@ -10,7 +10,7 @@ mod glibc;
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
-use std::{mem, ptr, thread};
+use std::{hint, mem, ptr, thread};
 
 use given::Given;
 use glibc::MutexKind;
@@ -127,6 +127,21 @@ fn a_large_block_is_a_mapping_until_one_has_been_freed() {
     assert!(is_mapping(glibc::LARGEST_IN_HEAP));
     assert!(!is_mapping(glibc::LARGEST_IN_HEAP));
     assert!(is_mapping(4 * glibc::LARGEST_IN_HEAP));
+}
+
+#[test]
+fn a_link_to_a_free_chunk_points_into_the_block_before_it() {
+    const SIZE: usize = 50_008;
+    // SAFETY: the blocks are the test's own, and the freed one lies between two that are not.
+    let (before, link) = unsafe {
+        let [before, first, _, second, _] = [(); 5].map(|()| hint::black_box(libc::malloc(SIZE)));
+        libc::free(first);
+        libc::free(hint::black_box(second));
+        (before.addr(), second.cast::<usize>().read_volatile())
+    };
+    let names = |address| glibc::may_name_next_chunk(address, before..before + SIZE);
+    assert!((before..before + SIZE).contains(&link) && names(link));
+    assert!(!names(link - 16) && !names(before));
 }
 
 #[test]

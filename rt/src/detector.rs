@@ -14,7 +14,7 @@ use crate::rank;
 use crate::registry::Registry;
 use crate::screen::{Screen, Screened, Screening};
 use crate::shadow::hot::Directory;
-use crate::shadow::{Map, Regions, Shadow, WORD};
+use crate::shadow::{Map, PAGE, Regions, Shadow, WORD};
 use crate::site::Sites;
 use crate::spin::SpinLock;
 use crate::trail::Ticks;
@@ -228,6 +228,14 @@ impl Detector {
         let (start, _) = shadow.block_at(address, self.largest_block.load(Relaxed))?;
         let first = shadow.lock(start).word(start / WORD).write().get();
         (!first.is_freed()).then_some(start)
+    }
+
+    /// Whether `first` or a later thread may have written the word at `address`.
+    pub fn may_be_written_since(&self, address: usize, first: ThreadNumber) -> bool {
+        let page = self.shadow().lock(address);
+        let write = page.word_at(address).write().get();
+        page.complex() >> (address % PAGE / WORD) & 1 != 0
+            || !write.is_empty() && self.epochs.owner(write.epoch()).0 >= first
     }
 
     /// What lies at an address.

@@ -2,6 +2,7 @@
 //! running one.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 
 use super::given::Given;
 
@@ -69,6 +70,14 @@ pub fn rwlock_has_writer(lock: Given) -> bool {
 /// Whether it is of the one kind whose readers wait behind writers.
 pub fn rwlock_prefers_writers(lock: Given) -> bool {
     field(lock, 48) == 2
+}
+
+/// Whether `address`, which lies in `block`, is that by which `malloc`'s lists know the chunk after it.
+/// A chunk begins with the last word of the block before.
+pub fn may_name_next_chunk(address: usize, block: Range<usize>) -> bool {
+    address != block.start
+        && address % (2 * BLOCK_HEADER) == 0
+        && address + BLOCK_HEADER >= block.end
 }
 
 /// Whether a block of the heap is a mapping of its own.

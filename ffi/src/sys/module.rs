@@ -176,3 +176,8 @@ pub fn next_definition(name: &CStr) -> usize {
 pub fn defining(name: &CStr) -> Range<usize> {
     at(next_definition(name), |module| module.addresses()).unwrap_or(0..0)
 }
+
+/// The addresses of libc.
+pub fn of_libc() -> Range<usize> {
+    defining(c"gnu_get_libc_version")
+}

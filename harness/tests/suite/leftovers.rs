@@ -60,6 +60,25 @@ fn a_block_that_is_lost_in_some_schedule_is_a_leak() {
 
 #[test]
 #[cfg_attr(not(racewatch), ignore = "needs the search")]
+fn a_stale_pointer_hides_no_leak_from_a_model() {
+    static STALE: Mutex<usize> = Mutex::new(0);
+    let first_seems_kept = || {
+        let lost = Box::into_raw(hint::black_box(Box::new(7))).addr();
+        let mut stale = STALE.lock().unwrap();
+        if *stale == 0 {
+            // Unseen, the store leaves a word like one from before the schedule.
+            racewatch::annotate::hide(|| *stale = lost);
+        }
+    };
+    let model = Explorer::new().exhaustive();
+    assert_eq!(
+        model.run(first_seems_kept).unwrap_err().kind(),
+        FailureKind::Leak
+    );
+}
+
+#[test]
+#[cfg_attr(not(racewatch), ignore = "needs the search")]
 fn a_thread_that_stays_blocked_fails_a_model_unless_a_static_has_started_it() {
     let loses_a_wake_up = || {
         let shared = Arc::new((Mutex::new(()), Condvar::new()));

@@ -38,7 +38,7 @@ pub fn check_frees_of_libc(checks: bool) {
 }
 
 pub fn start() {
-    SYSTEM.get_or_init(|| [c"gnu_get_libc_version", c"__tls_get_addr"].map(module::defining));
+    SYSTEM.get_or_init(|| [module::of_libc(), module::defining(c"__tls_get_addr")]);
 }
 
 /// Only the latest mappings that were freed are watched. glibc keeps blocks in its heap, where all

@@ -8,7 +8,7 @@ use crate::sys::scope::Scope;
 
 /// Gives it the interceptors of those. What it or its other libraries define still comes first.
 pub fn mend(importer: &Importer) {
-    let libc = module::defining(c"gnu_get_libc_version");
+    let libc = module::of_libc();
     for import in &importer.imports {
         let name = import.name();
         let interceptor = CString::new([b"___interceptor_", name.to_bytes()].concat());

@@ -12,7 +12,7 @@ use racewatch_events::{Memory, Stack, ThreadNumber};
 use racewatch_rt::Detector;
 
 use crate::sys::kernel::PAGE;
-use crate::sys::module;
+use crate::sys::{glibc, module};
 use crate::turns::outsiders;
 
 /// The addresses at which a block can lie.
@@ -35,10 +35,24 @@ pub struct Leak {
 #[derive(Default)]
 pub struct Survivors(BTreeMap<Vec<usize>, u64>);
 
+/// What is wrong with the blocks that a schedule has left.
+pub enum Fate {
+    /// One is kept only by words that the schedule was not seen to write. They may be stale.
+    Doubtful,
+    /// The first that is lost.
+    Lost(Leak),
+}
+
 impl Survivors {
-    /// The first of `blocks` that is lost. The caller's frames lie above `frame`.
-    pub fn find(&mut self, detector: &Detector, blocks: &Blocks, frame: usize) -> Option<Leak> {
-        let is_live = |(start, _): &(&usize, _)| detector.live_block_at(**start) == Some(**start);
+    /// Scans for `blocks`, if that is due. `first` is the schedule's first thread, and the caller's
+    /// frames lie above `frame`.
+    pub fn find(
+        &mut self,
+        detector: &Detector,
+        (blocks, first): (&Blocks, ThreadNumber),
+        frame: usize,
+    ) -> Option<Fate> {
+        let is_live = |&start: &usize| detector.live_block_at(start) == Some(start);
         let describe = |(&start, &own): (&usize, &ThreadNumber)| match detector.heap_at(start)? {
             Memory::Heap {
                 size,
@@ -48,7 +62,8 @@ impl Survivors {
             } if thread == own => Some((start, (size, stack))),
             _ => None,
         };
-        let mut left: BTreeMap<_, _> = blocks.iter().filter(is_live).filter_map(describe).collect();
+        let live = blocks.iter().filter(|(start, _)| is_live(start));
+        let mut left: BTreeMap<_, _> = live.filter_map(describe).collect();
         let calls: BTreeSet<_> = left
             .values()
             .map(|(_, stack)| stack.frames.clone())
@@ -60,28 +75,41 @@ impl Survivors {
             is_due |= *count <= SCANS || count.is_power_of_two();
         }
         is_due.then_some(())?;
-        scan(detector, frame, |block| {
-            left.remove(&block);
-            left.is_empty()
+        let ends = left.iter().map(|(&start, it)| (start, start + it.0.max(1)));
+        let mut doubted = Ranges(ends.collect());
+        scan(detector, frame, |address, word| {
+            if let Some(block) = doubted.start_of(word) {
+                left.remove(&block);
+                if detector.may_be_written_since(address, first) {
+                    doubted.0.remove(&block);
+                }
+            }
+            doubted.0.is_empty()
         })?;
         // A thread outside may have freed one meanwhile.
-        left.retain(|&start, _| detector.live_block_at(start) == Some(start));
-        let others = left.len().checked_sub(1)?;
+        left.retain(|start, _| is_live(start));
+        let Some(others) = left.len().checked_sub(1) else {
+            return doubted.0.keys().any(is_live).then_some(Fate::Doubtful);
+        };
         // The runs that simplify it must find it again.
         left.values().for_each(|it| _ = self.0.remove(&it.1.frames));
         let (size, stack) = left
             .into_values()
             .min_by(|a, b| a.1.frames.cmp(&b.1.frames))?;
-        Some(Leak {
+        Some(Fate::Lost(Leak {
             size,
             stack,
             others,
-        })
+        }))
     }
 }
 
-/// Shows the blocks that can be reached, until that `is_enough`.
-fn scan(detector: &Detector, frame: usize, mut is_enough: impl FnMut(usize) -> bool) -> Option<()> {
+/// Shows the address and the value of each word that can be reached, until that `is_enough`.
+fn scan(
+    detector: &Detector,
+    frame: usize,
+    mut is_enough: impl FnMut(usize, usize) -> bool,
+) -> Option<()> {
     let (memory, mut roots, mut modules) = (OwnMemory::open()?, Vec::new(), Vec::new());
     module::each(|it| {
         roots.extend(it.variables());
@@ -99,26 +127,30 @@ fn scan(detector: &Detector, frame: usize, mut is_enough: impl FnMut(usize) -> b
     // To look an address up takes as long as it is far from the start of a block. A backtrace alone
     // leaves a million pointers into large blocks, and into the program's file.
     let (mut seen, files) = (Ranges::default(), mapped_files()?);
+    let block_at = |word| {
+        let start = detector.live_block_at(word)?;
+        Some(start..start + detector.block_size(start).unwrap_or(0))
+    };
+    let libc = module::of_libc();
     // Nearest first: what a closure keeps is seldom far from a root.
     let mut to_do = VecDeque::from([own, roots].concat());
     while let Some(range) = to_do.pop_front() {
-        // The top bits of a pointer may hold a tag.
-        let words = memory.words(range).into_iter();
-        for word in words.map(|word| word % (2 * HEAP.end)) {
-            let is_new = HEAP.contains(&word)
-                && !seen.has(word)
+        for (address, word) in memory.words(range) {
+            // The top bits of a pointer may hold a tag.
+            let word = word % (2 * HEAP.end);
+            let is_mallocs =
+                || block_at(word).is_some_and(|it| glibc::may_name_next_chunk(word, it));
+            let may_be_heap = HEAP.contains(&word)
                 && !files.has(word)
                 && !modules.iter().any(|it| it.contains(&word));
-            let Some(block) = is_new.then(|| detector.live_block_at(word)).flatten() else {
+            if !may_be_heap || libc.contains(&address) && is_mallocs() {
                 continue;
-            };
-            if is_enough(block) {
+            }
+            if is_enough(address, word) {
                 return Some(());
             }
-            let end = block + detector.block_size(block).unwrap_or(0);
-            if seen.0.insert(block, end).is_none() {
-                to_do.push_back(block..end);
-            }
+            let block = (!seen.has(word)).then(|| block_at(word)).flatten();
+            to_do.extend(block.filter(|it| seen.0.insert(it.start, it.end).is_none()));
         }
     }
     Some(())
@@ -129,8 +161,13 @@ fn scan(detector: &Detector, frame: usize, mut is_enough: impl FnMut(usize) -> b
 struct Ranges(BTreeMap<usize, usize>);
 
 impl Ranges {
+    fn start_of(&self, address: usize) -> Option<usize> {
+        let (&start, &end) = self.0.range(..=address).next_back()?;
+        (address < end).then_some(start)
+    }
+
     fn has(&self, address: usize) -> bool {
-        (self.0.range(..=address).next_back()).is_some_and(|(_, &end)| address < end)
+        self.start_of(address).is_some()
     }
 }
 
@@ -166,8 +203,8 @@ impl OwnMemory {
         })
     }
 
-    /// The words of `range` that are not 0. Most of a stack or a table has never been touched.
-    fn words(&self, range: Range<usize>) -> Vec<usize> {
+    /// The words of `range` that are not 0, with their addresses. Most of a stack or a table has never been touched.
+    fn words(&self, range: Range<usize>) -> Vec<(usize, usize)> {
         /// In an entry of the map: the page is present, or swapped out.
         const USED: usize = 3 << 62;
         let pages = range.start / PAGE..range.end.div_ceil(PAGE);
@@ -178,8 +215,9 @@ impl OwnMemory {
         let used = pages.zip(map).filter(|(_, entry)| entry & USED != 0);
         let start = range.start.next_multiple_of(WORD);
         let part = |(page, _)| start.max(page * PAGE)..range.end.min((page + 1) * PAGE);
-        let words = used.map(part).flat_map(|part| read(&self.bytes, part));
-        words.filter(|&word| word != 0).collect()
+        let words = |part: Range<usize>| part.clone().step_by(WORD).zip(read(&self.bytes, part));
+        let words = used.map(part).flat_map(words);
+        words.filter(|&(_, word)| word != 0).collect()
     }
 }
 

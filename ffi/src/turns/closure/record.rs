@@ -20,6 +20,8 @@ pub struct Closure {
     pub deaths: Deaths,
     /// If leaks are looked for.
     pub blocks: Option<Blocks>,
+    /// The thread of the body, once that has returned.
+    pub first: ThreadNumber,
     pub is_expected_to_fail: bool,
     pub has_no_grace: bool,
     /// Whether its threads must not stay blocked once it has returned.

@@ -15,7 +15,7 @@ use racewatch_report::search::Schedule;
 use racewatch_sched::driver::{self, Purpose, Status, Subject};
 use racewatch_sched::{Token, Trace};
 
-use super::leaks::{Blocks, Leak, Survivors};
+use super::leaks::{Blocks, Fate, Leak, Survivors};
 use super::record::Closure;
 use crate::findings;
 use crate::runtime::context::{Inside, with_thread};
@@ -24,6 +24,9 @@ use crate::sys::kernel;
 use crate::turns::state::Scope;
 use crate::turns::world::World;
 use crate::turns::{member, pool, spin, thread};
+
+/// The most runs of one schedule whose blocks may only seem to be kept.
+const LOOKS: usize = 4;
 
 /// The program's closure, which it keeps valid while its call of ours lasts.
 #[derive(Clone, Copy)]
@@ -51,6 +54,8 @@ pub struct Ran {
     pub leak: Option<Leak>,
     /// Whether all threads that have outlived it were blocked, and there were any.
     has_left_blocked: bool,
+    /// Whether a block that it has left may only seem to be kept.
+    is_doubtful: bool,
     pub schedule: Option<Schedule>,
 }
 
@@ -97,18 +102,29 @@ impl Subject for Runner<'_, '_> {
             purpose == Purpose::Search,
             self.flags & Plan::THREADS_END != 0,
         );
-        let ran = self.run_once(token, purpose, awaits_threads && !is_new);
+        let ran = match purpose {
+            // No other schedule may have the leak.
+            Purpose::Search if token.rules.is_exhaustive => self.insist(token, purpose, false),
+            Purpose::Tell => self.insist(token, purpose, awaits_threads),
+            _ => self.run_once(token, purpose, awaits_threads && !is_new),
+        };
         // A lazy static may keep a thread, or a block where no scan finds it, but it makes no second.
         let is_suspect = ran.ending == Ending::LEAK
             || ran.ending == Ending::PASSED && awaits_threads && ran.has_left_blocked;
         Ok(match is_new && is_suspect {
-            true => self.run_once(token, purpose, awaits_threads),
+            true => self.insist(token, purpose, awaits_threads),
             false => ran,
         })
     }
 }
 
 impl Runner<'_, '_> {
+    /// A stale word can point to a lost block. That stays where it is, so the next run's lies elsewhere.
+    fn insist(&self, token: &Token, purpose: Purpose, awaits_threads: bool) -> Ran {
+        let run = || self.run_once(token, purpose, awaits_threads);
+        (1..LOOKS).fold(run(), |ran, _| if ran.is_doubtful { run() } else { ran })
+    }
+
     fn run_once(&self, token: &Token, purpose: Purpose, awaits_threads: bool) -> Ran {
         let has_failed = matches!(purpose, Purpose::Simplify | Purpose::Tell);
         let scope = Scope::Closure(Box::new(Closure {
@@ -156,7 +172,15 @@ impl Runner<'_, '_> {
         };
         let blocks = (closure.blocks.as_ref()).filter(|_| is_closed && ending == Ending::PASSED);
         let (detector, frame) = (&self.inside.detector, self.call.argument.addr());
-        let leak = blocks.and_then(|it| self.survivors.borrow_mut().find(detector, it, frame));
+        let fate = blocks.and_then(|it| {
+            self.survivors
+                .borrow_mut()
+                .find(detector, (it, closure.first), frame)
+        });
+        let (leak, is_doubtful) = match fate {
+            Some(Fate::Lost(leak)) => (Some(leak), false),
+            fate => (None, fate.is_some()),
+        };
         ending = leak.as_ref().map_or(ending, |_| Ending::LEAK);
         let token = token.pinned(&trace);
         let mut schedule = story.map(|story| Schedule::new(&story.events, token.to_string()));
@@ -190,6 +214,7 @@ impl Runner<'_, '_> {
             finding,
             leak,
             has_left_blocked,
+            is_doubtful,
             schedule,
         }
     }
@@ -230,10 +255,10 @@ extern "C" fn root(call: *mut c_void) -> *mut c_void {
         body(argument)
     };
     if let Some(member) = member() {
-        member.with(|state, _| {
+        member.with(|state, thread| {
             state.dispatcher.note_return(&state.scheduler);
             if let Some(closure) = state.closure() {
-                closure.status = Some(status);
+                (closure.status, closure.first) = (Some(status), thread.number());
                 if closure.awaits_threads && status == 0 {
                     state.dispatcher.await_threads();
                 }
