@@ -151,6 +151,18 @@ pub fn timerfd(descriptor: c_int) -> Option<u64> {
     time_left(libc::SYS_timerfd_gettime, descriptor as usize)
 }
 
+/// Gives a timerfd an interval, and a time from now.
+pub fn set_timerfd(descriptor: c_int, setting: &[libc::timespec; 2]) {
+    let setting = setting.as_ptr().expose_provenance();
+    // SAFETY: the call only reads the setting, which is an `itimerspec`.
+    unsafe {
+        call(
+            libc::SYS_timerfd_settime,
+            [descriptor as usize, 0, setting, 0, 0, 0],
+        )
+    };
+}
+
 fn time_left(number: libc::c_long, timer: usize) -> Option<u64> {
     let mut times = [to_timespec(0); 2];
     // SAFETY: both calls fill in the interval and the time that is left.

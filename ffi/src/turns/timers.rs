@@ -77,6 +77,13 @@ fn now() -> u64 {
     kernel::now(libc::CLOCK_MONOTONIC)
 }
 
+/// A member has set a timerfd by a call that we could not change.
+pub fn has_set(descriptor: c_int, flags: c_int, setting: Given<Setting>) {
+    if set(Name::Descriptor(descriptor), flags, setting).is_some() {
+        kernel::set_timerfd(descriptor, &RELATIVE.get());
+    }
+}
+
 /// A member is about to set a timer. For an absolute time, which is on a virtual clock, it gives the
 /// relative setting to pass instead.
 pub fn set(name: Name, flags: c_int, setting: Given<Setting>) -> Option<usize> {

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,16 +28,29 @@ static void tick(union sigval unused) {
     sem_post(&ticked);
 }
 
-static void wait_for_each(int flags) {
+// As rustix does it.
+static int set_in_assembly(int descriptor, int flags, const struct itimerspec *new, struct itimerspec *old) {
+    long result = SYS_timerfd_settime;
+    register struct itimerspec *fourth __asm__("r10") = old;
+    __asm__ volatile("syscall" : "+a"(result) : "D"(descriptor), "S"(flags), "d"(new), "r"(fourth) : "rcx", "r11", "memory");
+    return result;
+}
+
+static void wait_for_descriptor(int flags, __typeof__(set_in_assembly) *set) {
     int descriptor = timerfd_create(CLOCK_MONOTONIC, 0);
     long start = now(CLOCK_MONOTONIC);
-    timerfd_settime(descriptor, flags, &(struct itimerspec){.it_value = of((flags ? start : 0) + SPAN)}, NULL);
+    set(descriptor, flags, &(struct itimerspec){.it_value = of((flags ? start : 0) + SPAN)}, NULL);
     assert(poll(&(struct pollfd){descriptor, POLLIN}, 1, 60000) == 1);
     assert(now(CLOCK_MONOTONIC) - start >= SPAN);
+}
+
+static void wait_for_each(int flags) {
+    wait_for_descriptor(flags, timerfd_settime);
+    wait_for_descriptor(flags, set_in_assembly);
 
     timer_t timer;
     timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_THREAD, .sigev_notify_function = tick}, &timer);
-    start = now(CLOCK_MONOTONIC);
+    long start = now(CLOCK_MONOTONIC);
     timer_settime(timer, flags, &(struct itimerspec){.it_value = of((flags ? start : 0) + SPAN)}, NULL);
     struct timespec limit = of(now(CLOCK_REALTIME) + 60L * SECOND);
     assert(sem_timedwait(&ticked, &limit) == 0);

@@ -12,8 +12,9 @@ use super::call::Call;
 use super::table;
 use crate::exports::intercept::kernel_thread;
 use crate::sys::code::Frame;
+use crate::sys::given::Given;
 use crate::sys::symbol::Caller;
-use crate::turns::{self, tasks::reactor};
+use crate::turns::{self, tasks::reactor, timers};
 
 fn before(number: c_long, mut call: Call) {
     if turns::is_on() {
@@ -29,8 +30,12 @@ fn after(number: c_long, result: isize, mut call: Call) {
         -4095..0 => Err(-result as c_int),
         _ => Ok(result as usize),
     };
-    if turns::is_on() && call.outcome.is_ok() {
-        reactor::after(number, call.arguments);
+    if number == libc::SYS_timerfd_settime && call.outcome.is_ok() && turns::is_on() {
+        let [timer, flags, setting, ..] = call.arguments;
+        let (timer, flags, setting) = (timer as c_int, flags as c_int, Given::in_register(setting));
+        if !reactor::takes_timer(timer, flags, setting) {
+            timers::has_set(timer, flags, setting);
+        }
     }
     table::find(number).inspect(|row| row.after(&mut call));
 }

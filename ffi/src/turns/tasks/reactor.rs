@@ -7,8 +7,6 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_long};
 
-use libc::timespec;
-
 use crate::sys::given::Given;
 use crate::sys::kernel::{self, to_nanoseconds, to_timespec};
 use crate::turns::io::{self, End};
@@ -28,11 +26,6 @@ pub fn set_inside(is_inside: bool) {
 
 /// Comes before a system call in assembly.
 pub fn before(number: c_long, arguments: [usize; 6], pc: usize) {
-    if number == libc::SYS_timerfd_settime && !IS_INSIDE.get() {
-        let [timer, flags, setting, ..] = arguments;
-        let name = timers::Name::Descriptor(timer as c_int);
-        timers::set(name, flags as c_int, Given::in_register(setting));
-    }
     let [epoll, _, _, time, ..] = arguments;
     let is_endless = match number {
         libc::SYS_epoll_wait | libc::SYS_epoll_pwait => (time as c_int) < 0,
@@ -50,26 +43,18 @@ pub fn before(number: c_long, arguments: [usize; 6], pc: usize) {
     }
 }
 
-/// Comes after one that has succeeded.
-pub fn after(number: c_long, [timer, flags, setting, ..]: [usize; 6]) {
-    if number == libc::SYS_timerfd_settime && flags as c_int == 0 && IS_INSIDE.get() {
-        let [_, time] = Given::<[timespec; 2]>::in_register(setting).read();
-        TIMER.set(to_nanoseconds(time).map(|time| (timer as c_int, time)));
-        set_timer(timer as c_int, 0);
+/// Comes after one that has set a timerfd. Returns whether that is the timer of the reactor's wait.
+pub fn takes_timer(timer: c_int, flags: c_int, setting: Given<timers::Setting>) -> bool {
+    let is_its = flags == 0 && IS_INSIDE.get();
+    if is_its {
+        let [_, time] = setting.read();
+        TIMER.set(to_nanoseconds(time).map(|time| (timer, time)));
+        set_timer(timer, 0);
     }
+    is_its
 }
 
 /// A time of 0 stops it.
 fn set_timer(timer: c_int, time: u64) {
-    let setting = [0, time].map(to_timespec);
-    let arguments = [
-        timer as usize,
-        0,
-        setting.as_ptr().expose_provenance(),
-        0,
-        0,
-        0,
-    ];
-    // SAFETY: the call only reads the setting, which is an `itimerspec`.
-    unsafe { kernel::call(libc::SYS_timerfd_settime, arguments) };
+    kernel::set_timerfd(timer, &[0, time].map(to_timespec));
 }
