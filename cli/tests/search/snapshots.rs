@@ -95,6 +95,12 @@ fn a_script_runs_in_each_schedule() {
 }
 
 #[test]
+fn a_hang_that_only_copies_have_is_no_failure() {
+    let searched = search("loader", "--hang-after 500ms", "./snapshot loader");
+    searched.exits(0).says(&format!("1 searched, in {RUNS}"));
+}
+
+#[test]
 fn the_status_of_a_copy_counts() {
     search("status", "", "./snapshot status").exits(66);
 }

@@ -69,16 +69,68 @@ flaky:\n\t-./suite flaky\nnothing:\n\ttrue\n";
 }
 
 #[test]
+fn each_test_of_meson_is_searched_and_keeps_its_own_failure() {
+    need("meson");
+    let project = project("meson");
+    let tests = ["good", "alone", "skips", "buggy"];
+    let tests = tests.map(|name| format!("test('{name}', suite, args: '{name}')\n"));
+    let start = "project('suite')\nsuite = find_program('suite')\n";
+    project.file("meson.build", &(start.to_owned() + &tests.concat()));
+    project.build("rm -rf out; meson setup out");
+    let run = |tests| {
+        project.sh(&format!(
+            "racewatch run --explore 100 -- meson test -C out {tests}"
+        ))
+    };
+    (run("good alone skips").exits(0))
+        .says("2 searched, in 200 schedules")
+        .says("1 run once (it starts no thread)");
+
+    let found = run("");
+    found.exits(66).says("1 failed: suite buggy");
+    let command = replay_command(&found);
+    let log = project.read("out/meson-logs/testlog.junit.xml");
+    let mut entries = log.split("<testcase name=").skip(1);
+    assert!(
+        log.contains(command)
+            && entries.all(|it| it.starts_with("\"buggy") == it.contains(command)),
+        "{log}"
+    );
+    project.sh(command).exits(66).says("count >= 2");
+}
+
+#[track_caller]
+fn need_header(project: &Project, header: &str) {
+    let found = project.sh(&format!("echo '#include <{header}>' | c++ -M -xc++ -"));
+    if found.code != Some(0) {
+        lacks(header);
+    }
+}
+
+#[test]
+fn each_case_of_catch2_is_searched_by_itself() {
+    let project = Project::new("search_catch2");
+    project.file("catch.cpp", include_str!("files/catch.cpp"));
+    need_header(&project, "catch2/catch.hpp");
+    project.build("racewatch c++ -g -pthread catch.cpp -lCatch2WithMain -o cases");
+    let found = project.sh("racewatch run --explore 50 -- ./cases");
+    (found.exits(66).says("adds, in one step: 50 schedules"))
+        .says("1 run once (it starts no thread)")
+        .says("the test adds [in two] failed: the check at catch.cpp:19");
+    project
+        .sh(replay_command(&found))
+        .exits(66)
+        .prints("1 == 2");
+    let others = project.sh("racewatch run --explore 5 -- ./cases [sound] -r junit -o log.xml");
+    others.exits(0).says("met 2 tests");
+    assert!(project.read("log.xml").contains("adds, in one step"));
+}
+
+#[test]
 fn each_case_of_googletest_is_searched_by_itself() {
     let project = Project::new("search_googletest");
     project.file("cases.cpp", include_str!("files/cases.cpp"));
-    if project
-        .sh("echo '#include <gtest/gtest.h>' | c++ -M -xc++ -")
-        .code
-        != Some(0)
-    {
-        lacks("GoogleTest");
-    }
+    need_header(&project, "gtest/gtest.h");
     project.build("racewatch c++ -g -pthread cases.cpp -lgtest -lgtest_main -o cases");
     let found = project.sh("racewatch run --explore 50 -- ./cases");
     (found.exits(66).says("Counter.Adds: 50 schedules"))

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <assert.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,13 @@ static int is_copy(void) {
     return !stat("/proc/self/exe", &own) && !stat(path, &parent) && own.st_ino == parent.st_ino;
 }
 
+static int spawn_and_join(struct dl_phdr_info *module, size_t size, void *block) {
+    pthread_t thread;
+    pthread_create(&thread, 0, allocate, 0);
+    pthread_join(thread, block);
+    return 1;
+}
+
 int main(int count, char **words) {
     const char *mode = words[1];
     unsigned long long start = real_cycles(), seen = 0;
@@ -48,10 +56,10 @@ int main(int count, char **words) {
     if (IS("open")) file = open("/etc/passwd", O_RDONLY);
     if (IS("input")) assert(read(0, text, 2) == 2);
 
-    pthread_t thread;
     void *block;
-    pthread_create(&thread, 0, allocate, 0);
-    pthread_join(thread, &block);
+    // The loader's lock names its holder, so a copy cannot give it back.
+    for (int round = 0; IS("loader") && round < 2; round++) dl_iterate_phdr(spawn_and_join, &block);
+    spawn_and_join(0, 0, &block);
 
     assert(lseek(1, 0, SEEK_CUR) == 8);
     if (IS("quiet")) seen = (long)block ^ (long)malloc(8);
