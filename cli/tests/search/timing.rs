@@ -20,8 +20,10 @@ fn run(flags: &str, name: &str) -> Outcome {
 fn a_test_may_count_on_time_unless_it_is_asked_not_to() {
     (run("--explore 60", "watchdog").exits(0)).says("1 trusted a timeout not to run out");
     run("--explore 60", "sleeps").exits(0).omits("trusted");
-    run("--explore 60", "ticks").exits(0).says("1 trusted");
-    for name in ["watchdog", "sleeps", "ticks"] {
+    for name in ["ticks", "shifted"] {
+        run("--explore 60", name).exits(0).says("1 trusted");
+    }
+    for name in ["watchdog", "sleeps", "ticks", "shifted"] {
         (run("--early-timeouts 2s", name).exits(66)).says("while other threads can still run");
     }
 }

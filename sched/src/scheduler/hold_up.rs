@@ -4,6 +4,7 @@
 //! may have a bug. What follows does. A program *gets over* the hold-up if, with no panic, the thread
 //! that timed out goes on to await another's end or ends itself, and the others come to rest.
 //! One in which several such timeouts run out lives by the clock, as a test of a timer does, and does not.
+//! Nor does one that sleeps for long after it: the hold-up has shifted the sleeps that order its threads.
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -42,7 +43,11 @@ impl Recovery {
         }
     }
 
-    pub(super) fn count_timeout(&mut self) {
+    /// A wait that is not brief has run out.
+    pub(super) fn count_timeout(&mut self, is_sleep: bool) {
+        if is_sleep && self.stage == HoldUp::None {
+            return;
+        }
         self.timeouts = self.timeouts.saturating_add(1);
         if self.timeouts > 1 && self.stage == HoldUp::Over {
             self.stage = HoldUp::Lasts;

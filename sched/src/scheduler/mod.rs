@@ -274,8 +274,8 @@ impl Scheduler {
             self.tick();
         }
         let slot = self.threads.slot(thread);
-        if slot.woken != Woken::Normally && slot.long_wait.is_some_and(|it| it.object.is_some()) {
-            self.recovery.count_timeout();
+        if let Some(wait) = slot.long_wait.filter(|_| slot.woken != Woken::Normally) {
+            self.recovery.count_timeout(wait.object.is_none());
         }
         slot.woken
     }

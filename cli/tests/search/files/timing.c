@@ -67,6 +67,9 @@ static void *work(void *none) {
     if (is("alternates")) {
         alternate(1);
     }
+    if (is("shifted")) {
+        usleep(1500000);
+    }
     sent += !atomic_exchange(&claimed, 1);
     atomic_store_explicit(&flag, 1, memory_order_relaxed);
     sem_post(&done);
@@ -134,6 +137,11 @@ int main(int words, char **word) {
         assert(atomic_load_explicit(&flag, memory_order_relaxed));
     } else if (is("fallback") && !is_done_in_a_second()) {
         sent += mended ? !atomic_exchange(&claimed, 1) : !claimed;
+    } else if (is("shifted")) {
+        // The worker is done half a second before this sleep ends, unless it starts late.
+        is_done_in_a_second();
+        sleep(1);
+        sent += !claimed;
     } else if (is("alternates")) {
         alternate(0);
     } else if (is("gate")) {
