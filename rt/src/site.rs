@@ -193,6 +193,8 @@ impl Homes<'_> {
         let home = site.home();
         (self.at(home, site)).or_else(|| {
             rare();
+            // A new site would else touch a page far away.
+            (self.0[home].load(Relaxed) != 0).then_some(())?;
             self.at((home + step(site.0)) % ENTRIES, site)
         })
     }
