@@ -81,6 +81,13 @@ fn a_copy_has_its_own_input_children_and_descriptors() {
 }
 
 #[test]
+fn later_copies_have_taken_their_page_faults_in_advance() {
+    let faults = Vec::from_iter(runs("faults").iter().map(|run| run.seen));
+    // The first copy has had no list, and it writes 256 pages.
+    assert!(faults.iter().any(|it| it + 256 <= faults[1]), "{faults:?}");
+}
+
+#[test]
 fn each_job_has_a_snapshot() {
     let runs = runs_of("jobs", "--jobs 3", "./snapshot jobs");
     assert!(runs.iter().any(|run| run.is_copy));

@@ -19,6 +19,7 @@ pub mod heap;
 pub mod host;
 pub mod imports;
 pub mod kernel;
+pub mod memory;
 pub mod module;
 pub mod overrides;
 pub mod plain;

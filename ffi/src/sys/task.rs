@@ -44,17 +44,3 @@ impl Task {
 pub fn count_threads() -> usize {
     fs::read_dir("/proc/self/task").map_or(0, Iterator::count)
 }
-
-/// Whether the mapping that holds `address` is a shared one, or cannot be told.
-pub fn is_shared(address: usize) -> bool {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let is_private = |line: &str| {
-        let (start, rest) = line.split_once('-')?;
-        let (end, rest) = rest.split_once(' ')?;
-        let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
-        (start?..end?)
-            .contains(&address)
-            .then(|| rest.get(3..4) == Some("p"))
-    };
-    String::from_utf8_lossy(&maps).lines().find_map(is_private) != Some(true)
-}

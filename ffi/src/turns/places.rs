@@ -12,6 +12,7 @@ use super::tasks::Layers;
 use super::timers::Timers;
 use crate::runtime::signal::has_handler;
 use crate::sys::kernel::{self, MILLISECOND};
+use crate::sys::memory;
 use crate::sys::signal::postponing_cancellation;
 use crate::sys::task::{self, Task};
 
@@ -82,7 +83,7 @@ impl Kernel for Linux<'_> {
     }
 
     fn is_shared(&self, address: usize) -> bool {
-        postponing_cancellation(|| task::is_shared(address))
+        postponing_cancellation(|| memory::is_shared(address))
     }
 
     fn has_alarm(&self) -> bool {

@@ -10,11 +10,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define IS(name) !strcmp(mode, name)
+
+static volatile char pages[256][4096];
 
 static void *allocate(void *unused) { return malloc(8); }
 
@@ -37,6 +40,12 @@ static int spawn_and_join(struct dl_phdr_info *module, size_t size, void *block)
     pthread_create(&thread, 0, allocate, 0);
     pthread_join(thread, block);
     return 1;
+}
+
+static long faults(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
 }
 
 int main(int count, char **words) {
@@ -78,6 +87,11 @@ int main(int count, char **words) {
     }
     if (IS("descriptors")) {
         for (int fd = 3; fd < 64; fd++) seen = 2 * seen + (fcntl(fd, F_GETFD) >= 0);
+    }
+    if (IS("faults")) {
+        seen = faults();
+        for (int page = 0; page < 256; page++) assert(pages[page][0]++ == 0);
+        seen = faults() - seen;
     }
     if (IS("status") && is_copy()) return 3;
     while (IS("endless") && is_copy()) sched_yield(), __atomic_add_fetch(&status, 1, __ATOMIC_RELAXED);

@@ -4,20 +4,17 @@
 //! thread outside. So memory is scanned from those, and any word that points into a block keeps it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::fs::{self, File};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use racewatch_events::{Memory, Stack, ThreadNumber};
 use racewatch_rt::Detector;
 
-use crate::sys::kernel::PAGE;
+use crate::sys::memory::{OwnMemory, mappings};
 use crate::sys::{glibc, module};
 use crate::turns::outsiders;
 
 /// The addresses at which a block can lie.
 const HEAP: Range<usize> = 1 << 16..1 << 47;
-const WORD: usize = size_of::<usize>();
 /// A call whose blocks were in use so often is looked at ever more seldom.
 const SCANS: u64 = 8;
 
@@ -173,59 +170,7 @@ impl Ranges {
 
 /// Those that cannot be written, and so hold no heap.
 fn mapped_files() -> Option<Ranges> {
-    let maps = fs::read("/proc/self/maps").ok()?;
-    let range = |line: &str| {
-        let (start, rest) = line.split_once('-')?;
-        let (end, rest) = rest.split_once(' ')?;
-        let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
-        (rest.starts_with("r-") && rest.contains('/')).then_some((start?, end?))
-    };
-    let ranges = String::from_utf8_lossy(&maps)
-        .lines()
-        .filter_map(range)
-        .collect();
-    Some(Ranges(ranges))
-}
-
-/// Other tests run meanwhile, and may unmap what is being read. Through the kernel that is no fault.
-struct OwnMemory {
-    bytes: File,
-    pages: File,
-}
-
-impl OwnMemory {
-    fn open() -> Option<Self> {
-        let [bytes, pages] =
-            ["mem", "pagemap"].map(|name| File::open(format!("/proc/self/{name}")).ok());
-        Some(Self {
-            bytes: bytes?,
-            pages: pages?,
-        })
-    }
-
-    /// The words of `range` that are not 0, with their addresses. Most of a stack or a table has never been touched.
-    fn words(&self, range: Range<usize>) -> Vec<(usize, usize)> {
-        /// In an entry of the map: the page is present, or swapped out.
-        const USED: usize = 3 << 62;
-        let pages = range.start / PAGE..range.end.div_ceil(PAGE);
-        let map = match pages.len() {
-            ..=2 => vec![USED; 2],
-            _ => read(&self.pages, WORD * pages.start..WORD * pages.end),
-        };
-        let used = pages.zip(map).filter(|(_, entry)| entry & USED != 0);
-        let start = range.start.next_multiple_of(WORD);
-        let part = |(page, _)| start.max(page * PAGE)..range.end.min((page + 1) * PAGE);
-        let words = |part: Range<usize>| part.clone().step_by(WORD).zip(read(&self.bytes, part));
-        let words = used.map(part).flat_map(words);
-        words.filter(|&(_, word)| word != 0).collect()
-    }
-}
-
-fn read(file: &File, range: Range<usize>) -> Vec<usize> {
-    let mut bytes = vec![0; range.len()];
-    let length = file.read_at(&mut bytes, range.start as u64).unwrap_or(0);
-    let words = bytes[..length].chunks_exact(WORD);
-    words
-        .filter_map(|it| Some(usize::from_ne_bytes(it.try_into().ok()?)))
-        .collect()
+    let files = (mappings()?.into_iter()).filter(|it| it.has_file && !it.may_write);
+    let ends = files.map(|it| (it.addresses.start, it.addresses.end));
+    Some(Ranges(ends.collect()))
 }

@@ -11,6 +11,7 @@ use rustix::net::{SendFlags, send};
 use rustix::process::{Signal, WaitOptions, set_parent_process_death_signal, wait};
 use rustix::stdio;
 
+use super::warming;
 use crate::runtime::context::Inside;
 use crate::sys::errno::keeping_errno;
 use crate::sys::failure::{exit, fail};
@@ -80,6 +81,7 @@ fn await_schedule(socket: &OwnedFd) -> Result<(), Errno> {
     let reopened = (open(c"/proc/self/fd/0", OFlags::RDONLY).and_then(stdio::dup2_stdin))
         .and_then(|()| open(c"/proc/self/fd/1", OFlags::WRONLY).and_then(stdio::dup2_stdout))
         .and_then(|()| open(c"/proc/self/fd/2", OFlags::WRONLY).and_then(stdio::dup2_stderr));
+    warming::warm();
     let begun = Message::Begun(std::process::id() as i32);
     if retry_on_intr(|| read(socket, &mut [0])) != Ok(1) || !tell(socket, begun) {
         exit(0);

@@ -8,6 +8,7 @@
 
 mod copies;
 mod scout;
+pub mod warming;
 
 use std::ffi::{CStr, OsStr};
 use std::fs;
@@ -26,6 +27,9 @@ use crate::runtime::context::{Inside, Thread, with_thread_inside};
 use crate::sys::failure::{exit, fail};
 use crate::sys::{kernel, module};
 
+/// The file beside the journal in which copies list their pages.
+const PAGES: &str = "pages";
+
 /// The socket, while the process is on its way to the first spawn.
 static SCOUTING: SpinLock<Option<OwnedFd>> = SpinLock::new(None);
 static IS_SCOUTING: AtomicBool = AtomicBool::new(false);
@@ -33,6 +37,7 @@ static IS_SCOUTING: AtomicBool = AtomicBool::new(false);
 /// Takes the offer that lies beside the `journal`, if there is one. For a snapshot at the start, it
 /// returns in each copy. `start` is the runtime's first function.
 pub fn consider(inside: Inside<'_>, journal: &CStr, start: usize) {
+    warming::make_room(inside);
     let file = Path::new(OsStr::from_bytes(journal.to_bytes())).with_file_name(OFFER);
     let offer = fs::read(&file).ok().and_then(|it| Offer::from_bytes(&it));
     let Some(offer) = offer.filter(|_| fs::remove_file(&file).is_ok()) else {
@@ -44,6 +49,7 @@ pub fn consider(inside: Inside<'_>, journal: &CStr, start: usize) {
     if module::first_initialiser() != Some(start) {
         exit(0);
     }
+    warming::begin(inside, file.with_file_name(PAGES));
     match offer.point {
         Point::Start => copies::serve(inside, socket),
         Point::FirstSpawn => *SCOUTING.lock() = Some(socket),
