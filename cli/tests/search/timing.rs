@@ -20,20 +20,25 @@ fn run(flags: &str, name: &str) -> Outcome {
 fn a_test_may_count_on_time_unless_it_is_asked_not_to() {
     (run("--explore 60", "watchdog").exits(0)).says("1 trusted a timeout not to run out");
     run("--explore 60", "sleeps").exits(0).omits("trusted");
-    for name in ["ticks", "shifted"] {
+    for name in ["ticks", "shifted", "answers"] {
         run("--explore 60", name).exits(0).says("1 trusted");
     }
-    for name in ["watchdog", "sleeps", "ticks", "shifted"] {
+    for name in ["watchdog", "sleeps", "ticks", "shifted", "answers"] {
         (run("--early-timeouts 2s", name).exits(66)).says("while other threads can still run");
     }
 }
 
 #[test]
 fn a_bug_behind_a_timeout_of_the_same_length_is_found() {
-    let found = run("--explore 500", "fallback");
-    found.exits(66).says("sent == 1").says("times out while");
-    PROJECT.sh(replay_command(&found)).exits(66);
-    (run("--explore 60", "fallback mended").exits(0)).omits("trusted");
+    for (name, mended) in [
+        ("fallback", "fallback mended"),
+        ("delegates", "delegates mended"),
+    ] {
+        let found = run("--explore 500", name);
+        found.exits(66).says("sent == 1").says("times out while");
+        PROJECT.sh(replay_command(&found)).exits(66);
+        run("--explore 60", mended).exits(0).omits("trusted");
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! that timed out goes on to await another's end or ends itself, and the others come to rest.
 //! One in which several such timeouts run out lives by the clock, as a test of a timer does, and does not.
 //! Nor does one that sleeps for long after it: the hold-up has shifted the sleeps that order its threads.
+//! Nor one in which a thread that was held up is left to judge: it may count on having been in time.
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -31,15 +32,19 @@ pub(super) struct Recovery {
     pub(super) stage: HoldUp,
     /// Those that have timed out, and have not awaited a thread since.
     hasty: SmallVec<[ThreadIndex; 2]>,
+    /// Those that could have run instead.
+    held: SmallVec<[ThreadIndex; 4]>,
     /// How many timeouts that are not brief have run out, early or not.
     timeouts: u32,
 }
 
 impl Recovery {
-    pub(super) fn time_out(&mut self, thread: ThreadIndex) {
+    pub(super) fn time_out(&mut self, thread: ThreadIndex, threads: &Threads) {
         if self.stage != HoldUp::Fatal {
             self.stage = HoldUp::Lasts;
             self.hasty.push(thread);
+            let ready = threads.all().iter().filter(|slot| slot.is_ready());
+            self.held = ready.map(|slot| slot.thread).collect();
         }
     }
 
@@ -78,7 +83,8 @@ impl Recovery {
         }
         let rests = |slot: &&Slot| slot.wait().is_some_and(|wait| wait.deadline.is_none());
         let mut restless = threads.all().iter().filter(|slot| !rests(slot));
-        if restless.next().is_some_and(|slot| slot.has_joined) && restless.next().is_none() {
+        let may_judge = |slot: &Slot| slot.has_joined && !self.held.contains(&slot.thread);
+        if restless.next().is_some_and(may_judge) && restless.next().is_none() {
             self.stage = HoldUp::Over;
         }
     }

@@ -409,11 +409,12 @@ impl Scheduler {
             };
             let span = self.time.until(deadline);
             if !self.slack.is_brief(span) {
-                self.recovery.time_out(thread);
+                self.recovery.time_out(thread, &self.threads);
             }
             self.slack.spend(span);
             self.time.pass_until(deadline);
         }
+        let slot = self.threads.slot(thread);
         if let (Some(behaviours), State::Ready(next)) = (&mut self.behaviours, slot.state) {
             let step = |object| behaviours.step(thread, object, slot.habits.site());
             if let Some(new) = next.object().and_then(step) {

@@ -27,7 +27,7 @@ pub(super) enum State {
 }
 
 pub(super) struct Slot {
-    thread: ThreadIndex,
+    pub(super) thread: ThreadIndex,
     pub(super) state: State,
     /// The step at which it began to wait, or to be ready.
     since: u64,

@@ -76,6 +76,14 @@ static void *work(void *none) {
     return none;
 }
 
+// It sends for a worker that is late, or else says whether the main thread was.
+static void *await_done(void *none) {
+    if (!is_done_in_a_second()) {
+        sent += is("answers") || (mended ? !atomic_exchange(&claimed, 1) : !claimed);
+    }
+    return none;
+}
+
 // A timer that counts on the worker to be done before its second tick.
 static void tick(void) {
     sem_t never;
@@ -129,8 +137,14 @@ int main(int words, char **word) {
     sem_init(&done, 0, 0);
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
     pthread_t thread;
-    pthread_create(&thread, NULL, work, NULL);
-    if (is("watchdog")) {
+    pthread_create(&thread, NULL, is("answers") ? await_done : work, NULL);
+    if (is("answers")) {
+        work(NULL);
+    } else if (is("delegates")) {
+        pthread_t waiter;
+        pthread_create(&waiter, NULL, await_done, NULL);
+        pthread_join(waiter, NULL);
+    } else if (is("watchdog")) {
         assert(is_done_in_a_second());
     } else if (is("sleeps")) {
         usleep(10000);
