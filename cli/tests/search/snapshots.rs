@@ -84,7 +84,10 @@ fn a_copy_has_its_own_input_children_and_descriptors() {
 fn later_copies_have_taken_their_page_faults_in_advance() {
     let faults = Vec::from_iter(runs("faults").iter().map(|run| run.seen));
     // The first copy has had no list, and it writes 256 pages.
-    assert!(faults.iter().any(|it| it + 256 <= faults[1]), "{faults:?}");
+    assert!(
+        faults[2..].iter().any(|it| it + 256 <= faults[1]),
+        "{faults:?}"
+    );
 }
 
 #[test]
@@ -105,6 +108,8 @@ fn a_script_runs_in_each_schedule() {
 fn a_hang_that_only_copies_have_is_no_failure() {
     let searched = search("loader", "--hang-after 500ms", "./snapshot loader");
     searched.exits(0).says(&format!("1 searched, in {RUNS}"));
+    // No copy has got to its end.
+    assert_eq!(PROJECT.sh("grep -c ^1 loader").stdout, "0\n");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 use rustix::mm::{MprotectFlags, mprotect};
@@ -177,7 +178,9 @@ pub fn defining(name: &CStr) -> Range<usize> {
     at(next_definition(name), |module| module.addresses()).unwrap_or(0..0)
 }
 
-/// The addresses of libc.
+/// The addresses of libc. They are found at the start, since a look-up takes the loader's lock.
 pub fn of_libc() -> Range<usize> {
-    defining(c"gnu_get_libc_version")
+    static LIBC: OnceLock<Range<usize>> = OnceLock::new();
+    LIBC.get_or_init(|| defining(c"gnu_get_libc_version"))
+        .clone()
 }

@@ -18,7 +18,6 @@ use super::state::Scope;
 use super::thread::admit_first;
 use super::world::{World, is_on};
 use crate::runtime::context::{Inside, with_runtime};
-use crate::sys::errno::keeping_errno;
 use crate::sys::failure::{fail, last_words};
 use crate::sys::host;
 
@@ -106,7 +105,7 @@ pub fn before_exit() -> bool {
     let Some(member) = member() else { return false };
     member.step(Operation::Any, 0);
     with_runtime(|inside| {
-        keeping_errno(|| super::snapshot::warming::before_exit(inside));
+        super::snapshot::warming::before_exit(inside);
         member.world().visit(inside, |state| {
             state.end_story(inside);
             has_stdio_read_input().then(|| state.note(&Note::ReadsInput));

@@ -30,7 +30,11 @@ pub struct Leak {
 
 /// How often each call has left a block behind, in one search.
 #[derive(Default)]
-pub struct Survivors(BTreeMap<Vec<usize>, u64>);
+pub struct Survivors {
+    counts: BTreeMap<Vec<usize>, u64>,
+    /// The schedule runs again to settle a doubt. That is always scanned, and does not count.
+    pub is_repeat: bool,
+}
 
 /// What is wrong with the blocks that a schedule has left.
 pub enum Fate {
@@ -65,9 +69,9 @@ impl Survivors {
             .values()
             .map(|(_, stack)| stack.frames.clone())
             .collect();
-        let mut is_due = false;
-        for call in calls {
-            let count = self.0.entry(call).or_default();
+        let mut is_due = self.is_repeat && !left.is_empty();
+        for call in calls.into_iter().filter(|_| !self.is_repeat) {
+            let count = self.counts.entry(call).or_default();
             *count += 1;
             is_due |= *count <= SCANS || count.is_power_of_two();
         }
@@ -89,7 +93,8 @@ impl Survivors {
             return doubted.0.keys().any(is_live).then_some(Fate::Doubtful);
         };
         // The runs that simplify it must find it again.
-        left.values().for_each(|it| _ = self.0.remove(&it.1.frames));
+        left.values()
+            .for_each(|it| _ = self.counts.remove(&it.1.frames));
         let (size, stack) = left
             .into_values()
             .min_by(|a, b| a.1.frames.cmp(&b.1.frames))?;

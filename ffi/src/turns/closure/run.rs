@@ -105,7 +105,7 @@ impl Subject for Runner<'_, '_> {
         let ran = match purpose {
             // No other schedule may have the leak.
             Purpose::Search if token.rules.is_exhaustive => self.insist(token, purpose, false),
-            Purpose::Tell => self.insist(token, purpose, awaits_threads),
+            Purpose::Tell | Purpose::Replay => self.insist(token, purpose, awaits_threads),
             _ => self.run_once(token, purpose, awaits_threads && !is_new),
         };
         // A lazy static may keep a thread, or a block where no scan finds it, but it makes no second.
@@ -122,7 +122,11 @@ impl Runner<'_, '_> {
     /// A stale word can point to a lost block. That stays where it is, so the next run's lies elsewhere.
     fn insist(&self, token: &Token, purpose: Purpose, awaits_threads: bool) -> Ran {
         let run = || self.run_once(token, purpose, awaits_threads);
-        (1..LOOKS).fold(run(), |ran, _| if ran.is_doubtful { run() } else { ran })
+        let first = run();
+        self.survivors.borrow_mut().is_repeat = true;
+        let last = (1..LOOKS).fold(first, |ran, _| if ran.is_doubtful { run() } else { ran });
+        self.survivors.borrow_mut().is_repeat = false;
+        last
     }
 
     fn run_once(&self, token: &Token, purpose: Purpose, awaits_threads: bool) -> Ran {

@@ -15,8 +15,10 @@ use rustix::fs::{Mode, OFlags};
 use rustix::mm::{Advice, madvise};
 
 use crate::runtime::context::Inside;
+use crate::sys::errno::keeping_errno;
 use crate::sys::kernel::PAGE;
 use crate::sys::memory::{OwnMemory, mappings};
+use crate::sys::signal::postponing_cancellation;
 
 /// A schedule that touches more is long, and its spare copy should not hold as much again.
 const MOST_PAGES: usize = 4096;
@@ -68,6 +70,7 @@ pub fn warm() {
 /// The process exits. A copy that was warmed cannot tell which pages it has needed.
 pub fn before_exit(_: Inside<'_>) {
     let list = LIST.get().filter(|_| WAS_COLD.load(Relaxed));
+    let touched = || keeping_errno(|| postponing_cancellation(touched));
     if let Some((list, stretches)) = list.and_then(|list| Some((list, touched()?))) {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let list = rustix::fs::open(list, flags, Mode::RUSR);
