@@ -20,7 +20,7 @@ fn run(flags: &str, name: &str) -> Outcome {
 fn a_test_may_count_on_time_unless_it_is_asked_not_to() {
     (run("--explore 60", "watchdog").exits(0)).says("1 trusted a timeout not to run out");
     run("--explore 60", "sleeps").exits(0).omits("trusted");
-    for name in ["ticks", "shifted", "answers"] {
+    for name in ["ticks", "shifted", "answers", "answers later"] {
         run("--explore 60", name).exits(0).says("1 trusted");
     }
     for name in ["watchdog", "sleeps", "ticks", "shifted", "answers"] {

@@ -4,7 +4,7 @@
 //! may have a bug. What follows does. A program *gets over* the hold-up if, with no panic, the thread
 //! that timed out goes on to await another's end or ends itself, and the others come to rest.
 //! One in which several such timeouts run out lives by the clock, as a test of a timer does, and does not.
-//! Nor does one that sleeps for long after it: the hold-up has shifted the sleeps that order its threads.
+//! Nor does one with several long sleeps in it: the hold-up has shifted those that order its threads.
 //! Nor one in which a thread that was held up is left to judge: it may count on having been in time.
 
 use serde::{Deserialize, Serialize};
@@ -32,10 +32,12 @@ pub(super) struct Recovery {
     pub(super) stage: HoldUp,
     /// Those that have timed out, and have not awaited a thread since.
     hasty: SmallVec<[ThreadIndex; 2]>,
-    /// Those that could have run instead.
+    /// The others that were not yet awaiting a thread then.
     held: SmallVec<[ThreadIndex; 4]>,
     /// How many timeouts that are not brief have run out, early or not.
     timeouts: u32,
+    /// How many sleeps that are not brief have ended in a hold-up.
+    sleeps: u32,
 }
 
 impl Recovery {
@@ -43,16 +45,17 @@ impl Recovery {
         if self.stage != HoldUp::Fatal {
             self.stage = HoldUp::Lasts;
             self.hasty.push(thread);
-            let ready = threads.all().iter().filter(|slot| slot.is_ready());
-            self.held = ready.map(|slot| slot.thread).collect();
+            let joins = |slot: &Slot| slot.wait().is_some_and(|wait| wait.is_join());
+            let held = (threads.all().iter()).filter(|slot| slot.thread != thread && !joins(slot));
+            self.held = held.map(|slot| slot.thread).collect();
         }
     }
 
-    /// A wait that is not brief has run out.
-    pub(super) fn count_timeout(&mut self, is_sleep: bool) {
-        if is_sleep && self.stage == HoldUp::None {
-            return;
-        }
+    pub(super) fn count_sleep(&mut self) {
+        self.sleeps = (self.sleeps).saturating_add(u32::from(self.stage == HoldUp::Lasts));
+    }
+
+    pub(super) fn count_timeout(&mut self) {
         self.timeouts = self.timeouts.saturating_add(1);
         if self.timeouts > 1 && self.stage == HoldUp::Over {
             self.stage = HoldUp::Lasts;
@@ -72,7 +75,7 @@ impl Recovery {
 
     /// Whether all that is missing is for the others to come to rest.
     pub(super) fn is_near(&self) -> bool {
-        self.stage == HoldUp::Lasts && self.hasty.is_empty() && self.timeouts <= 1
+        self.stage == HoldUp::Lasts && self.hasty.is_empty() && self.timeouts.max(self.sleeps) <= 1
     }
 
     /// A thread is about to take a step. All are at rest if it comes from a wait for another's end,

@@ -275,7 +275,10 @@ impl Scheduler {
         }
         let slot = self.threads.slot(thread);
         if let Some(wait) = slot.long_wait.filter(|_| slot.woken != Woken::Normally) {
-            self.recovery.count_timeout(wait.object.is_none());
+            match wait.object {
+                Some(_) => self.recovery.count_timeout(),
+                None => self.recovery.count_sleep(),
+            }
         }
         slot.woken
     }
@@ -403,8 +406,10 @@ impl Scheduler {
             (self.polling).begin(thread != self.last, next, slot.habits.site());
         }
         if let Some(deadline) = slot.wait().and_then(|wait| wait.deadline) {
-            slot.woken = match self.candidates.len() {
-                1 => Woken::Late,
+            let is_sooner = |(_, other): (_, Wait)| other.deadline.is_some_and(|it| it < deadline);
+            let overtakes = self.threads.waits().any(is_sooner);
+            self.threads.slot(thread).woken = match self.candidates.len() {
+                1 if !overtakes => Woken::Late,
                 _ => Woken::Early,
             };
             let span = self.time.until(deadline);

@@ -67,8 +67,8 @@ static void *work(void *none) {
     if (is("alternates")) {
         alternate(1);
     }
-    if (is("shifted")) {
-        usleep(1500000);
+    if (is("shifted") || is("delegates")) {
+        usleep(is("shifted") ? 1500000 : 10000);
     }
     sent += !atomic_exchange(&claimed, 1);
     atomic_store_explicit(&flag, 1, memory_order_relaxed);
@@ -139,6 +139,7 @@ int main(int words, char **word) {
     pthread_t thread;
     pthread_create(&thread, NULL, is("answers") ? await_done : work, NULL);
     if (is("answers")) {
+        usleep(mended ? 200000 : 0);
         work(NULL);
     } else if (is("delegates")) {
         pthread_t waiter;
