@@ -56,6 +56,13 @@ fn a_child_hides_no_deadlock() {
 }
 
 #[test]
+fn a_thread_that_parks_is_not_said_to_hold_the_lock() {
+    let found = run("--explore 100", "parks");
+    found.exits(66).says("waits for a Mutex").omits("holds");
+    run("--explore 20", "parks mended").exits(0);
+}
+
+#[test]
 fn a_schedule_that_hangs_fails_and_replays() {
     let token = |name| {
         let found = run("--explore 100 --hang-after 200ms", name);

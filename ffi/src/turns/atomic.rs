@@ -150,7 +150,9 @@ fn perform(address: Given<u8>, descriptor: u32, action: Action, pc: usize) -> Op
         } else if performed.new.is_none_or(|new| new == performed.old) {
             state.scheduler.idled(member.index());
         }
-        if performed.old == 0 && performed.new.is_some() && size == 4 {
+        // No lock is taken by a store. parking_lot's threads make one to the futex that they park on.
+        let is_exchange = performed.new.is_some() && !matches!(action, Action::Store(_));
+        if performed.old == 0 && is_exchange && size == 4 {
             state.note_taker(member.index(), access.address);
         }
         state.tell(member.index(), |_| deed(&access, &performed));

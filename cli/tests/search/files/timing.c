@@ -3,12 +3,14 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -107,6 +109,8 @@ static void count(void) {
     }
 }
 
+static void park_for_Mutex(void);
+
 // Each of these waits is for ever.
 static void hang(void) {
     char byte;
@@ -117,6 +121,8 @@ static void hang(void) {
         }
         sem_wait(&done);
         sem_wait(&done);
+    } else if (is("parks")) {
+        park_for_Mutex();
     } else if (is("kernel")) {
         flock(open(".", O_RDONLY), LOCK_EX);
         flock(open(".", O_RDONLY), LOCK_EX);
@@ -182,4 +188,13 @@ int main(int words, char **word) {
     }
     pthread_join(thread, NULL);
     assert(sent == 1);
+}
+
+// As parking_lot does, on a word that is no lock's. A report names a wait by a library's frames.
+#line 1 "/usr/include/parking.h"
+__attribute__((noinline)) static void park_for_Mutex(void) {
+    static atomic_int is_parked;
+    for (is_parked = 1; is_parked;) {
+        syscall(SYS_futex, &is_parked, FUTEX_WAIT_PRIVATE, 1, NULL);
+    }
 }
