@@ -39,10 +39,17 @@ const CASES: (&str, &str) = (
     "-*.Mutex/*:*.Try/*:*.RW/*:ThreadCounts/*.Await/*:\
      *.Randomized:*.SparseMerge:*.ApproximateSizes*:*.Concurrent2:*.Concurrent3:*.Concurrent4:*.Concurrent5",
 );
+/// LevelDB's `db_test` otherwise runs its benchmarks before each case.
+const NO_BENCHMARKS: (&str, &str) = ("BENCHMARK_FILTER", "none");
 /// A failure that is racewatch's fault is not among these.
 const EXPLAINED: &[Explained] = &[Explained {
     reason: "tokio's test counts on two tasks to run in the order of their spawns",
-    fingerprints: &["41c5578fe596273f", "18d5f8090e70769b", "8cced93606038519"],
+    fingerprints: &[
+        "41c5578fe596273f",
+        "18d5f8090e70769b",
+        "8cced93606038519",
+        "59989951f2fa822e",
+    ],
 }];
 
 #[derive(clap::Args)]
@@ -76,7 +83,7 @@ fn build(name: &str) -> Result<Target> {
     let both = project.zip(CTESTS.iter().find(|it| it.0 == name));
     let (project, (_, arguments)) = both.context("it is in no list")?;
     let target = projects::target(project, arguments)?;
-    let variables = &[CASES];
+    let variables = &[CASES, NO_BENCHMARKS];
     Ok(Target {
         variables,
         ..target
