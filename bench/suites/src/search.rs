@@ -42,15 +42,21 @@ const CASES: (&str, &str) = (
 /// LevelDB's `db_test` otherwise runs its benchmarks before each case.
 const NO_BENCHMARKS: (&str, &str) = ("BENCHMARK_FILTER", "none");
 /// A failure that is racewatch's fault is not among these.
-const EXPLAINED: &[Explained] = &[Explained {
-    reason: "tokio's test counts on two tasks to run in the order of their spawns",
-    fingerprints: &[
-        "41c5578fe596273f",
-        "18d5f8090e70769b",
-        "8cced93606038519",
-        "59989951f2fa822e",
-    ],
-}];
+const EXPLAINED: &[Explained] = &[
+    Explained {
+        reason: "LevelDB's test counts on a compaction in the background to start after its snapshot is released",
+        fingerprints: &["846fbd7db1f3af48"],
+    },
+    Explained {
+        reason: "tokio's test counts on two tasks to run in the order of their spawns",
+        fingerprints: &[
+            "41c5578fe596273f",
+            "18d5f8090e70769b",
+            "8cced93606038519",
+            "59989951f2fa822e",
+        ],
+    },
+];
 
 #[derive(clap::Args)]
 #[group(id = "searching")]
