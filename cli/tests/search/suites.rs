@@ -11,6 +11,17 @@ fn project(name: &str) -> Project {
     project
 }
 
+/// Among the entries of a JUnit log.
+#[track_caller]
+fn assert_only_buggy_has(command: &str, log: &str) {
+    let mut entries = log.split("<testcase name=").skip(1);
+    assert!(
+        log.contains(command)
+            && entries.all(|it| it.starts_with("\"buggy") == it.contains(command)),
+        "{log}"
+    );
+}
+
 #[test]
 fn each_test_of_ctest_is_searched_and_keeps_its_own_failure() {
     need("ctest");
@@ -29,12 +40,8 @@ fn each_test_of_ctest_is_searched_and_keeps_its_own_failure() {
 
     let found = project.sh("racewatch run --explore 100 -- ctest -E makes --output-junit log.xml");
     found.exits(66).says("1 failed: suite buggy");
-    let (command, log) = (replay_command(&found), project.read("log.xml"));
-    let mut entries = log.split("<testcase name=").skip(1);
-    assert!(
-        entries.all(|it| it.starts_with("\"buggy") == it.contains(command)),
-        "{log}"
-    );
+    let command = replay_command(&found);
+    assert_only_buggy_has(command, &project.read("log.xml"));
     project.sh(command).exits(66).says("count >= 2");
     let token = command.split(' ').nth(3).unwrap();
     let alone = project.sh(&format!("racewatch run --replay {token} -- ./suite buggy"));
@@ -90,33 +97,34 @@ fn each_test_of_meson_is_searched_and_keeps_its_own_failure() {
     found.exits(66).says("1 failed: suite buggy");
     let command = replay_command(&found);
     let log = project.read("out/meson-logs/testlog.junit.xml");
-    let mut entries = log.split("<testcase name=").skip(1);
-    assert!(
-        log.contains(command)
-            && entries.all(|it| it.starts_with("\"buggy") == it.contains(command)),
-        "{log}"
-    );
+    assert_only_buggy_has(command, &log);
     project.sh(command).exits(66).says("count >= 2");
 }
 
+/// The program `cases`, from a `file` of a framework that has this `header` and these `libraries`.
 #[track_caller]
-fn need_header(project: &Project, header: &str) {
+fn cases(file: &str, source: &str, header: &str, libraries: &str) -> Project {
+    let project = Project::new(&format!("search_{}", file.replace('.', "_")));
+    project.file(file, source);
+    project.file("twice.h", include_str!("files/twice.h"));
     let found = project.sh(&format!("echo '#include <{header}>' | c++ -M -xc++ -"));
     if found.code != Some(0) {
         lacks(header);
     }
+    project.build(&format!(
+        "racewatch c++ -g -pthread {file} {libraries} -o cases"
+    ));
+    project
 }
 
 #[test]
 fn each_case_of_catch2_is_searched_by_itself() {
-    let project = Project::new("search_catch2");
-    project.file("catch.cpp", include_str!("files/catch.cpp"));
-    need_header(&project, "catch2/catch.hpp");
-    project.build("racewatch c++ -g -pthread catch.cpp -lCatch2WithMain -o cases");
+    let source = include_str!("files/catch.cpp");
+    let project = cases("catch.cpp", source, "catch2/catch.hpp", "-lCatch2WithMain");
     let found = project.sh("racewatch run --explore 50 -- ./cases");
     (found.exits(66).says("adds, in one step: 50 schedules"))
         .says("1 run once (it starts no thread)")
-        .says("the test adds [in two] failed: the check at catch.cpp:19");
+        .says("the test adds [in two] failed: the check at catch.cpp:10");
     project
         .sh(replay_command(&found))
         .exits(66)
@@ -128,14 +136,12 @@ fn each_case_of_catch2_is_searched_by_itself() {
 
 #[test]
 fn each_case_of_googletest_is_searched_by_itself() {
-    let project = Project::new("search_googletest");
-    project.file("cases.cpp", include_str!("files/cases.cpp"));
-    need_header(&project, "gtest/gtest.h");
-    project.build("racewatch c++ -g -pthread cases.cpp -lgtest -lgtest_main -o cases");
+    let source = include_str!("files/cases.cpp");
+    let project = cases("cases.cpp", source, "gtest/gtest.h", "-lgtest -lgtest_main");
     let found = project.sh("racewatch run --explore 50 -- ./cases");
     (found.exits(66).says("Counter.Adds: 50 schedules"))
         .says("1 run once (it starts no thread)")
-        .says("the test Counter.Loses failed: the check at cases.cpp:19: Expected");
+        .says("the test Counter.Loses failed: the check at cases.cpp:10: Expected");
     project
         .sh(replay_command(&found))
         .exits(66)
