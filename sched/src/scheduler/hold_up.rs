@@ -45,8 +45,7 @@ impl Recovery {
         if self.stage != HoldUp::Fatal {
             self.stage = HoldUp::Lasts;
             self.hasty.push(thread);
-            let joins = |slot: &Slot| slot.wait().is_some_and(|wait| wait.is_join());
-            let held = (threads.all().iter()).filter(|slot| slot.thread != thread && !joins(slot));
+            let held = (threads.all().iter()).filter(|slot| slot.thread != thread && !slot.joins());
             self.held = held.map(|slot| slot.thread).collect();
         }
     }

@@ -396,6 +396,22 @@ impl Scheduler {
         }
     }
 
+    /// Time jumps to the `deadline` of the thread's wait.
+    fn run_out(&mut self, thread: ThreadIndex, deadline: u64) {
+        let is_sooner = |(_, other): (_, Wait)| other.deadline.is_some_and(|it| it < deadline);
+        let overtakes = self.threads.waits().any(is_sooner);
+        self.threads.slot(thread).woken = match self.candidates.len() {
+            1 if !overtakes => Woken::Late,
+            _ => Woken::Early,
+        };
+        let span = self.time.until(deadline);
+        if !self.slack.is_brief(span) {
+            self.recovery.time_out(thread, &self.threads);
+        }
+        self.slack.spend(span);
+        self.time.pass_until(deadline);
+    }
+
     /// The thread begins its step. If it was waiting, its time runs out.
     fn begin(&mut self, thread: ThreadIndex) {
         self.recovery.review(&self.threads);
@@ -405,21 +421,7 @@ impl Scheduler {
         if let Some(Candidate { next, .. }) = slot.candidate().filter(|_| is_strict) {
             (self.polling).begin(thread != self.last, next, slot.habits.site());
         }
-        if let Some(deadline) = slot.wait().and_then(|wait| wait.deadline) {
-            let is_sooner = |(_, other): (_, Wait)| other.deadline.is_some_and(|it| it < deadline);
-            let overtakes = self.threads.waits().any(is_sooner);
-            self.threads.slot(thread).woken = match self.candidates.len() {
-                1 if !overtakes => Woken::Late,
-                _ => Woken::Early,
-            };
-            let span = self.time.until(deadline);
-            if !self.slack.is_brief(span) {
-                self.recovery.time_out(thread, &self.threads);
-            }
-            self.slack.spend(span);
-            self.time.pass_until(deadline);
-        }
-        let slot = self.threads.slot(thread);
+        let deadline = slot.wait().and_then(|wait| wait.deadline);
         if let (Some(behaviours), State::Ready(next)) = (&mut self.behaviours, slot.state) {
             let step = |object| behaviours.step(thread, object, slot.habits.site());
             if let Some(new) = next.object().and_then(step) {
@@ -427,6 +429,9 @@ impl Scheduler {
             }
         }
         (slot.state, self.last) = (State::Gone, thread);
+        if let Some(deadline) = deadline {
+            self.run_out(thread, deadline);
+        }
         if !is_strict {
             self.time.step();
         }

@@ -48,6 +48,11 @@ impl Slot {
         }
     }
 
+    /// Whether it awaits a thread's end.
+    pub(super) fn joins(&self) -> bool {
+        self.wait().is_some_and(|wait| wait.is_join())
+    }
+
     pub(super) fn is_ready(&self) -> bool {
         matches!(self.state, State::Ready(_))
     }
@@ -123,7 +128,7 @@ impl Threads {
         let steps = self.steps;
         let slot = self.slot(thread);
         (slot.state, slot.woken, slot.since) = (state, Woken::Normally, steps);
-        slot.has_joined = slot.wait().is_some_and(|wait| wait.is_join());
+        slot.has_joined = slot.joins();
         slot
     }
 
