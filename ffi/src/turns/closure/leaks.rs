@@ -30,11 +30,7 @@ pub struct Leak {
 
 /// How often each call has left a block behind, in one search.
 #[derive(Default)]
-pub struct Survivors {
-    counts: BTreeMap<Vec<usize>, u64>,
-    /// The schedule runs again to settle a doubt. That is always scanned, and does not count.
-    pub is_repeat: bool,
-}
+pub struct Survivors(BTreeMap<Vec<usize>, u64>);
 
 /// What is wrong with the blocks that a schedule has left.
 pub enum Fate {
@@ -45,13 +41,25 @@ pub enum Fate {
 }
 
 impl Survivors {
+    /// Returns whether a scan is due for one of the `calls`.
+    fn count(&mut self, calls: BTreeSet<Vec<usize>>) -> bool {
+        let mut is_due = false;
+        for call in calls {
+            let count = self.0.entry(call).or_default();
+            *count += 1;
+            is_due |= *count <= SCANS || count.is_power_of_two();
+        }
+        is_due
+    }
+
     /// Scans for `blocks`, if that is due. `first` is the schedule's first thread, and the caller's
-    /// frames lie above `frame`.
+    /// frames lie above `frame`. A repeat of a schedule is always scanned, and does not count.
     pub fn find(
         &mut self,
         detector: &Detector,
         (blocks, first): (&Blocks, ThreadNumber),
         frame: usize,
+        is_repeat: bool,
     ) -> Option<Fate> {
         let is_live = |&start: &usize| detector.live_block_at(start) == Some(start);
         let describe = |(&start, &own): (&usize, &ThreadNumber)| match detector.heap_at(start)? {
@@ -65,16 +73,10 @@ impl Survivors {
         };
         let live = blocks.iter().filter(|(start, _)| is_live(start));
         let mut left: BTreeMap<_, _> = live.filter_map(describe).collect();
-        let calls: BTreeSet<_> = left
-            .values()
-            .map(|(_, stack)| stack.frames.clone())
-            .collect();
-        let mut is_due = self.is_repeat && !left.is_empty();
-        for call in calls.into_iter().filter(|_| !self.is_repeat) {
-            let count = self.counts.entry(call).or_default();
-            *count += 1;
-            is_due |= *count <= SCANS || count.is_power_of_two();
-        }
+        let is_due = match is_repeat {
+            true => !left.is_empty(),
+            false => self.count(left.values().map(|it| it.1.frames.clone()).collect()),
+        };
         is_due.then_some(())?;
         let ends = left.iter().map(|(&start, it)| (start, start + it.0.max(1)));
         let mut doubted = Ranges(ends.collect());
@@ -93,8 +95,7 @@ impl Survivors {
             return doubted.0.keys().any(is_live).then_some(Fate::Doubtful);
         };
         // The runs that simplify it must find it again.
-        left.values()
-            .for_each(|it| _ = self.counts.remove(&it.1.frames));
+        left.values().for_each(|it| _ = self.0.remove(&it.1.frames));
         let (size, stack) = left
             .into_values()
             .min_by(|a, b| a.1.frames.cmp(&b.1.frames))?;

@@ -106,7 +106,7 @@ impl Subject for Runner<'_, '_> {
             // No other schedule may have the leak.
             Purpose::Search if token.rules.is_exhaustive => self.insist(token, purpose, false),
             Purpose::Tell | Purpose::Replay => self.insist(token, purpose, awaits_threads),
-            _ => self.run_once(token, purpose, awaits_threads && !is_new),
+            _ => self.run_once(token, purpose, awaits_threads && !is_new, false),
         };
         // A lazy static may keep a thread, or a block where no scan finds it, but it makes no second.
         let is_suspect = ran.ending == Ending::LEAK
@@ -121,15 +121,24 @@ impl Subject for Runner<'_, '_> {
 impl Runner<'_, '_> {
     /// A stale word can point to a lost block. That stays where it is, so the next run's lies elsewhere.
     fn insist(&self, token: &Token, purpose: Purpose, awaits_threads: bool) -> Ran {
-        let run = || self.run_once(token, purpose, awaits_threads);
-        let first = run();
-        self.survivors.borrow_mut().is_repeat = true;
-        let last = (1..LOOKS).fold(first, |ran, _| if ran.is_doubtful { run() } else { ran });
-        self.survivors.borrow_mut().is_repeat = false;
-        last
+        let run = |is_repeat| self.run_once(token, purpose, awaits_threads, is_repeat);
+        let mut ran = run(false);
+        for _ in 1..LOOKS {
+            if !ran.is_doubtful {
+                break;
+            }
+            ran = run(true);
+        }
+        ran
     }
 
-    fn run_once(&self, token: &Token, purpose: Purpose, awaits_threads: bool) -> Ran {
+    fn run_once(
+        &self,
+        token: &Token,
+        purpose: Purpose,
+        awaits_threads: bool,
+        is_repeat: bool,
+    ) -> Ran {
         let has_failed = matches!(purpose, Purpose::Simplify | Purpose::Tell);
         let scope = Scope::Closure(Box::new(Closure {
             is_expected_to_fail: has_failed || self.flags & Plan::HASTY != 0,
@@ -179,7 +188,7 @@ impl Runner<'_, '_> {
         let fate = blocks.and_then(|it| {
             self.survivors
                 .borrow_mut()
-                .find(detector, (it, closure.first), frame)
+                .find(detector, (it, closure.first), frame, is_repeat)
         });
         let (leak, is_doubtful) = match fate {
             Some(Fate::Lost(leak)) => (Some(leak), false),
