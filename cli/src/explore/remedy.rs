@@ -7,7 +7,7 @@ use super::task::Task;
 use anyhow::Result;
 use racewatch_abi::reorder::Change;
 use racewatch_report::ordering::Site;
-use racewatch_report::search::proof::{self, REMEDIES, SCHEDULES, Symptoms};
+use racewatch_report::search::proof::{self, SCHEDULES, Symptoms};
 use racewatch_report::search::{Remedy, Schedule};
 use racewatch_sched::Token;
 use racewatch_sched::driver::Conclusion;
@@ -44,10 +44,7 @@ pub fn find(task: &Task, token: &Token, ran: &Ran) -> Result<Vec<Remedy>> {
     if !fails()? && !fails()? {
         return Ok(Vec::new());
     }
-    let mut remedies = proof::remedies(&replays, &Site::reached(reached.path()), symptoms)?;
-    // A replay that the time has ended proves nothing.
-    remedies.retain(|_| Instant::now() < replays.deadline);
-    Ok(remedies)
+    proof::remedies(&replays, &Site::reached(reached.path()), symptoms)
 }
 
 struct Replays<'a> {
@@ -69,14 +66,16 @@ impl Replays<'_> {
 impl proof::Replays for Replays<'_> {
     type Error = anyhow::Error;
 
+    fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
     fn passes(&self, changes: &[Change]) -> Result<bool> {
         Ok(self.replay(self.orderings.with(changes)?)? == Verdict::Passed)
     }
 
-    fn lasts(&self, changes: &[Change]) -> Result<bool> {
-        let left = self.deadline.saturating_duration_since(Instant::now());
+    fn lasts(&self, changes: &[Change], time: Duration) -> Result<bool> {
         let task = self.task.with(self.orderings.with(changes)?);
-        let time = left / (2 * REMEDIES as u32 + 1);
         let conclusion = brief::search(&task, self.token.rules, SCHEDULES, time)?;
         Ok(!matches!(
             conclusion,

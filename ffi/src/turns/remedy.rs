@@ -39,9 +39,7 @@ impl<S: Subject<Error = Infallible>> Replays<'_, S> {
             return Vec::new();
         }
         let timed = Timed(self, Instant::now() + PATIENCE);
-        let Ok(mut remedies) = proof::remedies(&timed, &sites, symptoms);
-        // A replay that the time has kept out proves nothing.
-        remedies.retain(|_| Instant::now() < timed.1);
+        let Ok(remedies) = proof::remedies(&timed, &sites, symptoms);
         remedies
     }
 
@@ -55,16 +53,19 @@ impl<S: Subject<Error = Infallible>> Replays<'_, S> {
 impl<S: Subject<Error = Infallible>> proof::Replays for Timed<'_, S> {
     type Error = Infallible;
 
+    fn deadline(&self) -> Instant {
+        self.1
+    }
+
     fn passes(&self, changes: &[Change]) -> Result<bool, Infallible> {
         Ok(Instant::now() < self.1 && self.0.replay(changes).0.status() == Status::Passed)
     }
 
-    fn lasts(&self, changes: &[Change]) -> Result<bool, Infallible> {
-        let Self(replays, deadline) = self;
-        let left = deadline.saturating_duration_since(Instant::now());
+    fn lasts(&self, changes: &[Change], time: Duration) -> Result<bool, Infallible> {
+        let replays = &self.0;
         let limits = Limits {
             schedules: Some(proof::SCHEDULES),
-            time: Some(left / (2 * proof::REMEDIES as u32 + 1)),
+            time: Some(time),
             ..Limits::default()
         };
         let rules = Rules {

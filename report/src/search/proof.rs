@@ -1,5 +1,7 @@
 //! Proves the cause of a failure: replays its schedule with stronger orderings, and sees it go.
 
+use std::time::{Duration, Instant};
+
 use racewatch_abi::atomic::Order;
 use racewatch_abi::reorder::Change;
 
@@ -7,7 +9,7 @@ use super::{Remedy, Strengthening};
 use crate::ordering::Site;
 
 /// How many different remedies are looked for under one limit.
-pub const REMEDIES: usize = 3;
+const REMEDIES: usize = 3;
 /// Of remedies that are equally small, those are dropped with which one of so many schedules fails.
 pub const SCHEDULES: u64 = 50;
 
@@ -19,10 +21,12 @@ pub trait Replays {
     /// Why nothing could be run.
     type Error;
 
+    /// When the time for all replays ends.
+    fn deadline(&self) -> Instant;
     /// Whether that schedule passes with the `changes`.
     fn passes(&self, changes: &[Change]) -> Result<bool, Self::Error>;
-    /// Whether [`SCHEDULES`] others do.
-    fn lasts(&self, changes: &[Change]) -> Result<bool, Self::Error>;
+    /// Whether [`SCHEDULES`] others do, or as many as fit in `time`.
+    fn lasts(&self, changes: &[Change], time: Duration) -> Result<bool, Self::Error>;
 }
 
 /// How the schedule has failed.
@@ -53,9 +57,12 @@ pub fn remedies<R: Replays>(
         edit: site.edit(order),
     };
     let remedies = Prover(replays).smallest(sites, symptoms)?.into_iter();
-    Ok(remedies
+    let mut remedies: Vec<Remedy> = remedies
         .map(|steps| steps.into_iter().map(describe).collect())
-        .collect())
+        .collect();
+    // A replay that the time has ended, or kept out, proves nothing.
+    remedies.retain(|_| Instant::now() < replays.deadline());
+    Ok(remedies)
 }
 
 struct Prover<'a, R>(&'a R);
@@ -102,7 +109,7 @@ impl<R: Replays> Prover<'_, R> {
         if remedies.len() > 1 {
             let mut lasting = Vec::new();
             for remedy in &remedies {
-                lasting.extend(self.0.lasts(&changes(&[remedy]))?.then(|| remedy.clone()));
+                lasting.extend(self.lasts(remedy)?.then(|| remedy.clone()));
             }
             remedies = if lasting.is_empty() {
                 remedies
@@ -148,6 +155,11 @@ impl<R: Replays> Prover<'_, R> {
             }
         }
         Ok(())
+    }
+
+    fn lasts(&self, remedy: &[Step]) -> Result<bool, R::Error> {
+        let left = self.0.deadline().saturating_duration_since(Instant::now());
+        (self.0).lasts(&changes(&[remedy]), left / (2 * REMEDIES as u32 + 1))
     }
 
     fn passes(&self, steps: &[&[Step]]) -> Result<bool, R::Error> {
